@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.20)
+project(whyoom LANGUAGES C)
+
+option(WHYOOM_WERROR "Treat warnings as errors" OFF)
+set(WHYOOM_SANITIZE "" CACHE STRING "Build the C tests, under these sanitizers, instead of the modules")
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(FATAL_ERROR "whyoom runs on Linux with glibc only.")
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${WHYOOM_WERROR}>:-Werror>)
+include_directories(src)
+
+if(WHYOOM_SANITIZE)
+  add_compile_options(-g -O1 -fsanitize=${WHYOOM_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${WHYOOM_SANITIZE})
+endif()
+
+# One static library per folder, linked to the folders that it may use.
+function(layer name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+layer(base m)
+
+if(WHYOOM_SANITIZE)
+  enable_testing()
+  add_subdirectory(tests/c)
+  return()
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+
+# A Python extension module, from src/binding/<name>.c.
+function(extension name)
+  python_add_library(_${name} MODULE WITH_SOABI src/binding/${name}.c)
+  target_link_libraries(_${name} PRIVATE ${ARGN})
+  install(TARGETS _${name} DESTINATION whyoom)
+endfunction()

@@ -1,0 +1,46 @@
+# `make demo` and `make test` set up all that they need, in $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+C_FILES = $(shell find src tests bench -name '*.[ch]')
+INSTALL = pip install -q --no-build-isolation --no-deps -Ccmake.define.WHYOOM_WERROR=ON
+
+.PHONY: build test test-c test-python lint format system-packages
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.dev: requirements-dev.txt | $(VENV)/pyvenv.cfg
+	pip install -q -r requirements-dev.txt
+	touch $@
+
+system-packages:
+	@scripts/system-packages
+
+build: $(VENV)/.dev
+	$(INSTALL) -Cbuild-dir=build/modules -e .
+
+test: lint test-c test-python
+
+test-c: $(VENV)/.dev system-packages
+	cmake -S . -B build/tests -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=address,undefined
+	cmake --build build/tests
+	ctest --test-dir build/tests --output-on-failure
+
+test-python: build system-packages
+	pytest -q -n 2
+
+lint: build test-c
+	ruff check .
+	ruff format --check .
+	mypy
+	clang-format --dry-run -Werror $(C_FILES)
+	find src -name '*.c' | xargs -P 2 -n 8 clang-tidy --quiet -p build/modules
+	clang-tidy --quiet -p build/tests tests/c/*.c
+
+format: $(VENV)/.dev
+	ruff check -q --fix-only .
+	ruff format -q .
+	clang-format -i $(C_FILES)

@@ -1,0 +1,1 @@
+"""Says what holds a PyTorch program's memory, which line keeps it and what to change."""

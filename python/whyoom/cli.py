@@ -1,0 +1,27 @@
+"""The `whyoom` command."""
+
+import argparse
+import sys
+
+import whyoom
+from whyoom.errors import WhyoomError
+from whyoom.views.console import printable
+
+USAGE_ERROR = 2
+INTERRUPTED = 130
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="whyoom", description=whyoom.__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in ():
+        command.register(commands)
+    try:
+        arguments = parser.parse_args()
+        status: int = arguments.handler(arguments)
+    except WhyoomError as error:
+        print(f"whyoom: {printable(str(error))}", file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

@@ -1,0 +1,10 @@
+find_library(CMOCKA cmocka REQUIRED)
+
+# A cmocka program, from test_<name>.c.
+function(unit name)
+  add_executable(test_${name} test_${name}.c)
+  target_link_libraries(test_${name} PRIVATE ${CMOCKA} ${ARGN})
+  add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+
+unit(base base)
