@@ -23,12 +23,15 @@ endif()
 
 # One static library per folder, linked to the folders that it may use.
 function(layer name)
-  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
 layer(base m)
+layer(recording base)
+layer(analysis base)
+layer(ledger base)
 
 if(WHYOOM_SANITIZE)
   enable_testing()
@@ -44,3 +47,9 @@ function(extension name)
   target_link_libraries(_${name} PRIVATE ${ARGN})
   install(TARGETS _${name} DESTINATION whyoom)
 endfunction()
+
+layer(probe ledger analysis recording Python::Module ${CMAKE_DL_LIBS} pthread)
+# PyTorch's C++ exceptions unwind through the hooks.
+target_compile_options(probe PRIVATE -fexceptions)
+
+extension(probe probe)

@@ -1,0 +1,66 @@
+/* Every threshold that decides what is suspected and what is reported. docs/findings.md states
+ * them for users: change both together. */
+#ifndef WO_THRESHOLDS_H
+#define WO_THRESHOLDS_H
+
+#define WO_KIB 1024.0
+#define WO_MIB (1024.0 * 1024.0)
+
+/* The least rise that makes a new stair. Host memory is sampled, so its quantum is above the
+ * sampler's noise. */
+#define WO_TENSOR_QUANTUM 2048
+#define WO_HOST_QUANTUM 40960
+#define WO_PRIVATE_QUANTUM 1048576
+#define WO_DESCRIPTOR_QUANTUM 3
+
+/* Growth is this many stairs, with the last few in the second half of the loop's life. */
+#define WO_GROWTH_STAIRS 7
+#define WO_LATE_STAIRS 4
+/* It still goes on if the wait since the last stair is within this many usual pauses, or this
+ * share of the loop's life. */
+#define WO_PAUSE_RATIO 2.5
+#define WO_END_SHARE 0.04
+#define WO_RATE_STAIRS 12
+#define WO_SPIKE_RATIO 8
+
+/* The stairs at which a loop gets its first census: sooner if it runs a model. */
+#define WO_FIRST_CENSUS_STAIRS 4
+#define WO_FIRST_IDLE_CENSUS_STAIRS 12
+
+/* A graph is long when it spans this many passes. It is looked for just before, so that a loop of
+ * exactly that length is still running. */
+#define WO_LONG_GRAPH_PASSES 100
+#define WO_LONG_GRAPH_CHECK 96
+/* If one backward() consumes it, it must also make up this share of the peak. */
+#define WO_LONG_GRAPH_PEAK_SHARE 0.5
+
+/* Plain values under this many bytes a pass are only a note. */
+#define WO_PLAIN_RATE (2 * WO_KIB)
+/* So are the results of one finished pass over the data, under this share of the peak. */
+#define WO_COLLECTED_PEAK_SHARE 0.1
+/* A holder must be borne out by a gauge that rises by this share of its rate. */
+#define WO_GAUGE_SHARE 0.25
+/* A view pins its storage when that is this many times larger. */
+#define WO_PIN_RATIO 4
+
+/* Cycles that the collector will free count once they hold tensors of this many passes. */
+#define WO_CYCLE_PASSES 4
+#define WO_LATE_CYCLE_RATE (8 * WO_KIB)
+
+/* Host memory that no object explains. Libraries' caches fill more slowly, or stay smaller. */
+#define WO_NATIVE_RATE (8 * WO_KIB)
+#define WO_NATIVE_TOTAL (2 * WO_MIB)
+#define WO_NATIVE_SHARE 0.6
+#define WO_SHAPE_CACHE_TOTAL (1024 * WO_MIB)
+
+/* Inherited pages that a forked worker copies, and the least size of what it copies from. */
+#define WO_COPIED_RATE (48 * WO_KIB)
+#define WO_COPIED_SOURCE (16 * WO_MIB)
+
+/* Steps after which parameters that die young are a finding. */
+#define WO_CHURN_STEPS 8
+
+/* A run in which no loop made this many passes is too short to judge. */
+#define WO_JUDGED_PASSES 8
+
+#endif

@@ -1,0 +1,45 @@
+/* whyoom._probe: the probe, as the module that the program's process loads. */
+#define PY_SSIZE_T_CLEAN
+#include "probe/session.h"
+
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"folder", "library_folders", "limit", "helper", "card_visible", NULL};
+    PyObject *folder, *libraries;
+    long limit = 0;
+    int helper = 0, card_visible = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O!|$lpp", names, PyUnicode_FSConverter,
+                                     &folder, &PyList_Type, &libraries, &limit, &helper,
+                                     &card_visible))
+        return NULL;
+    wo_session_start(&(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper, card_visible});
+    Py_DECREF(folder);
+    Py_RETURN_NONE;
+}
+
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *died_of_memory) {
+    wo_session_stop(died_of_memory == Py_True);
+    Py_RETURN_NONE;
+}
+
+static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    wo_session_after_fork();
+    Py_RETURN_NONE;
+}
+
+static PyObject *note_import(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    wo_session_note_import();
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"start", (PyCFunction)(void (*)(void))start, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"stop", stop, METH_O, NULL},
+    {"after_fork", after_fork, METH_NOARGS, NULL},
+    {"note_import", note_import, METH_NOARGS, NULL},
+    {0},
+};
+
+PyMODINIT_FUNC PyInit__probe(void) {
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "whyoom._probe", .m_methods = functions};
+    return PyModuleDef_Init(&module);
+}

@@ -1,0 +1,63 @@
+/* Live blocks of memory by address. Thread-safe, and sharded so that threads seldom meet.
+ * A zeroed table is empty. */
+#ifndef WO_BLOCKS_H
+#define WO_BLOCKS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/lock.h"
+
+enum {
+    WO_BLOCK_BACKWARD = 1, /* made during backward() */
+    WO_BLOCK_TRACKED = 2,  /* made by an operation that autograd recorded */
+    WO_BLOCK_SHARED = 4,   /* shared memory or a mapped file */
+    WO_BLOCK_SEEN = 8,     /* its role has been looked for */
+    WO_BLOCK_FORWARD = 16,
+    WO_BLOCK_OPTIMIZER = 32,
+    WO_BLOCK_IN_LOOP = 64,
+};
+
+#define WO_SEQUENCE_MASK 0xffffffU
+
+typedef struct {
+    uintptr_t address;
+    uint64_t size : 47;
+    uint64_t device : 7;
+    uint64_t role : 3; /* a WO_PART_ that a scan of the program's objects gave it, or 0 */
+    uint64_t flags : 7;
+    uint64_t birth : 40;    /* a tick */
+    uint64_t sequence : 24; /* the low bits of autograd's next node number */
+    uint32_t site;
+    uint32_t module; /* identifies the innermost module that was running */
+} wo_block;
+
+enum { WO_SHARDS = 32 };
+
+typedef struct {
+    _Alignas(64) wo_lock lock;
+    wo_block *slots;
+    size_t len, cap;
+} wo_shard;
+
+typedef struct {
+    wo_shard shards[WO_SHARDS];
+} wo_blocks;
+
+/* False if there is no memory for it. `replaced` gets the block that had the same address, whose
+ * release was never seen, or else a zero address. */
+bool wo_blocks_put(wo_blocks *table, const wo_block *block, wo_block *replaced);
+/* Both are false if no block starts at the address. */
+bool wo_blocks_take(wo_blocks *table, uintptr_t address, wo_block *block);
+bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block);
+void wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role);
+void wo_blocks_flag_all(wo_blocks *table, unsigned flag);
+/* `visit` gets copies and runs with no lock held, so it may allocate. Needs wo_guarded(). */
+void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), void *argument);
+void wo_blocks_clear(wo_blocks *table);
+
+/* Around a fork, so that the child gets a whole table. Both sides thaw. */
+void wo_blocks_freeze(wo_blocks *table);
+void wo_blocks_thaw(wo_blocks *table);
+
+#endif

@@ -1,0 +1,218 @@
+#include "ledger/ledger.h"
+
+#include "base/map.h"
+
+/* A block of a forward pass that is gone within this many allocations was scratch space. */
+enum { BRIEF_TICKS = 3 };
+
+typedef enum { STILL_LIVE, LIVE_IN_BACKWARD, FREED, FREED_IN_BACKWARD } fate;
+
+/* What a block was. A scan of the program's objects may have said; otherwise where it was made
+ * and what became of it do. */
+static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
+    long birth = (long)block->birth;
+    long backward = WO_LOAD(ledger->backward_tick);
+    bool freed = end == FREED || end == FREED_IN_BACKWARD;
+    bool seen = block->flags & WO_BLOCK_SEEN;
+    if (block->role) return (int)block->role;
+    if (block->flags & WO_BLOCK_BACKWARD) {
+        if ((end == LIVE_IN_BACKWARD || end == FREED_IN_BACKWARD) && birth > backward)
+            return WO_PART_TEMPORARIES;
+        return seen ? WO_PART_OTHER : WO_PART_GRADIENTS;
+    }
+    if (block->flags & WO_BLOCK_OPTIMIZER) {
+        bool outlived_step = birth <= WO_MAX(backward, WO_LOAD(ledger->forward_tick));
+        if (!outlived_step && (freed || seen)) return WO_PART_TEMPORARIES;
+        return seen ? WO_PART_OTHER : WO_PART_OPTIMIZER;
+    }
+    if (!(block->flags & (WO_BLOCK_FORWARD | WO_BLOCK_TRACKED))) {
+        bool brief = end == FREED && WO_LOAD(ledger->tick) - birth <= BRIEF_TICKS;
+        if (brief) return WO_PART_TEMPORARIES;
+        return block->flags & WO_BLOCK_IN_LOOP ? WO_PART_INPUTS : WO_PART_OTHER;
+    }
+    /* What the first forward made and kept for good is a workspace or a cache. */
+    if (!freed && birth <= WO_LOAD(ledger->warm_tick)) return WO_PART_OTHER;
+    bool brief = end == FREED && WO_LOAD(ledger->tick) - birth <= BRIEF_TICKS;
+    return brief ? WO_PART_TEMPORARIES : WO_PART_ACTIVATIONS;
+}
+
+static wo_share_row share_of(wo_ledger *ledger, const wo_block *block, fate end) {
+    long size = (long)block->size;
+    return (wo_share_row){.device = block->device,
+                          .part = part_of(ledger, block, end),
+                          .site = block->site,
+                          .module = block->module,
+                          .bytes = size,
+                          .tracked = block->flags & WO_BLOCK_TRACKED ? size : 0,
+                          .consumed = end == FREED_IN_BACKWARD ? size : 0};
+}
+
+static uint64_t key_of(const wo_share_row *share) {
+    return wo_hash_pair((uint64_t)share->site << 8 | (uint64_t)share->part,
+                        (uint64_t)share->module);
+}
+
+static void add_to(wo_share_row *sum, const wo_share_row *share) {
+    sum->bytes += share->bytes;
+    sum->tracked += share->tracked;
+    sum->consumed += share->consumed;
+}
+
+/* Without memory to remember it, the block ends up in the peak's "other". */
+static void depart(wo_device *device, const wo_share_row *share) {
+    wo_shares *list = &device->departed;
+    wo_acquire(&device->lock);
+    if (device->departed_from != WO_LOAD(device->peak_tick)) list->len = 0;
+    device->departed_from = WO_LOAD(device->peak_tick);
+    if (list->len == list->cap) {
+        wo_share_row *grown = reallocarray(list->at, 2 * list->cap + 64, sizeof *grown);
+        if (grown) *list = (wo_shares){grown, list->len, 2 * list->cap + 64};
+    }
+    if (list->len && key_of(&WO_LAST(*list)) == key_of(share))
+        add_to(&WO_LAST(*list), share);
+    else if (list->len < list->cap)
+        list->at[list->len++] = *share;
+    wo_release(&device->lock);
+}
+
+static void settle(wo_ledger *ledger, const wo_block *block, fate end) {
+    wo_device *device = &ledger->devices[block->device];
+    WO_ADD(device->live, -(long)block->size);
+    if (block->flags & WO_BLOCK_SHARED)
+        WO_ADD(ledger->padding, (long)block->size - wo_block_footprint(block));
+    if ((long)block->birth > WO_LOAD(device->peak_tick)) return;
+    wo_share_row share = share_of(ledger, block, end);
+    depart(device, &share);
+}
+
+static bool raise_to(wo_counter *high, long level) {
+    long old = WO_LOAD(*high);
+    while (level > old)
+        if (atomic_compare_exchange_weak(high, &old, level)) return true;
+    return false;
+}
+
+bool wo_ledger_add(wo_ledger *ledger, wo_block *block) {
+    wo_device *device = &ledger->devices[block->device];
+    long tick = WO_ADD(ledger->tick, 1);
+    block->birth = (uint64_t)tick;
+    wo_block replaced;
+    if (!wo_blocks_put(&ledger->blocks, block, &replaced)) return false;
+    if (replaced.address) settle(ledger, &replaced, FREED);
+    raise_to(&ledger->device_count, block->device + 1);
+    if (block->flags & WO_BLOCK_SHARED)
+        WO_ADD(ledger->padding, wo_block_footprint(block) - (long)block->size);
+    if (raise_to(&device->peak, WO_ADD(device->live, (long)block->size))) {
+        WO_STORE(device->peak_tick, tick);
+        WO_STORE(device->reserved_at_peak, WO_LOAD(device->reserved));
+    }
+    long held = wo_ledger_held(ledger);
+    if (held > WO_LOAD(ledger->window_high)) WO_STORE(ledger->window_high, held);
+    if (held > WO_LOAD(ledger->moment_high)) WO_STORE(ledger->moment_high, held);
+    return true;
+}
+
+bool wo_ledger_remove(wo_ledger *ledger, uintptr_t address, bool in_backward, wo_block *block) {
+    if (!wo_blocks_take(&ledger->blocks, address, block)) return false;
+    settle(ledger, block, in_backward ? FREED_IN_BACKWARD : FREED);
+    return true;
+}
+
+void wo_ledger_reserve(wo_ledger *ledger, unsigned device, long reserved) {
+    WO_STORE(ledger->devices[device].reserved, reserved);
+    raise_to(&ledger->devices[device].peak_reserved, reserved);
+    raise_to(&ledger->device_count, (long)device + 1);
+}
+
+long wo_ledger_held(wo_ledger *ledger) {
+    long held = WO_LOAD(ledger->padding);
+    for (long i = WO_LOAD(ledger->device_count); i--;) held += WO_LOAD(ledger->devices[i].live);
+    return held;
+}
+
+typedef struct {
+    wo_ledger *ledger;
+    unsigned device;
+    long peak_tick, missing;
+    fate end;
+    wo_shares *shares;
+    wo_map positions;
+} tally;
+
+static void count_share(tally *sum, wo_share_row share) {
+    /* Threads that race at the very peak can put a block on the wrong side of it. */
+    share.bytes = WO_MIN(share.bytes, sum->missing);
+    if (share.bytes <= 0) return;
+    sum->missing -= share.bytes;
+    uint64_t *position = wo_map_slot(&sum->positions, key_of(&share));
+    if (*position) {
+        add_to(&sum->shares->at[*position - 1], &share);
+        return;
+    }
+    WO_PUSH(*sum->shares, share);
+    *position = sum->shares->len;
+}
+
+static void count_block(const wo_block *block, void *argument) {
+    tally *sum = argument;
+    if (block->device == sum->device && (long)block->birth <= sum->peak_tick)
+        count_share(sum, share_of(sum->ledger, block, sum->end));
+}
+
+/* False past the end of the list. */
+static bool departed_share(wo_device *device, long peak_tick, size_t index, wo_share_row *share) {
+    wo_acquire(&device->lock);
+    bool found = device->departed_from == peak_tick && index < device->departed.len;
+    if (found) *share = device->departed.at[index];
+    wo_release(&device->lock);
+    return found;
+}
+
+void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_shares *shares) {
+    wo_device *account = &ledger->devices[device];
+    tally sum = {ledger,
+                 device,
+                 WO_LOAD(account->peak_tick),
+                 WO_LOAD(account->peak),
+                 in_backward ? LIVE_IN_BACKWARD : STILL_LIVE,
+                 shares,
+                 {0}};
+    wo_share_row share;
+    for (size_t i = 0; departed_share(account, sum.peak_tick, i, &share); i++)
+        count_share(&sum, share);
+    wo_blocks_each(&ledger->blocks, count_block, &sum);
+    count_share(&sum, (wo_share_row){.device = device, .bytes = sum.missing});
+    wo_map_free(&sum.positions);
+}
+
+void wo_ledger_reset_peaks(wo_ledger *ledger) {
+    long tick = WO_ADD(ledger->tick, 1);
+    for (wo_device *device = ledger->devices; device < ledger->devices + WO_DEVICES; device++) {
+        WO_STORE(device->peak, WO_LOAD(device->live));
+        WO_STORE(device->peak_tick, tick);
+        WO_STORE(device->peak_reserved, WO_LOAD(device->reserved));
+    }
+    WO_STORE(ledger->warm_tick, 0);
+}
+
+void wo_ledger_clear(wo_ledger *ledger) {
+    wo_blocks_clear(&ledger->blocks);
+    for (wo_device *device = ledger->devices; device < ledger->devices + WO_DEVICES; device++) {
+        WO_STORE(device->live, 0);
+        wo_acquire(&device->lock);
+        WO_FREE(device->departed);
+        wo_release(&device->lock);
+    }
+    WO_STORE(ledger->padding, 0);
+    wo_ledger_reset_peaks(ledger);
+}
+
+void wo_ledger_freeze(wo_ledger *ledger) {
+    wo_blocks_freeze(&ledger->blocks);
+    for (int i = 0; i < WO_DEVICES; i++) wo_acquire(&ledger->devices[i].lock);
+}
+
+void wo_ledger_thaw(wo_ledger *ledger) {
+    for (int i = 0; i < WO_DEVICES; i++) wo_release(&ledger->devices[i].lock);
+    wo_blocks_thaw(&ledger->blocks);
+}

@@ -1,0 +1,140 @@
+#include "probe/census/contents.h"
+
+#include <math.h>
+
+typedef struct {
+    wo_map bytes_by_site, nodes_by_type, graph_passes, tensor_passes;
+    int64_t site_bytes; /* of the site that leads so far */
+    uint32_t storage;   /* one that was made there */
+    int64_t device_bytes[WO_DEVICES];
+} account;
+
+/* Which pass of the loop a moment fell in, from the average pace of a clock over the run. */
+static uint64_t pass_key(const wo_loop *loop, double moment, double start, double last) {
+    if (!loop || loop->run_pass < 2 || last <= start) return 1;
+    double passes = floor((moment - last) * (double)(loop->run_pass - 1) / (last - start));
+    return wo_hash_pair((uint64_t)(int64_t)WO_MAX(WO_MIN(passes, 1e15), -1e15), 0);
+}
+
+/* What is new since the baseline says where the growth is made. The rest only breaks ties. */
+static void credit_site(const wo_survey *survey, wo_holder *holder, account *books,
+                        const wo_block *block, uint32_t storage) {
+    bool recent = (long)block->birth > survey->request->baseline->tick;
+    uint64_t *bytes = wo_map_slot(&books->bytes_by_site, (uint64_t)block->site + 1);
+    *bytes += recent ? (uint64_t)block->size * 64 : block->size;
+    if (!block->site || (int64_t)*bytes <= books->site_bytes) return;
+    books->site_bytes = (int64_t)*bytes;
+    books->storage = storage;
+    holder->row.made_site = block->site;
+}
+
+static void count_storage(const wo_survey *survey, wo_holder *holder, account *books, uint32_t id) {
+    const wo_loop *loop = survey->request->loop;
+    const wo_node *node = &survey->heap.nodes.at[id];
+    const wo_block *block = &survey->heap.blocks.at[node->detail];
+    holder->row.storages++;
+    if (block->flags & WO_BLOCK_SHARED) holder->row.flags |= WO_HOLDER_SHARED_MEMORY;
+    books->device_bytes[block->device] += node->bytes;
+    if (books->device_bytes[block->device] > books->device_bytes[holder->row.device])
+        holder->row.device = block->device;
+    credit_site(survey, holder, books, block, id);
+    if (loop && block->birth)
+        wo_map_slot(&books->tensor_passes,
+                    pass_key(loop, (double)block->birth, (double)loop->run_start.tick,
+                             (double)loop->last.tick));
+}
+
+static void count_autograd(const wo_survey *survey, wo_holder *holder, account *books,
+                           const wo_node *node) {
+    const wo_loop *loop = survey->request->loop;
+    holder->row.spent_nodes += (node->flags & WO_NODE_SPENT) != 0;
+    holder->row.saving_nodes += (node->flags & WO_NODE_SAVING) != 0;
+    holder->row.leaf_nodes += (node->flags & WO_NODE_LEAF) != 0;
+    if (node->flags & WO_NODE_LEAF) return;
+    ++*wo_map_slot(&books->nodes_by_type, (uintptr_t)Py_TYPE(node->object));
+    if (loop)
+        wo_map_slot(&books->graph_passes,
+                    pass_key(loop, (double)node->detail, (double)loop->run_start.sequence,
+                             (double)loop->last.sequence));
+}
+
+static void keep_example(const wo_survey *survey, wo_holder *holder, uint32_t id) {
+    const uint32_t *parents = survey->claims.parents;
+    uint32_t *examples = holder->examples;
+    if (examples[0] && parents[examples[0]] != parents[id])
+        memmove(examples + 1, examples, (WO_EXAMPLES - 1) * sizeof *examples);
+    examples[0] = id;
+}
+
+static void count_node(const wo_survey *survey, wo_holder *holder, account *books, uint32_t id) {
+    const wo_heap *heap = &survey->heap;
+    const wo_node *node = &heap->nodes.at[id];
+    bool on_path = survey->paths.of_node[id] == holder->path;
+    wo_node_add_to(holder->row.sum, heap, id);
+    if (node->kind == WO_NODE_STORAGE) count_storage(survey, holder, books, id);
+    if (node->kind == WO_NODE_AUTOGRAD) count_autograd(survey, holder, books, node);
+    if (node->object && PyFrame_Check(node->object)) holder->row.flags |= WO_HOLDER_FRAMES;
+    if (node->flags & WO_NODE_FEEDS && on_path) holder->row.flags |= WO_HOLDER_FEEDS;
+    if (node->flags & WO_NODE_ENTERS && on_path) keep_example(survey, holder, id);
+    if (node->kind != WO_NODE_TENSOR && node->kind != WO_NODE_ARRAY) return;
+    /* A view's base sees the whole storage, but the program has only the view. */
+    wo_node_kind above = heap->nodes.at[survey->claims.parents[id]].kind;
+    bool is_base = !(node->flags & WO_NODE_ENTERS) && (above == WO_NODE_TENSOR || above == WO_NODE_ARRAY);
+    if (is_base) return;
+    holder->row.viewed += (int64_t)node->detail;
+    if (node->flags & WO_NODE_SCALAR && !(node->flags & WO_NODE_FOLDED))
+        holder->row.flags |= WO_HOLDER_SCALAR;
+}
+
+/* Graphs of the same steps have the same common types of node, whatever was done to them last. */
+static int64_t graph_kind(const wo_map *nodes_by_type) {
+    uint64_t most = 0, kind = 0;
+    for (size_t i = 0; i < nodes_by_type->cap; i++) most = WO_MAX(most, nodes_by_type->entries[i].value);
+    for (size_t i = 0; i < nodes_by_type->cap; i++)
+        if (6 * nodes_by_type->entries[i].value > most)
+            kind |= (uint64_t)1 << wo_hash_pair(nodes_by_type->entries[i].key, 0) % 61;
+    return (int64_t)kind;
+}
+
+/* The way from the holder's path on to one of its heaviest storages. */
+static void describe_tail(wo_survey *survey, wo_holder *holder, uint32_t storage) {
+    const uint32_t *parents = survey->claims.parents;
+    wo_ids upward = {0}, chain = {0};
+    for (uint32_t id = parents[storage]; id; id = parents[id]) {
+        WO_PUSH(upward, id);
+        if (survey->paths.of_node[id] == holder->path && survey->heap.nodes.at[id].flags & WO_NODE_ENTERS)
+            break;
+    }
+    while (upward.len) WO_PUSH(chain, WO_POP(upward));
+    wo_buffer text = {0};
+    wo_chain_print(&text, &survey->heap, chain.at, chain.len);
+    if (strstr(wo_buffer_text(&text), "-> ctx.")) holder->row.flags |= WO_HOLDER_CTX;
+    if (text.len && text.len < WO_PATH_SIZE) holder->row.tail = wo_intern(&survey->answer->recording, text.at);
+    wo_buffer_free(&text);
+    WO_FREE(upward);
+    WO_FREE(chain);
+}
+
+void wo_measure_contents(wo_survey *survey) {
+    account *accounts = WO_NEW(account, survey->holders.len);
+    WO_EACH (id, survey->claims.order) {
+        wo_holder *holder = wo_holder_of(survey, *id);
+        if (holder) count_node(survey, holder, &accounts[holder - survey->holders.at], *id);
+    }
+    WO_EACH (owned, survey->heap.samples) {
+        wo_holder *holder = wo_holder_of(survey, owned->node);
+        account *books = holder ? &accounts[holder - survey->holders.at] : NULL;
+        if (holder && (!books->storage || holder->row.sum[WO_SUM_TENSOR_BYTES] + holder->row.sum[WO_SUM_ARRAY_BYTES] < holder->row.sum[WO_SUM_HOST_BYTES] / 8))
+            credit_site(survey, holder, books, &owned->sample, 0);
+    }
+    WO_EACH (holder, survey->holders) {
+        account *books = &accounts[holder - survey->holders.at];
+        holder->row.graph_passes = (int64_t)books->graph_passes.len;
+        holder->row.tensor_passes = (int64_t)books->tensor_passes.len;
+        holder->row.graph_kind = graph_kind(&books->nodes_by_type);
+        if (!books->storage) continue;
+        holder->row.made_live = WO_LOAD(wo_site_at((uint32_t)holder->row.made_site)->live);
+        describe_tail(survey, holder, books->storage);
+    }
+    free(accounts);
+}

@@ -1,0 +1,116 @@
+#include "probe/census/heap.h"
+
+#include "probe/census/kinds.h"
+#include "probe/python/names.h"
+#include "probe/python/torch.h"
+
+enum { NUMBER_BYTES = 32, STRING_HEADER_BYTES = 49 };
+
+uint32_t wo_heap_add(wo_heap *heap, wo_node node) {
+    WO_PUSH(heap->nodes, node);
+    return (uint32_t)heap->nodes.len - 1;
+}
+
+void wo_heap_own_sample(wo_heap *heap, uint32_t node, const void *address) {
+    wo_owned_sample owned = {.node = node};
+    if (wo_samples_may_have(&wo_probe.samples, address) &&
+        wo_blocks_find(&wo_probe.samples.blocks, (uintptr_t)address, &owned.sample))
+        WO_PUSH(heap->samples, owned);
+}
+
+static void add_bytes(wo_heap *heap, uint32_t id, PyObject *object, int64_t bytes) {
+    wo_node *node = &heap->nodes.at[id];
+    node->bytes += bytes;
+    if (wo_page_is_private(heap->pages, object)) node->copied += (uint32_t)WO_MIN(bytes, WO_PAGE);
+    wo_heap_own_sample(heap, id, wo_object_block(object));
+}
+
+static uint32_t add_object(wo_heap *heap, PyObject *object) {
+    uint32_t id = wo_heap_add(heap, (wo_node){
+                                        .object = object,
+                                        .outside = (int32_t)WO_MIN(Py_REFCNT(object), INT32_MAX),
+                                        .flags = heap->visible_edges ? 0 : WO_NODE_ORIGINAL,
+                                    });
+    *wo_map_slot(&heap->ids, (uintptr_t)object) = id;
+    return id;
+}
+
+/* The size of an object that refers to nothing, or -1 for one that needs a node. */
+static int64_t leaf_size(PyObject *object, wo_node *owner) {
+    if (PyUnicode_CheckExact(object))
+        return STRING_HEADER_BYTES + PyUnicode_GET_LENGTH(object) * PyUnicode_KIND(object);
+    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return NUMBER_BYTES;
+    if (object == Py_None) return 0;
+    if (PyType_IS_GC(Py_TYPE(object))) return PyObject_IS_GC(object) ? -1 : 0;
+    const wo_kind *kind = wo_kind_of(Py_TYPE(object));
+    if (kind->kind != WO_NODE_OBJECT) return -1;
+    owner->opaque += kind->opaque;
+    return wo_object_size(object, kind);
+}
+
+uint32_t wo_heap_refer(wo_heap *heap, uint32_t from, PyObject *object) {
+    if (!object) return 0;
+    int64_t size = leaf_size(object, &heap->nodes.at[from]);
+    if (size > 0 && Py_REFCNT(object) <= size) add_bytes(heap, from, object, size / Py_REFCNT(object));
+    if (size >= 0) return 0;
+    uint32_t id = wo_heap_find(heap, object);
+    if (!id) id = add_object(heap, object);
+    heap->nodes.at[id].outside -= !heap->visible_edges;
+    /* An instance does not hold its class in any sense that would help. */
+    PyObject *referrer = heap->nodes.at[from].object;
+    if (!referrer || object != (PyObject *)Py_TYPE(referrer))
+        WO_PUSH(heap->edges, (wo_edge){from, id});
+    return id;
+}
+
+typedef struct {
+    wo_heap *heap;
+    uint32_t from;
+} traversal;
+
+static int visit(PyObject *object, void *argument) {
+    const traversal *self = argument;
+    wo_heap_refer(self->heap, self->from, object);
+    return 0;
+}
+
+void wo_heap_traverse(wo_heap *heap, uint32_t id) {
+    wo_node *node = &heap->nodes.at[id];
+    PyObject *object = node->object;
+    const wo_kind *kind = wo_kind_of(Py_TYPE(object));
+    node->kind = kind->kind;
+    node->items = (uint32_t)WO_MAX(wo_length(object), 0);
+    if (kind->fileno && (int)wo_ask_number(kind->fileno, object) > 0)
+        node->flags |= WO_NODE_DESCRIPTOR;
+    add_bytes(heap, id, object, wo_object_size(object, kind));
+    /* A running frame's variables are roots, and are added as such. */
+    if (PyObject_IS_GC(object) && !wo_is_running_frame(object))
+        Py_TYPE(object)->tp_traverse(object, visit, &(traversal){heap, id});
+}
+
+/* gc.get_objects() would write to every object, and so copy the parent's whole heap. Freezing
+ * joins the collector's lists into one ring instead, and a list made afterwards goes on its end,
+ * just before the ring's head. */
+static PyObject *end_of_ring(void) {
+    PyObject *freeze = wo_module_item("gc", "freeze");
+    if (!freeze || !PyCFunction_Check(freeze) || !PyObject_CallNoArgs(freeze)) return NULL;
+    PyObject *last = PyList_New(0);
+    return last && PyObject_CallNoArgs(freeze) ? last : NULL;
+}
+
+void wo_heap_collect(wo_heap *heap) {
+    wo_heap_add(heap, (wo_node){.kind = WO_NODE_VARIABLE});
+    PyObject *last = end_of_ring();
+    if (!last) abort();
+    for (PyObject *object = wo_gc_next(wo_gc_next(last)); object != last;
+         object = wo_gc_next(object))
+        if (Py_REFCNT(object) > 0)
+            WO_PUSH(heap->nodes, (wo_node){.object = object,
+                                           .outside = (int32_t)WO_MIN(Py_REFCNT(object), INT32_MAX),
+                                           .flags = WO_NODE_ORIGINAL});
+    wo_map_reserve(&heap->ids, heap->nodes.len + heap->nodes.len / 4);
+    for (uint32_t id = 1; id < heap->nodes.len; id++)
+        *wo_map_slot(&heap->ids, (uintptr_t)heap->nodes.at[id].object) = id;
+    for (uint32_t id = 1; id < heap->nodes.len; id++) wo_heap_traverse(heap, id);
+    heap->visible_edges = heap->edges.len;
+}

@@ -1,0 +1,189 @@
+#include "probe/census/hidden.h"
+
+#include "probe/census/kinds.h"
+#include "probe/python/names.h"
+#include "probe/python/torch.h"
+
+/* The start of NumPy's PyArrayObject, which is part of its stable interface. */
+typedef struct {
+    PyObject head;
+    char *data;
+    int dimension_count;
+    Py_ssize_t *dimensions, *strides;
+    PyObject *base, *description;
+    int flags;
+} numpy_array;
+
+enum { NUMPY_OWNS_DATA = 4 };
+
+typedef struct {
+    wo_heap *heap;
+    const wo_tensor_questions *ask;
+    PyObject *storage_address, *storage_size, *array_size;
+    bool saved_tensors_hidden; /* before PyTorch 2.10 they cannot be read safely */
+} walk;
+
+static uint32_t storage_node(wo_heap *heap, const wo_block *block, unsigned flags) {
+    uint32_t id = (uint32_t)wo_map_get(&heap->ids, block->address + 1);
+    if (id) return id;
+    WO_PUSH(heap->blocks, *block);
+    id = wo_heap_add(heap, (wo_node){.kind = WO_NODE_STORAGE,
+                                     .bytes = wo_block_footprint(block),
+                                     .detail = heap->blocks.len - 1,
+                                     .flags = (uint16_t)flags});
+    *wo_map_slot(&heap->ids, block->address + 1) = id;
+    return id;
+}
+
+static void link_storage(wo_heap *heap, uint32_t from, const wo_block *block, unsigned flags) {
+    uint32_t storage = storage_node(heap, block, flags);
+    WO_PUSH(heap->edges, (wo_edge){from, storage});
+}
+
+static bool link_ledger_block(wo_heap *heap, uint32_t from, uintptr_t address) {
+    wo_block block;
+    if (!wo_blocks_find(&wo_probe.ledger.blocks, address, &block)) return false;
+    link_storage(heap, from, &block, 0);
+    return true;
+}
+
+/* Memory that PyTorch did not allocate: an array's, as a rule. */
+static void link_foreign(wo_heap *heap, uint32_t from, uintptr_t address, uint64_t size,
+                         unsigned device) {
+    wo_block block = {.address = address, .size = size, .device = device}, sample;
+    if (wo_blocks_find(&wo_probe.samples.blocks, address, &sample)) {
+        block.site = sample.site;
+        block.birth = sample.birth;
+    }
+    if (address) link_storage(heap, from, &block, device ? 0 : WO_NODE_ON_HOST);
+}
+
+static void link_storage_object(const walk *self, uint32_t from, PyObject *storage, unsigned device) {
+    uintptr_t address = storage ? wo_ask_number(self->storage_address, storage) : 0;
+    if (address && !link_ledger_block(self->heap, from, address))
+        link_foreign(self->heap, from, address, wo_ask_number(self->storage_size, storage), device);
+}
+
+static void follow_sparse(const walk *self, uint32_t id, PyObject *tensor) {
+    const wo_tensor_questions *ask = self->ask;
+    PyObject *coordinate[] = {ask->_values, ask->_indices, NULL};
+    PyObject *compressed[] = {ask->values, ask->crow_indices, ask->col_indices, NULL};
+    PyObject **part = wo_ask_number(ask->is_sparse, tensor) ? coordinate : compressed;
+    for (; *part; part++) {
+        PyObject *dense = wo_ask(*part, tensor);
+        if (dense) link_ledger_block(self->heap, id, wo_tensor_address(dense));
+    }
+}
+
+static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
+    wo_heap *heap = self->heap;
+    const wo_tensor_questions *ask = self->ask;
+    /* A subclass that dispatches in Python has no memory of its own, and may run code if asked. */
+    bool plain = !wo_overrides_dispatch(tensor);
+    if (plain && (wo_ask_number(ask->is_sparse, tensor) || wo_ask_number(ask->is_sparse_csr, tensor))) {
+        follow_sparse(self, id, tensor);
+    } else if (plain) {
+        uint64_t elements = wo_ask_number(ask->numel, tensor);
+        heap->nodes.at[id].detail = elements * wo_ask_number(ask->element_size, tensor);
+        if (elements == 1) heap->nodes.at[id].flags |= WO_NODE_SCALAR;
+        if (!link_ledger_block(heap, id, wo_tensor_address(tensor)))
+            link_storage_object(self, id, wo_ask(ask->untyped_storage, tensor),
+                                (unsigned)(wo_ask_number(ask->get_device, tensor) + 1) % WO_DEVICES);
+    }
+    wo_heap_refer(heap, id, wo_ask(ask->grad_fn, tensor));
+    wo_heap_refer(heap, id, wo_ask(ask->_base, tensor));
+    uint32_t gradient = wo_heap_refer(heap, id, wo_tensor_gradient(tensor));
+    if (gradient) *wo_map_slot(&heap->gradients, id) = gradient;
+}
+
+static void follow_array(const walk *self, uint32_t id, PyObject *object) {
+    const numpy_array *array = (const numpy_array *)object;
+    uint64_t size = wo_ask_number(self->array_size, object);
+    self->heap->nodes.at[id].detail = size;
+    wo_heap_refer(self->heap, id, array->base);
+    if (array->flags & NUMPY_OWNS_DATA) link_foreign(self->heap, id, (uintptr_t)array->data, size, 0);
+}
+
+/* Whether the slot still holds something: a tensor, or what a pack hook made of one. */
+static bool follow_saved(walk *self, uint32_t id, PyObject *slot) {
+    PyObject *getter = wo_dict_item(Py_TYPE(slot)->tp_dict, "data");
+    self->saved_tensors_hidden = !getter;
+    PyObject *saved = wo_ask(getter, slot);
+    wo_heap_refer(self->heap, id, saved);
+    return saved;
+}
+
+static void follow_autograd(walk *self, uint32_t id, PyObject *node) {
+    wo_heap *heap = self->heap;
+    const wo_kind *kind = wo_kind_of(Py_TYPE(node));
+    PyObject *inputs = wo_ask(kind->next_functions, node);
+    for (Py_ssize_t i = 0; inputs && i < PyTuple_GET_SIZE(inputs); i++)
+        wo_heap_refer(heap, id, Py_NewRef(PyTuple_GET_ITEM(PyTuple_GET_ITEM(inputs, i), 0)));
+    Py_XDECREF(inputs);
+    wo_heap_refer(heap, id, wo_ask(kind->variable, node));
+
+    bool saving = false;
+    WO_EACH (getter, kind->saved) {
+        PyObject *slots = wo_ask(*getter, node);
+        bool several = slots && PyTuple_Check(slots);
+        for (Py_ssize_t i = 0; slots && i < (several ? PyTuple_GET_SIZE(slots) : 1); i++)
+            saving |= follow_saved(self, id, several ? PyTuple_GET_ITEM(slots, i) : slots);
+        Py_XDECREF(slots);
+    }
+    wo_node *entry = &heap->nodes.at[id];
+    entry->detail = kind->variable ? 0 : wo_ask_number(kind->sequence, node);
+    if (kind->variable) entry->flags |= WO_NODE_LEAF;
+    if (kind->saved.len && !self->saved_tensors_hidden)
+        entry->flags |= saving ? WO_NODE_SAVING : WO_NODE_SPENT;
+}
+
+typedef struct {
+    wo_heap *heap;
+    wo_map by_sequence;
+    bool all;
+} matching;
+
+static void match_block(const wo_block *block, void *argument) {
+    matching *self = argument;
+    if (!(block->flags & WO_BLOCK_TRACKED)) return;
+    if (!self->all && wo_map_get(&self->heap->ids, block->address + 1)) return;
+    uint64_t made_by = (block->sequence - 1U) & WO_SEQUENCE_MASK;
+    uint32_t node = (uint32_t)wo_map_get(&self->by_sequence, made_by + 1);
+    if (!node) return;
+    link_storage(self->heap, node, block, 0);
+    self->heap->nodes.at[node].flags |= WO_NODE_SAVING;
+}
+
+/* Some nodes do not show what they saved. A storage that nothing else explains then goes to the
+ * node of the operation that made it. */
+static void match_by_sequence(wo_heap *heap, bool all) {
+    matching self = {heap, {0}, all};
+    for (uint32_t id = 1; id < heap->nodes.len; id++) {
+        const wo_node *node = &heap->nodes.at[id];
+        if (node->kind == WO_NODE_AUTOGRAD && !(node->flags & WO_NODE_LEAF))
+            *wo_map_slot(&self.by_sequence, (node->detail & WO_SEQUENCE_MASK) + 1) = id;
+    }
+    wo_blocks_each(&wo_probe.ledger.blocks, match_block, &self);
+    wo_map_free(&self.by_sequence);
+}
+
+void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed) {
+    const wo_torch_types *torch = wo_torch();
+    walk self = {heap,
+                 wo_tensor(),
+                 wo_type_item(torch->storage, "data_ptr"),
+                 wo_type_item(torch->storage, "nbytes"),
+                 wo_type_item(torch->array, "nbytes"),
+                 false};
+    for (uint32_t id = 1; id < heap->nodes.len; id++) {
+        PyObject *object = heap->nodes.at[id].object;
+        if (!object) continue;
+        if (id >= untraversed) wo_heap_traverse(heap, id);
+        wo_node_kind kind = heap->nodes.at[id].kind;
+        if (kind == WO_NODE_TENSOR) follow_tensor(&self, id, object);
+        if (kind == WO_NODE_ARRAY) follow_array(&self, id, object);
+        if (kind == WO_NODE_AUTOGRAD) follow_autograd(&self, id, object);
+        if (kind == WO_NODE_STORAGE_OBJECT) link_storage_object(&self, id, object, 0);
+    }
+    match_by_sequence(heap, self.saved_tensors_hidden);
+}

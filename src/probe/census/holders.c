@@ -1,0 +1,119 @@
+#include "probe/census/holders.h"
+
+enum { LEAST_GAIN = 2048, LEAST_ITEMS = 3, LEAST_GRAPH = 48, MOST_HOLDERS = 24 };
+
+static int by_hash(const void *left, const void *right) {
+    return WO_ORDER(((const wo_tally *)left)->hash, ((const wo_tally *)right)->hash);
+}
+
+const wo_tally *wo_tally_before(const wo_baseline *baseline, uint64_t hash) {
+    static const wo_tally none;
+    const wo_tallies *all = &baseline->tallies;
+    const wo_tally *found =
+        all->len ? bsearch(&(wo_tally){.hash = hash}, all->at, all->len, sizeof none, by_hash) : NULL;
+    return found ? found : &none;
+}
+
+static bool matters(const wo_path *path, const int64_t *sum) {
+    return wo_weight(sum) >= LEAST_GAIN || (path->feeds && sum[WO_SUM_ITEMS] >= LEAST_ITEMS);
+}
+
+void wo_keep_tallies(const wo_survey *survey, wo_tallies *tallies) {
+    WO_EACH (path, survey->paths.all)
+        if (matters(path, path->tally.sum)) WO_PUSH(*tallies, path->tally);
+    WO_SORT(*tallies, by_hash);
+}
+
+typedef struct {
+    int64_t gain[WO_SUMS]; /* without that of the paths below which grew by themselves */
+    bool grew, multiplied, covered;
+} change;
+
+/* Follows growth down from the roots. It belongs to the first path that has more objects on it
+ * than before: the container, and not each thing in it. */
+static change *compare(const wo_survey *survey) {
+    const wo_baseline *baseline = survey->request->baseline;
+    change *changes = WO_NEW(change, survey->paths.all.len);
+    changes[0].grew = baseline->tallies.len;
+    for (size_t id = 1; id < survey->paths.all.len; id++) {
+        const wo_path *path = &survey->paths.all.at[id];
+        change *self = &changes[id], *parent = &changes[path->parent];
+        self->covered = parent->covered || parent->multiplied;
+        if (!parent->grew || self->covered || !matters(path, path->tally.sum)) continue;
+        const wo_tally *before = wo_tally_before(baseline, path->tally.hash);
+        for (int i = 0; i < WO_SUMS; i++) self->gain[i] = path->tally.sum[i] - before->sum[i];
+        self->grew = matters(path, self->gain);
+        self->multiplied = self->grew && path->tally.count >= before->count + 2;
+        for (int i = 0; self->grew && i < WO_SUMS; i++) parent->gain[i] -= self->gain[i];
+    }
+    return changes;
+}
+
+static bool is_cycle(const wo_path *path) {
+    return path->root == WO_ROOT_LATE_CYCLE || path->root == WO_ROOT_STUCK_CYCLE;
+}
+
+static void pick_growth(wo_survey *survey) {
+    change *changes = compare(survey);
+    for (uint32_t id = 1; id < survey->paths.all.len; id++) {
+        const wo_path *path = &survey->paths.all.at[id];
+        const change *self = &changes[id];
+        bool grew = self->grew && matters(path, self->gain);
+        if (self->covered || !(grew || is_cycle(path) || path->own_nodes >= LEAST_GRAPH)) continue;
+        wo_holder holder = {.path = id, .row.flags = self->multiplied ? WO_HOLDER_MULTIPLIES : 0};
+        memcpy(holder.row.gain, self->gain, sizeof self->gain);
+        holder.row.sum[WO_SUM_NODES] = is_cycle(path) ? path->tally.sum[WO_SUM_NODES] : path->own_nodes;
+        holder.row.sum[WO_SUM_TENSOR_BYTES] = is_cycle(path) ? wo_weight(path->tally.sum) : 0;
+        WO_PUSH(survey->holders, holder);
+    }
+    free(changes);
+}
+
+static int64_t bulk(const wo_path *path) {
+    return path->tally.sum[WO_SUM_TENSOR_BYTES] + path->tally.sum[WO_SUM_ARRAY_BYTES];
+}
+
+/* One holder for each root with tensors, named as far down as nearly all of them lie. */
+static void pick_inventory(wo_survey *survey) {
+    const wo_paths *paths = &survey->paths;
+    uint32_t *heir = WO_NEW(uint32_t, paths->all.len);
+    for (uint32_t id = 1; id < paths->all.len; id++) {
+        const wo_path *path = &paths->all.at[id], *parent = &paths->all.at[path->parent];
+        if (10 * bulk(path) >= 9 * bulk(parent) && parent->tally.count < 2) heir[path->parent] = id;
+    }
+    for (uint32_t id = 1; id < paths->all.len; id++) {
+        if (paths->all.at[id].parent || !bulk(&paths->all.at[id])) continue;
+        wo_holder holder = {.path = id};
+        while (heir[holder.path]) holder.path = heir[holder.path];
+        holder.row.sum[WO_SUM_TENSOR_BYTES] = bulk(&paths->all.at[holder.path]);
+        WO_PUSH(survey->holders, holder);
+    }
+    free(heir);
+}
+
+/* While picking, `sum` holds just what ranks a holder that may not have grown. */
+static int64_t importance(const wo_holder *holder) {
+    const int64_t *sum = holder->row.sum;
+    return WO_MAX(wo_weight(holder->row.gain), sum[WO_SUM_TENSOR_BYTES] + 1024 * sum[WO_SUM_NODES]);
+}
+
+static int heavier_first(const void *left, const void *right) {
+    return WO_ORDER(importance(right), importance(left));
+}
+
+void wo_pick_holders(wo_survey *survey) {
+    int64_t reason = survey->request->row.reason;
+    if (reason == WO_FOR_OOM || reason == WO_FOR_INVENTORY)
+        pick_inventory(survey);
+    else
+        pick_growth(survey);
+    WO_SORT(survey->holders, heavier_first);
+    survey->holders.len = WO_MIN(survey->holders.len, MOST_HOLDERS);
+    uint32_t *holder_of_path = survey->holder_of_path = WO_NEW(uint32_t, survey->paths.all.len);
+    for (uint32_t i = 0; i < survey->holders.len; i++) {
+        memset(survey->holders.at[i].row.sum, 0, sizeof survey->holders.at[i].row.sum);
+        holder_of_path[survey->holders.at[i].path] = i + 1;
+    }
+    for (size_t id = 1; id < survey->paths.all.len; id++)
+        if (!holder_of_path[id]) holder_of_path[id] = holder_of_path[survey->paths.all.at[id].parent];
+}

@@ -1,0 +1,188 @@
+#include "probe/census/paths.h"
+
+#include "probe/python/names.h"
+#include "probe/python/torch.h"
+
+/* Something lighter than this is counted whole, without naming its parts. */
+enum { LEAST_NAMED_WEIGHT = 256, DEEPEST_PATH = 24, LOOKBACK = 3 };
+
+void wo_node_add_to(int64_t *sum, const wo_heap *heap, uint32_t id) {
+    const wo_node *node = &heap->nodes.at[id];
+    if (node->kind == WO_NODE_STORAGE && !(node->flags & WO_NODE_ON_HOST)) {
+        const wo_block *block = &heap->blocks.at[node->detail];
+        sum[WO_SUM_TENSOR_BYTES] += node->bytes;
+        sum[WO_SUM_DESCRIPTORS] += (block->flags & WO_BLOCK_SHARED) != 0;
+        sum[WO_SUM_PARAMETERS] += block->role == WO_PART_PARAMETERS;
+        if (block->role == WO_PART_GRADIENTS || block->role == WO_PART_OPTIMIZER)
+            sum[WO_SUM_TRAINING_BYTES] += node->bytes;
+        return;
+    }
+    sum[WO_SUM_HOST_BYTES] += node->bytes;
+    sum[WO_SUM_ARRAY_BYTES] += node->kind == WO_NODE_STORAGE ? node->bytes : 0;
+    sum[WO_SUM_COPIED_BYTES] += node->copied;
+    sum[WO_SUM_ITEMS] += node->items;
+    sum[WO_SUM_NODES] += node->kind == WO_NODE_AUTOGRAD;
+    sum[WO_SUM_DESCRIPTORS] += (node->flags & WO_NODE_DESCRIPTOR) != 0;
+    sum[WO_SUM_OPAQUE] += node->opaque;
+}
+
+static uint32_t find_path(wo_paths *paths, wo_path path, uint64_t salt) {
+    const wo_path *parent = &paths->all.at[path.parent];
+    path.tally.hash = wo_hash_pair(parent->tally.hash + salt, wo_step_hash(path.step));
+    uint64_t *id = wo_map_slot(&paths->by_hash, path.tally.hash);
+    if (*id) return (uint32_t)*id;
+    path.depth = parent->depth + 1;
+    if (path.parent) {
+        path.root = parent->root;
+        path.variable = parent->variable;
+    }
+    WO_PUSH(paths->all, path);
+    *id = paths->all.len - 1;
+    return (uint32_t)*id;
+}
+
+/* A linked list repeats its steps, and all its links share one path. */
+static uint32_t path_below(wo_paths *paths, uint32_t parent, wo_step step) {
+    if (paths->all.at[parent].depth >= DEEPEST_PATH) return parent;
+    uint32_t above = parent;
+    for (int hop = 0; step.name && above && hop < LOOKBACK; hop++) {
+        const wo_path *path = &paths->all.at[above];
+        if (path->step.name == step.name && path->step.kind == step.kind) return above;
+        above = path->parent;
+    }
+    return find_path(paths, (wo_path){.parent = parent, .step = step}, 0);
+}
+
+typedef struct {
+    wo_paths *paths;
+    wo_heap *heap;
+    const wo_claims *claims;
+    uint32_t from;
+} walk;
+
+static void enter(const walk *self, uint32_t node, uint32_t path) {
+    self->paths->of_node[node] = path;
+    self->paths->all.at[path].tally.count++;
+    self->heap->nodes.at[node].flags |= WO_NODE_ENTERS;
+}
+
+static void take_step(uint32_t node, wo_step step, void *argument) {
+    const walk *self = argument;
+    uint32_t parent = self->claims->parents[node];
+    if (step.kind == WO_STEP_CLOSURE) parent = self->claims->parents[parent];
+    if (parent != self->from || self->paths->of_node[node]) return;
+    uint32_t path = self->paths->of_node[self->from];
+    if (step.kind <= WO_STEP_NAMESPACE || self->heap->nodes.at[node].flags & WO_NODE_FOLDED)
+        self->paths->of_node[node] = path;
+    else
+        enter(self, node, path_below(self->paths, path, step));
+}
+
+static wo_step root_step(const char *text) { return (wo_step){.kind = WO_STEP_ROOT, .text = text}; }
+
+static void start_variable(const walk *self, const wo_variable *variable) {
+    bool transient = variable->rank == WO_RANK_TRANSIENT;
+    wo_path path = {.step = root_step(variable->name),
+                    .root = transient ? WO_ROOT_TRANSIENT : WO_ROOT_VARIABLE,
+                    .variable = variable};
+    uint64_t salt = wo_hash_pair((uintptr_t)variable->scope, variable->rank);
+    enter(self, variable->node, find_path(self->paths, path, salt));
+}
+
+static const char *object_name(PyObject *object, char *room) {
+    if (!object) return "storage";
+    if (PyMethod_Check(object)) object = PyMethod_GET_FUNCTION(object);
+    if (PyFunction_Check(object))
+        return wo_utf8(((PyFunctionObject *)object)->func_name, room, WO_NAME_SIZE);
+    return wo_is(object, wo_torch()->tensor) ? "tensor" : wo_type_name(Py_TYPE(object));
+}
+
+wo_step wo_cycle_print(wo_buffer *out, wo_heap *heap, const wo_claims *claims, uint32_t node) {
+    char room[WO_NAME_SIZE];
+    wo_ids cycle = {0};
+    wo_shortest_cycle(&heap->graph, claims->components, node, &cycle);
+    WO_PUSH(cycle, node);
+    const char *name = object_name(heap->nodes.at[node].object, room);
+    wo_buffer_print(out, "%s", name);
+    wo_step attribute = wo_chain_print(out, heap, cycle.at, cycle.len);
+    wo_buffer_print(out, " -> the same %s", name);
+    WO_FREE(cycle);
+    return attribute;
+}
+
+static void start_orphan(const walk *self, const wo_orphan *orphan, bool heavy) {
+    wo_path path = {.root = orphan->root, .step = root_step("")};
+    wo_buffer text = {0};
+    if (orphan->owner) {
+        path.step.text = orphan->owner;
+    } else if (orphan->root == WO_ROOT_NATIVE) {
+        PyObject *object = self->heap->nodes.at[orphan->node].object;
+        path.step.text = object ? wo_type_name(Py_TYPE(object)) : "storage";
+    } else if (heavy) {
+        wo_cycle_print(&text, self->heap, self->claims, orphan->node);
+        path.step.text = text.at;
+        path.cycle = orphan->node;
+    } else {
+        path.root = WO_ROOT_GARBAGE;
+    }
+    uint32_t id = find_path(self->paths, path, (uint64_t)path.root);
+    if (self->paths->all.at[id].step.text != text.at) wo_buffer_free(&text);
+    enter(self, orphan->node, id);
+}
+
+/* Returns, for each node, whether it claimed a storage or an autograd node. */
+static bool *weigh(wo_paths *paths, const wo_heap *heap, const wo_claims *claims) {
+    bool *heavy = WO_NEW(bool, heap->nodes.len);
+    paths->weights = WO_NEW(int64_t, heap->nodes.len);
+    for (size_t i = claims->order.len; i--;) {
+        uint32_t id = claims->order.at[i];
+        const wo_node *node = &heap->nodes.at[id];
+        heavy[id] |= node->kind == WO_NODE_STORAGE || node->kind == WO_NODE_AUTOGRAD;
+        heavy[claims->parents[id]] |= heavy[id];
+        paths->weights[id] += node->bytes;
+        paths->weights[claims->parents[id]] += paths->weights[id];
+    }
+    return heavy;
+}
+
+static void place(walk *self, uint32_t id) {
+    wo_paths *paths = self->paths;
+    wo_node *node = &self->heap->nodes.at[id];
+    self->from = self->claims->parents[id];
+    if (!paths->of_node[id]) {
+        bool whole = node->flags & WO_NODE_FOLDED || paths->weights[self->from] < LEAST_NAMED_WEIGHT;
+        take_step(id, whole ? (wo_step){0} : wo_default_step(self->heap, self->from, id), self);
+    }
+    self->from = id;
+    bool has_parts = paths->weights[id] >= LEAST_NAMED_WEIGHT && paths->weights[id] > node->bytes;
+    if (has_parts && !(node->flags & WO_NODE_FOLDED))
+        wo_named_steps(self->heap, id, take_step, self);
+    wo_path *path = &paths->all.at[paths->of_node[id]];
+    wo_node_add_to(path->tally.sum, self->heap, id);
+    path->own_nodes += node->kind == WO_NODE_AUTOGRAD;
+    path->feeds |= node->flags & WO_NODE_FEEDS;
+}
+
+void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_claims *claims) {
+    walk self = {paths, heap, claims, 0};
+    paths->of_node = WO_NEW(uint32_t, heap->nodes.len);
+    WO_PUSH(paths->all, (wo_path){0});
+    bool *heavy = weigh(paths, heap, claims);
+    WO_EACH (variable, heap->variables) start_variable(&self, variable);
+    WO_EACH (orphan, claims->orphans) start_orphan(&self, orphan, heavy[orphan->node]);
+    free(heavy);
+    WO_EACH (id, claims->order) place(&self, *id);
+    for (size_t id = paths->all.len; --id;) {
+        const wo_path *path = &paths->all.at[id];
+        wo_path *parent = &paths->all.at[path->parent];
+        for (int i = 0; i < WO_SUMS; i++) parent->tally.sum[i] += path->tally.sum[i];
+        parent->feeds |= path->feeds;
+    }
+}
+
+void wo_path_print(wo_buffer *out, const wo_paths *paths, uint32_t path) {
+    wo_step steps[DEEPEST_PATH + 1];
+    size_t count = 0;
+    for (; path; path = paths->all.at[path].parent) steps[count++] = paths->all.at[path].step;
+    while (count) wo_step_print(out, steps[--count]);
+}

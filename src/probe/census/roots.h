@@ -1,0 +1,14 @@
+/* The variables that the heap hangs from: every thread's frames, and every module. */
+#ifndef WO_ROOTS_H
+#define WO_ROOTS_H
+
+#include "probe/census/heap.h"
+
+#include "probe/trace/loops.h"
+
+/* `loop`, which may be NULL, is running on this thread. It decides which variables are transient. */
+void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop);
+/* Marks what the user's running line reads. Needs the graph. */
+void wo_heap_mark_feeds(wo_heap *heap);
+
+#endif

@@ -1,0 +1,67 @@
+#include "probe/census/targets.h"
+
+typedef struct {
+    wo_survey *survey;
+    size_t row;
+} aiming;
+
+static void add(const aiming *self, wo_watch_kind kind, PyObject *object, int index, wo_step step) {
+    wo_target target = {self->row, kind, object, index, ""};
+    if (step.name) wo_utf8(step.name, target.name, sizeof target.name);
+    WO_PUSH(self->survey->answer->targets, target);
+}
+
+static void add_variable(const aiming *self, const wo_variable *variable) {
+    if (variable->code) add(self, WO_WATCH_LOCAL, (PyObject *)variable->code, variable->index, (wo_step){0});
+    if (variable->globals) add(self, WO_WATCH_NAME, variable->globals, 0, (wo_step){.name = variable->key});
+}
+
+/* Watches the place that holds the node. False if that cannot change, or may be replaced whole,
+ * so that the place above is wanted too. */
+static bool add_place(const aiming *self, uint32_t id, bool multiplies) {
+    const wo_survey *survey = self->survey;
+    const wo_node *node = &survey->heap.nodes.at[id];
+    const wo_node *owner = &survey->heap.nodes.at[survey->claims.parents[id]];
+    wo_step step = survey->paths.all.at[survey->paths.of_node[id]].step;
+    if (node->kind == WO_NODE_VARIABLE) {
+        add_variable(self, &survey->heap.variables.at[node->detail]);
+        return true;
+    }
+    if (!(node->flags & WO_NODE_ENTERS) || !(owner->flags & WO_NODE_ORIGINAL)) return false;
+    if (step.kind == WO_STEP_CLOSURE) {
+        add(self, WO_WATCH_OFFSET, node->object, offsetof(PyCellObject, ob_ref), step);
+    } else if (step.kind == WO_STEP_GRADIENT) {
+        add(self, WO_WATCH_GRADIENT, owner->object, 0, step);
+    } else if (step.kind == WO_STEP_MEMBER) {
+        add(self, WO_WATCH_OFFSET, owner->object, step.offset, step);
+    } else if (step.name && step.kind != WO_STEP_LOCAL) {
+        add(self, WO_WATCH_NAME, owner->object, 0, step);
+    } else {
+        if (owner->items && !PyTuple_Check(owner->object))
+            add(self, multiplies ? WO_WATCH_LENGTH : WO_WATCH_CONTENTS, owner->object, 0, step);
+        return false;
+    }
+    return true;
+}
+
+void wo_add_targets(wo_survey *survey, const wo_holder *holder, size_t row) {
+    enum { MOST_HOPS = 4 };
+    aiming self = {survey, row};
+    const wo_path *path = &survey->paths.all.at[holder->path];
+    if (path->root == WO_ROOT_NATIVE && !path->parent && strcmp(path->step.text, "atexit") == 0)
+        add(&self, WO_WATCH_EXIT_CALLBACKS, NULL, 0, (wo_step){0});
+    if (path->root > WO_ROOT_NATIVE) return;
+    bool multiplies = holder->row.flags & WO_HOLDER_MULTIPLIES;
+    for (const uint32_t *example = holder->examples;
+         example < holder->examples + WO_EXAMPLES && *example; example++) {
+        const wo_node *node = &survey->heap.nodes.at[*example];
+        if (node->kind == WO_NODE_VARIABLE)
+            node = &survey->heap.nodes.at[survey->heap.variables.at[node->detail].target];
+        /* A list of numbers has nothing on the path below it. */
+        if (!multiplies && node->items && holder->row.gain[WO_SUM_ITEMS] > 0)
+            add(&self, WO_WATCH_LENGTH, node->object, 0, (wo_step){0});
+        uint32_t id = *example;
+        for (int hop = 0; id && hop < MOST_HOPS && !add_place(&self, id, multiplies); hop++)
+            id = survey->claims.parents[id];
+    }
+}

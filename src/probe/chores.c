@@ -1,0 +1,96 @@
+#include "probe/chores.h"
+
+#include "analysis/thresholds.h"
+#include "probe/inquiry/inquiry.h"
+#include "probe/inquiry/parameters.h"
+#include "probe/record/archive.h"
+#include "probe/record/card.h"
+#include "probe/record/file.h"
+#include "probe/record/roles.h"
+#include "probe/record/system.h"
+#include "probe/trace/events.h"
+
+enum { EARLY_ROLE_SCANS = 4, EARLY_OOM_CENSUSES = 4, LEAST_NEW_FAULTS = 128, SURGE_BYTES = 64 << 20 };
+
+static struct {
+    long role_scans, next_role_work, page_faults;
+} past;
+
+void wo_chores_clear(void) { memset(&past, 0, sizeof past); }
+
+static void search_loops(wo_thread *thread) {
+    wo_stack_read(&thread->stack, PyThreadState_Get());
+    for (int level = 0; level < thread->stack.depth; level++)
+        wo_code_search(thread->stack.calls[level].code);
+}
+
+/* A program may make new models for ever, so the scans grow rarer. */
+static void scan_roles(void) {
+    long work = WO_LOAD(wo_probe.forwards) + WO_LOAD(wo_probe.backwards);
+    if (past.role_scans >= EARLY_ROLE_SCANS && work < past.next_role_work) return;
+    past.role_scans++;
+    past.next_role_work = 3 * work;
+    WO_STORE(wo_probe.new_parameters, 0);
+    wo_find_roles();
+}
+
+static void read_slow_gauges(wo_thread *thread) {
+    wo_process_row *process = wo_archive_process();
+    if (!process->resident_at_start) {
+        process->resident_at_start = wo_resident_bytes();
+        process->host_at_start = WO_LOAD(wo_probe.samples.bytes);
+        process->cpu_at_start = WO_LOAD(wo_probe.ledger.devices[0].live);
+    }
+    wo_loop *loop = thread->loop;
+    if (!loop) return;
+    wo_loop_measure(thread, loop, WO_GAUGE_DESCRIPTORS, wo_open_descriptors(), WO_DESCRIPTOR_QUANTUM);
+    if (!wo_probe.forked || wo_page_faults() - past.page_faults < LEAST_NEW_FAULTS) return;
+    past.page_faults = wo_page_faults();
+    wo_loop_measure(thread, loop, WO_GAUGE_PRIVATE, wo_private_bytes(), WO_PRIVATE_QUANTUM);
+}
+
+/* The program's frames are still whole: the error has not yet reached Python. */
+static void record_out_of_memory(void) {
+    wo_oom_row error = wo_last_out_of_memory();
+    error.count = wo_archive.ooms.len ? wo_archive.ooms.at[0].count + 1 : 1;
+    error.elapsed_us = wo_elapsed_us();
+    if (error.device) {
+        wo_card card = wo_read_card((int)error.device - 1);
+        error.capacity = card.capacity;
+        error.free = card.free;
+        error.process_bytes = card.process_bytes;
+    } else {
+        bool cgroup_bound;
+        error.free = wo_free_memory(&cgroup_bound);
+    }
+    wo_archive.ooms.len = 0;
+    WO_PUSH(wo_archive.ooms, error);
+    if (error.count <= EARLY_OOM_CENSUSES || !(error.count & (error.count - 1)))
+        wo_inquire(error.loop ? wo_loop_at(error.loop) : NULL, WO_FOR_OOM);
+}
+
+/* Returns whether tensors have surged since the last write: the end may be near. */
+static bool keep_time(void) {
+    long high = WO_LOAD(wo_probe.ledger.moment_high);
+    bool surged = high > WO_LOAD(wo_probe.clock_held);
+    if (surged) WO_STORE(wo_probe.clock_held, high + WO_MAX(high / 4, SURGE_BYTES));
+    WO_STORE(wo_probe.next_clock_us, wo_now_us() + wo_archive_moment());
+    return surged;
+}
+
+bool wo_do_chores(wo_thread *thread, unsigned due) {
+    bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
+    if (due & WO_DUE_LOOPS) search_loops(thread);
+    if (due & WO_DUE_BACKWARD) wo_age_parameters();
+    if (due & WO_DUE_ROLES) scan_roles();
+    if (due & WO_DUE_GAUGES) read_slow_gauges(thread);
+    if (due & WO_DUE_OOM) record_out_of_memory();
+    if (due & WO_DUE_CENSUS && thread->suspect) {
+        wo_inquire(thread->suspect, thread->census_reason);
+        thread->suspect = NULL;
+        thread->census_deadline = 0;
+        write = true;
+    }
+    if (due & WO_DUE_CLOCK) write |= keep_time() | wo_file_is_stale();
+    return write;
+}

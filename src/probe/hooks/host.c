@@ -1,0 +1,136 @@
+/* The hooks call malloc and its kin by name, which reaches whichever allocator is in use: our own
+ * table is never patched. They must not take those functions' addresses, which in some programs
+ * are stubs that lead back through a patched table. */
+#include "probe/trace/events.h"
+
+#include "probe/hooks/host.h"
+
+#include <dlfcn.h>
+
+#include "probe/trace/tripwires.h"
+
+/* Python hands anything larger to malloc. */
+enum { LARGEST_PYTHON_BLOCK = 512 };
+
+static __attribute__((noinline)) void countdown_ended(void *block, size_t size) {
+    bool started = wo_here.seed;
+    if (!started) wo_here.seed = 1;
+    wo_here.countdown = wo_samples_distance(&wo_probe.samples, &wo_here.seed);
+    if (started) wo_on_sample(block, size);
+}
+
+static inline void *took(void *block, size_t size) {
+    if (__builtin_expect(block && (wo_here.countdown -= (long)size) < 0, 0))
+        countdown_ended(block, size);
+    return block;
+}
+
+static inline bool may_be_sampled(const void *block) {
+    return __builtin_expect(wo_samples_may_have(&wo_probe.samples, block), 0);
+}
+
+static __attribute__((noinline)) void forget(void *block, bool native) {
+    if (!native) wo_tripwires_trip(block);
+    wo_on_sample_freed(block, native);
+}
+
+static void *hook_malloc(size_t size) { return took(malloc(size), size); }
+
+static void *hook_calloc(size_t count, size_t size) {
+    return took(calloc(count, size), count * size);
+}
+
+static void *hook_aligned_alloc(size_t alignment, size_t size) {
+    return took(aligned_alloc(alignment, size), size);
+}
+
+static int hook_posix_memalign(void **block, size_t alignment, size_t size) {
+    int error = posix_memalign(block, alignment, size);
+    if (!error) took(*block, size);
+    return error;
+}
+
+static void hook_free(void *block) {
+    if (may_be_sampled(block)) forget(block, true);
+    free(block);
+}
+
+/* A block whose resizing fails lives on, unsampled: that errs toward silence. */
+static void *hook_realloc(void *block, size_t size) {
+    if (may_be_sampled(block)) forget(block, true);
+    return took(realloc(block, size), size);
+}
+
+static wo_function real_new, real_delete;
+
+static void *hook_new(size_t size) { return took(((void *(*)(size_t))real_new)(size), size); }
+
+static void hook_delete(void *block) {
+    if (may_be_sampled(block)) forget(block, true);
+    ((void (*)(void *))real_delete)(block);
+}
+
+/* libstdc++'s operators call malloc, and are seen there. Those of jemalloc and tcmalloc do not. */
+static bool allocator_has_operators(void) {
+    Dl_info of_malloc, of_new;
+    void *operator_new = dlsym(RTLD_DEFAULT, "_Znwm");
+    if (!operator_new || !dladdr(operator_new, &of_new) ||
+        !dladdr(dlsym(RTLD_DEFAULT, "malloc"), &of_malloc) || of_new.dli_fbase != of_malloc.dli_fbase)
+        return false;
+    real_new = (wo_function)operator_new;
+    real_delete = (wo_function)dlsym(RTLD_DEFAULT, "_ZdlPv");
+    return real_delete;
+}
+
+wo_hook_set wo_host_hooks(void) {
+    enum { OPERATORS = 6 };
+    static const wo_hook hooks[] = {
+        {.symbol = "malloc", .hook = (wo_function)hook_malloc},
+        {.symbol = "calloc", .hook = (wo_function)hook_calloc},
+        {.symbol = "realloc", .hook = (wo_function)hook_realloc},
+        {.symbol = "free", .hook = (wo_function)hook_free},
+        {.symbol = "aligned_alloc", .hook = (wo_function)hook_aligned_alloc},
+        /* libc10 gets tensors this way, and those are in the ledger. */
+        {.symbol = "posix_memalign", .hook = (wo_function)hook_posix_memalign, .except = "libc10."},
+        {.symbol = "_Znwm", .hook = (wo_function)hook_new},
+        {.symbol = "_Znam", .hook = (wo_function)hook_new},
+        {.symbol = "_ZdlPv", .hook = (wo_function)hook_delete},
+        {.symbol = "_ZdlPvm", .hook = (wo_function)hook_delete},
+        {.symbol = "_ZdaPv", .hook = (wo_function)hook_delete},
+        {.symbol = "_ZdaPvm", .hook = (wo_function)hook_delete},
+    };
+    static size_t count;
+    if (!count) count = WO_COUNT(hooks) - (allocator_has_operators() ? 0 : OPERATORS);
+    return (wo_hook_set){hooks, count};
+}
+
+static PyMemAllocatorEx python;
+
+static inline void *took_small(void *block, size_t size) {
+    return size <= LARGEST_PYTHON_BLOCK ? took(block, size) : block;
+}
+
+static void *object_malloc(void *context, size_t size) {
+    return took_small(python.malloc(context, size), size);
+}
+
+static void *object_calloc(void *context, size_t count, size_t size) {
+    return took_small(python.calloc(context, count, size), count * size);
+}
+
+static void *object_realloc(void *context, void *block, size_t size) {
+    if (may_be_sampled(block)) forget(block, false);
+    return took_small(python.realloc(context, block, size), size);
+}
+
+static void object_free(void *context, void *block) {
+    if (may_be_sampled(block)) forget(block, false);
+    python.free(context, block);
+}
+
+void wo_hook_python_allocator(void) {
+    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &python);
+    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &(PyMemAllocatorEx){python.ctx, object_malloc, object_calloc,
+                                                             object_realloc, object_free});
+    wo_tripwires_depend_on(object_free);
+}

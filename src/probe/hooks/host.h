@@ -1,0 +1,11 @@
+/* The hooks that sample host memory: malloc's family, C++'s operators, and Python's objects. */
+#ifndef WO_HOST_HOOKS_H
+#define WO_HOST_HOOKS_H
+
+#include "probe/hooks/got.h"
+
+wo_hook_set wo_host_hooks(void);
+/* Needs the GIL. Call it once. */
+void wo_hook_python_allocator(void);
+
+#endif

@@ -1,0 +1,142 @@
+/* C++ exceptions pass through these hooks, so this file needs -fexceptions. */
+#include "probe/trace/events.h"
+
+#include "probe/hooks/torch.h"
+
+/* A c10::Device is its type in the low byte and a signed index in the high one. */
+enum { DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_HIP = 6 };
+
+static wo_function real_alloc, real_free, real_report, real_report_oom, real_execute;
+static wo_function count_exceptions;
+static void (*safe_point)(bool unwinding);
+
+/* The ledger's number for a device, or -1 for a kind that it does not follow. */
+static int device_number(uint16_t device) {
+    int type = device & 0xff, index = device >> 8;
+    if (type == DEVICE_CPU) return 0;
+    if (type != DEVICE_CUDA && type != DEVICE_HIP) return -1;
+    return index == 0xff ? 1 : index + 1 < WO_DEVICES ? index + 1 : -1;
+}
+
+/* With a card in sight the CPU may be only where the model is built, so it is capped only once a
+ * model runs there. */
+static bool is_cpu_capped(void) {
+    return wo_probe.limit && WO_LOAD(wo_probe.on) && WO_LOAD(wo_probe.ledger.device_count) <= 1 &&
+           (!wo_probe.card_visible || WO_LOAD(wo_probe.forwards) || WO_LOAD(wo_probe.backwards));
+}
+
+static void report_if_thrown(const size_t *unmet) {
+    if (!*unmet) return;
+    wo_here.refuse = false;
+    wo_on_out_of_memory((wo_oom_row){.requested = (int64_t)WO_MIN(*unmet, (size_t)1 << 61),
+                                     .allocated = WO_LOAD(wo_probe.ledger.devices[0].live),
+                                     .capped = is_cpu_capped()});
+}
+
+static void *hook_alloc(size_t size) {
+    void *(*allocate)(size_t) = (void *(*)(size_t))real_alloc;
+    __attribute__((cleanup(report_if_thrown))) size_t unmet = size;
+    /* Over the limit PyTorch's own request is made to fail, so that it raises its own error. */
+    bool refused = size && is_cpu_capped() &&
+                   (size_t)WO_LOAD(wo_probe.ledger.devices[0].live) + size > (size_t)wo_probe.limit;
+    if (refused) wo_here.refuse = true;
+    void *block = allocate(size);
+    if (refused) {
+        /* This build does not use posix_memalign. No allocator grants the next request. */
+        ((void (*)(void *))real_free)(block);
+        block = allocate((size_t)1 << 61);
+    }
+    unmet = 0; // NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it
+    wo_on_tensor(block, size, 0, 0);
+    return block;
+}
+
+static int hook_memalign(void **block, size_t alignment, size_t size) {
+    return wo_here.refuse ? ENOMEM : posix_memalign(block, alignment, size);
+}
+
+static void hook_free(void *block) {
+    wo_on_tensor_freed(block);
+    ((void (*)(void *))real_free)(block);
+}
+
+/* On the CPU only shared memory and mapped files come this way, and their totals mean nothing. */
+static void hook_report(void *block, int64_t change, size_t allocated, size_t reserved,
+                        uint16_t device) {
+    int number = device_number(device);
+    if (number > 0) wo_ledger_reserve(&wo_probe.ledger, (unsigned)number, (long)reserved);
+    if (number >= 0 && change > 0)
+        wo_on_tensor(block, (size_t)change, (unsigned)number, number ? 0 : WO_BLOCK_SHARED);
+    if (number >= 0 && change < 0) wo_on_tensor_freed(block);
+    ((__typeof__(&hook_report))real_report)(block, change, allocated, reserved, device);
+}
+
+static void hook_report_oom(int64_t size, size_t allocated, size_t reserved, uint16_t device) {
+    int number = device_number(device);
+    if (number > 0) {
+        wo_ledger_reserve(&wo_probe.ledger, (unsigned)number, (long)reserved);
+        wo_on_out_of_memory((wo_oom_row){.device = number,
+                                         .requested = WO_MIN(size, (int64_t)1 << 61),
+                                         .allocated = (int64_t)allocated,
+                                         .reserved = (int64_t)reserved,
+                                         .capped = wo_probe.limit != 0});
+    }
+    ((__typeof__(&hook_report_oom))real_report_oom)(size, allocated, reserved, device);
+}
+
+/* A std::vector, which is returned through memory and may be moved bytewise. */
+typedef struct {
+    void *begin, *end, *capacity;
+} vector;
+
+static void end_backward(const bool *Py_UNUSED(unused)) { wo_on_backward_end(); }
+
+static vector hook_execute(void *engine, const void *roots, const void *gradients, bool keep_graph,
+                           bool create_graph, bool accumulate, const void *outputs) {
+    wo_on_backward(keep_graph);
+    __attribute__((cleanup(end_backward), unused)) bool running = true;
+    return ((__typeof__(&hook_execute))real_execute)(engine, roots, gradients, keep_graph,
+                                                     create_graph, accumulate, outputs);
+}
+
+/* The census's child keeps the GIL: giving it up could wait for a thread that was not copied. */
+static PyThreadState *hook_save_thread(void) {
+    return wo_probe.in_census ? PyThreadState_Get() : PyEval_SaveThread();
+}
+
+/* PyTorch takes the GIL back at the end of every operation, on whichever thread ran it. */
+static void hook_restore_thread(PyThreadState *state) {
+    if (wo_probe.in_census) return;
+    PyEval_RestoreThread(state);
+    wo_thread *thread = wo_here.thread;
+    if (thread) thread->operations++;
+    if ((thread && thread->due) || WO_LOAD(wo_probe.due))
+        safe_point(count_exceptions && ((int (*)(void))count_exceptions)());
+}
+
+wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {
+    static const wo_hook hooks[] = {
+        {"_ZN3c108free_cpuEPv", (wo_function)hook_free, &real_free, NULL, NULL},
+        {"_ZN3c109alloc_cpuEm", (wo_function)hook_alloc, &real_alloc, NULL, NULL},
+        {"posix_memalign", (wo_function)hook_memalign, NULL, "libc10.", NULL},
+        /* libc10 reports ordinary CPU tensors too while a profiler runs, and those are counted. */
+        {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", (wo_function)hook_report,
+         &real_report, NULL, "libc10."},
+        {"_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", (wo_function)hook_report_oom,
+         &real_report_oom, NULL, "libc10."},
+        {"_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_"
+         "EEbbbS7_",
+         (wo_function)hook_execute, &real_execute, "libtorch_python.", NULL},
+        {"PyEval_SaveThread", (wo_function)hook_save_thread, NULL, "libtorch_python.", NULL},
+        {"PyEval_RestoreThread", (wo_function)hook_restore_thread, NULL, "libtorch_python.", NULL},
+    };
+    if (!safe_point) {
+        safe_point = at_safe_point;
+        count_exceptions = wo_find_function("libc10.so", "_ZSt19uncaught_exceptionsv");
+        wo_probe.peek_sequence = (uint64_t (*)(void))wo_find_function(
+            "libtorch_cpu.so", "_ZN2at15sequence_number4peekEv");
+    }
+    return (wo_hook_set){hooks, WO_COUNT(hooks)};
+}
+
+bool wo_torch_is_hooked(void) { return real_alloc && real_free; }

@@ -1,0 +1,12 @@
+/* The hooks in PyTorch's libraries: its allocators' reports, backward(), and the GIL. */
+#ifndef WO_TORCH_HOOKS_H
+#define WO_TORCH_HOOKS_H
+
+#include "probe/hooks/got.h"
+
+/* `at_safe_point` is called, with the GIL, after an operation when some work is due. */
+wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding));
+/* Whether the library that allocates tensors has been patched. */
+bool wo_torch_is_hooked(void);
+
+#endif

@@ -1,0 +1,103 @@
+#include "probe/inquiry/readings.h"
+
+#include "probe/python/torch.h"
+#include "probe/trace/tripwires.h"
+
+/* Hashing a container on every line has to stay cheap. */
+enum { MOST_HASHED_ITEMS = 2048, MOST_VERSIONED_ITEMS = 32 };
+
+static const wo_reading ABSENT = {.absent = true};
+
+static bool is_tensor(wo_reader *reader, PyObject *object) {
+    static PyTypeObject *tensor;
+    if (!tensor) tensor = wo_torch()->tensor;
+    if (!wo_is(object, tensor)) return false;
+    if (!reader->token) reader->token = wo_torch_functions_off();
+    return true;
+}
+
+/* `total += loss` keeps the object and changes its version. */
+static uint64_t identify(wo_reader *reader, PyObject *object) {
+    uint64_t version = is_tensor(reader, object) ? wo_ask_number(wo_tensor()->_version, object) : 0;
+    return wo_hash_pair((uintptr_t)object, version);
+}
+
+static wo_reading of_value(wo_reader *reader, PyObject *value) {
+    if (value && PyCell_Check(value)) value = PyCell_GET(value);
+    if (!value || value == Py_None || PyLong_Check(value) || PyFloat_Check(value))
+        return (wo_reading){0};
+    return (wo_reading){.holds = true, .value = identify(reader, value)};
+}
+
+typedef struct {
+    wo_reader *reader; /* NULL to leave versions out */
+    uint64_t hash;
+} hashing;
+
+static int hash_item(PyObject *item, void *argument) {
+    hashing *self = argument;
+    self->hash = wo_hash_pair(self->hash, self->reader ? identify(self->reader, item) : (uintptr_t)item);
+    return 0;
+}
+
+static wo_reading of_contents(wo_reader *reader, PyObject *container) {
+    Py_ssize_t length = wo_length(container);
+    hashing self = {length <= MOST_VERSIONED_ITEMS ? reader : NULL, 0};
+    if (length < 0 || length > MOST_HASHED_ITEMS) return ABSENT;
+    Py_TYPE(container)->tp_traverse(container, hash_item, &self);
+    return (wo_reading){.holds = true, .value = self.hash};
+}
+
+static wo_reading of_local(wo_reader *reader, const wo_target *target) {
+    for (int level = reader->stack->depth; level--;) {
+        const wo_call *call = &reader->stack->calls[level];
+        if ((PyObject *)call->code == target->object && target->index < wo_code_local_count(call->code))
+            return of_value(reader, wo_frame_local(call->frame, target->index));
+    }
+    return ABSENT;
+}
+
+static wo_reading of_gradient(wo_reader *reader, PyObject *tensor) {
+    PyObject *gradient = is_tensor(reader, tensor) ? wo_tensor_gradient(tensor) : NULL;
+    wo_reading reading = of_value(reader, gradient);
+    Py_XDECREF(gradient);
+    return reading;
+}
+
+static wo_reading of_exit_callbacks(void) {
+    PyObject *function = wo_module_item("atexit", "_ncallbacks");
+    PyObject *count = function && PyCFunction_Check(function) ? PyObject_CallNoArgs(function) : NULL;
+    wo_reading reading = count ? (wo_reading){.value = PyLong_AsUnsignedLongMask(count)} : ABSENT;
+    Py_XDECREF(count);
+    PyErr_Clear();
+    return reading;
+}
+
+wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *name) {
+    if (target->kind == WO_WATCH_LOCAL) return of_local(reader, target);
+    if (target->kind == WO_WATCH_EXIT_CALLBACKS) return of_exit_callbacks();
+    PyObject *object = wo_if_alive(target->object);
+    if (!object) return ABSENT;
+    switch (target->kind) {
+    case WO_WATCH_LENGTH:
+        return (wo_reading){.value = (uint64_t)WO_MAX(wo_length(object), 0)};
+    case WO_WATCH_CONTENTS:
+        return of_contents(reader, object);
+    case WO_WATCH_OFFSET:
+        return of_value(reader, *(PyObject **)((char *)object + target->index));
+    case WO_WATCH_GRADIENT:
+        return of_gradient(reader, object);
+    default: {
+        PyObject *dict = PyDict_Check(object) ? object : wo_own_dict(object);
+        return dict && name ? of_value(reader, PyDict_GetItem(dict, name)) : ABSENT;
+    }
+    }
+}
+
+void wo_reader_close(wo_reader *reader) { wo_torch_functions_restore(reader->token); }
+
+bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now) {
+    if (target->kind == WO_WATCH_LENGTH || target->kind == WO_WATCH_EXIT_CALLBACKS)
+        return now.value > before.value;
+    return now.holds && before.holds && now.value != before.value;
+}

@@ -1,0 +1,24 @@
+/* Reads a watched target as it is now, without running any of the program's code. */
+#ifndef WO_READINGS_H
+#define WO_READINGS_H
+
+#include "probe/census/request.h"
+
+typedef struct {
+    bool absent;    /* its frame is not on this stack, or its object is gone */
+    bool holds;     /* it has a value that could keep memory: not a number, None or nothing */
+    uint64_t value; /* a length, or a hash of identities and tensor versions */
+} wo_reading;
+
+/* Starts zeroed, but for the stack. */
+typedef struct {
+    const wo_stack *stack;
+    PyObject *token;
+} wo_reader;
+
+/* `name` is the target's, as a str. */
+wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *name);
+void wo_reader_close(wo_reader *reader);
+bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now);
+
+#endif

@@ -1,0 +1,169 @@
+#define Py_BUILD_CORE_MODULE
+#include "probe/python/frames.h"
+
+#if PY_VERSION_HEX < 0x030A0000 || PY_VERSION_HEX >= 0x030F0000 || defined(Py_GIL_DISABLED)
+#error "whyoom supports CPython 3.10 to 3.14, in builds that have the GIL"
+#endif
+
+#include <frameobject.h>
+
+#if PY_MINOR_VERSION == 10
+
+typedef PyFrameObject raw_frame;
+
+static raw_frame *top_frame(PyThreadState *thread) { return thread->frame; }
+static raw_frame *caller_of(raw_frame *frame) { return frame->f_back; }
+static bool has_started(raw_frame *frame) { return frame->f_lasti >= 0; }
+static int offset_of(raw_frame *frame) { return frame->f_lasti; }
+static PyCodeObject *code_of(raw_frame *frame) { return frame->f_code; }
+static PyObject *slot_of(raw_frame *frame, int index) { return frame->f_localsplus[index]; }
+static size_t managed_size(PyTypeObject *Py_UNUSED(type)) { return 0; }
+
+int wo_code_local_count(PyCodeObject *code) {
+    return code->co_nlocals + (int)(Py_SIZE(code->co_cellvars) + Py_SIZE(code->co_freevars));
+}
+
+PyObject *wo_code_local_name(PyCodeObject *code, int index) {
+    if (index < code->co_nlocals) return PyTuple_GET_ITEM(code->co_varnames, index);
+    Py_ssize_t cell = index - code->co_nlocals;
+    Py_ssize_t cells = Py_SIZE(code->co_cellvars);
+    return cell < cells ? PyTuple_GET_ITEM(code->co_cellvars, cell)
+                        : PyTuple_GET_ITEM(code->co_freevars, cell - cells);
+}
+
+bool wo_is_running_frame(PyObject *object) {
+    return PyFrame_Check(object) && _PyFrame_IsExecuting((PyFrameObject *)object);
+}
+
+/* A generator's frame is an object of its own in 3.10. */
+wo_frame *wo_frame_inside(PyObject *object) {
+    return PyFrame_Check(object) && !wo_is_running_frame(object) ? (wo_frame *)object : NULL;
+}
+
+#else
+
+#include <internal/pycore_frame.h>
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
+#endif
+
+typedef _PyInterpreterFrame raw_frame;
+
+static raw_frame *caller_of(raw_frame *frame) { return frame->previous; }
+static bool has_started(raw_frame *frame) { return !_PyFrame_IsIncomplete(frame); }
+static int offset_of(raw_frame *frame) { return _PyInterpreterFrame_LASTI(frame); }
+
+#if PY_MINOR_VERSION >= 13
+static raw_frame *top_frame(PyThreadState *thread) { return thread->current_frame; }
+static PyCodeObject *code_of(raw_frame *frame) { return _PyFrame_GetCode(frame); }
+#else
+static raw_frame *top_frame(PyThreadState *thread) { return thread->cframe->current_frame; }
+static PyCodeObject *code_of(raw_frame *frame) { return frame->f_code; }
+#endif
+
+#if PY_MINOR_VERSION >= 14
+static PyObject *slot_of(raw_frame *frame, int index) {
+    _PyStackRef slot = frame->localsplus[index];
+    return PyStackRef_IsTaggedInt(slot) ? NULL : PyStackRef_AsPyObjectBorrow(slot);
+}
+#else
+static PyObject *slot_of(raw_frame *frame, int index) { return frame->localsplus[index]; }
+#endif
+
+#if PY_MINOR_VERSION == 11
+#define Py_TPFLAGS_PREHEADER Py_TPFLAGS_MANAGED_DICT
+#endif
+
+static size_t managed_size(PyTypeObject *type) {
+    return type->tp_flags & Py_TPFLAGS_PREHEADER ? 2 * sizeof(void *) : 0;
+}
+
+int wo_code_local_count(PyCodeObject *code) { return code->co_nlocalsplus; }
+
+PyObject *wo_code_local_name(PyCodeObject *code, int index) {
+    return PyTuple_GET_ITEM(code->co_localsplusnames, index);
+}
+
+bool wo_is_running_frame(PyObject *object) {
+    return PyFrame_Check(object) &&
+           ((PyFrameObject *)object)->f_frame->owner == FRAME_OWNED_BY_THREAD;
+}
+
+wo_frame *wo_frame_inside(PyObject *object) {
+    if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) {
+        PyGenObject *generator = (PyGenObject *)object;
+        bool resting = generator->gi_frame_state < FRAME_EXECUTING;
+        return resting ? (wo_frame *)&generator->gi_iframe : NULL;
+    }
+    if (!PyFrame_Check(object)) return NULL;
+    raw_frame *frame = ((PyFrameObject *)object)->f_frame;
+    return frame->owner == FRAME_OWNED_BY_FRAME_OBJECT ? (wo_frame *)frame : NULL;
+}
+
+#endif
+
+void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
+    enum { OUTER_DEPTH = WO_MAX_DEPTH - WO_INNER_DEPTH };
+    wo_call *next = stack->slots + WO_MAX_DEPTH;
+    raw_frame *frame = thread ? top_frame(thread) : NULL;
+    for (; frame; frame = caller_of(frame)) {
+        if (next == stack->slots) {
+            /* Too deep: read on from where just enough frames are left. */
+            next += OUTER_DEPTH;
+            raw_frame *trailing = (raw_frame *)next[-1].frame;
+            for (; frame; frame = caller_of(frame)) trailing = caller_of(trailing);
+            for (; trailing && next > stack->slots; trailing = caller_of(trailing))
+                if (has_started(trailing))
+                    *--next = (wo_call){code_of(trailing), (wo_frame *)trailing, offset_of(trailing)};
+            break;
+        }
+        if (has_started(frame))
+            *--next = (wo_call){code_of(frame), (wo_frame *)frame, offset_of(frame)};
+    }
+    stack->calls = next;
+    stack->depth = (int)(stack->slots + WO_MAX_DEPTH - next);
+}
+
+int wo_code_line(PyCodeObject *code, int offset) { return PyCode_Addr2Line(code, 2 * offset); }
+
+PyCodeObject *wo_frame_code(wo_frame *frame) { return code_of((raw_frame *)frame); }
+
+PyObject *wo_frame_globals(wo_frame *frame) { return ((raw_frame *)frame)->f_globals; }
+
+PyObject *wo_frame_local(wo_frame *frame, int index) { return slot_of((raw_frame *)frame, index); }
+
+const void *wo_frame_stack_slot(wo_frame *frame, int index) {
+    return slot_of((raw_frame *)frame, wo_code_local_count(wo_frame_code(frame)) + index);
+}
+
+typedef struct {
+    uintptr_t next, previous; /* the low two bits of each are flags */
+} gc_head;
+
+const void *wo_object_block(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    return (char *)object - (PyType_IS_GC(type) ? sizeof(gc_head) : 0) - managed_size(type);
+}
+
+PyObject *wo_gc_next(PyObject *object) {
+    return (PyObject *)((gc_head *)(((gc_head *)object - 1)->next & ~(uintptr_t)3) + 1);
+}
+
+bool wo_trace_threads(Py_tracefunc tracer, Py_tracefunc ours) {
+    PyThreadState *first = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+    bool foreign = false;
+    for (PyThreadState *thread = first; thread; thread = PyThreadState_Next(thread))
+        foreign |= thread->c_tracefunc && thread->c_tracefunc != ours;
+    if (foreign && tracer) return false;
+#if PY_MINOR_VERSION >= 12
+    if (!foreign)
+        PyEval_SetTraceAllThreads(tracer, NULL);
+    else if (PyThreadState_Get()->c_tracefunc == ours)
+        PyEval_SetTrace(NULL, NULL);
+#else
+    for (PyThreadState *thread = first; thread; thread = PyThreadState_Next(thread))
+        if ((tracer || thread->c_tracefunc == ours) && _PyEval_SetTrace(thread, tracer, NULL) < 0)
+            PyErr_Clear();
+#endif
+    return true;
+}

@@ -1,0 +1,53 @@
+/* The one unit that knows PyTorch's Python objects. It calls only getters written in C, taken
+ * from the base type, so that no subclass's override runs. Everything needs the GIL, and leaves
+ * no error set. */
+#ifndef WO_TORCH_H
+#define WO_TORCH_H
+
+#include <Python.h>
+#include <stdbool.h>
+
+/* Each is NULL until the program has imported the module that defines it. */
+typedef struct {
+    PyTypeObject *tensor, *parameter, *storage, *module, *optimizer, *array;
+} wo_torch_types;
+
+const wo_torch_types *wo_torch(void);
+
+static inline bool wo_is(PyObject *object, PyTypeObject *type) {
+    return type && object && PyObject_TypeCheck(object, type);
+}
+
+/* Reads a property, or calls a method that takes no argument, through its descriptor. Returns a
+ * new reference, or NULL for None, an error or a NULL descriptor. */
+PyObject *wo_ask(PyObject *descriptor, PyObject *object);
+/* The same for an integer or a bool: 0 if there is none. */
+uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
+
+#define WO_TENSOR_QUESTIONS(ASK)                                                          \
+    ASK(grad) ASK(grad_fn) ASK(is_leaf) ASK(_base) ASK(_version) ASK(data_ptr) ASK(numel) \
+    ASK(element_size) ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) ASK(_values)    \
+    ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
+
+typedef struct {
+#define WO_DECLARE(name) PyObject *name;
+    WO_TENSOR_QUESTIONS(WO_DECLARE)
+#undef WO_DECLARE
+} wo_tensor_questions;
+
+/* The descriptors of a tensor. Ask them only while torch functions are off. */
+const wo_tensor_questions *wo_tensor(void);
+/* A leaf's gradient, as wo_ask() returns it. Asking any other tensor would warn. */
+PyObject *wo_tensor_gradient(PyObject *tensor);
+/* Whether its class has a __torch_dispatch__: a fake tensor, or a wrapper around others. */
+bool wo_overrides_dispatch(PyObject *tensor);
+/* Where the tensor's storage starts; 0 if it has no memory of its own. */
+uintptr_t wo_tensor_address(PyObject *tensor);
+
+/* Turns __torch_function__ and its modes off on this thread, until the token is given back. */
+PyObject *wo_torch_functions_off(void);
+void wo_torch_functions_restore(PyObject *token);
+/* Turns dispatch modes off as well, for good. */
+void wo_torch_overrides_off(void);
+
+#endif

@@ -1,0 +1,140 @@
+#include "probe/trace/state.h"
+
+#include "probe/record/roles.h"
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "probe/python/names.h"
+#include "probe/python/torch.h"
+
+enum { MOST_MODULES = 20000 };
+
+typedef WO_VEC(PyObject *) objects;
+
+static wo_map names;
+
+static uint64_t module_key(const PyObject *module) {
+    return (uint64_t)(uint32_t)((uintptr_t)module >> 4) + 1;
+}
+
+const char *wo_module_name(uint32_t module) {
+    return module ? (const char *)(uintptr_t)wo_map_get(&names, (uint64_t)module + 1) : NULL;
+}
+
+/* A sharded tensor wraps this rank's part. Any other wrapper is left alone: asking it could run
+ * the program's code. */
+static void tag(PyObject *tensor, unsigned role) {
+    if (!wo_is(tensor, wo_torch()->tensor)) return;
+    PyObject *slot = wo_type_item(Py_TYPE(tensor), "_local_tensor");
+    PyObject *local = slot && Py_IS_TYPE(slot, &PyMemberDescr_Type) ? wo_ask(slot, tensor) : NULL;
+    PyObject *plain = wo_is(local, wo_torch()->tensor) ? local : tensor;
+    if (!wo_overrides_dispatch(plain))
+        wo_blocks_set_role(&wo_probe.ledger.blocks, wo_tensor_address(plain), role);
+    Py_XDECREF(local);
+}
+
+static void tag_parameter(PyObject *parameter) {
+    if (!wo_is(parameter, wo_torch()->tensor)) return;
+    PyObject *gradient = wo_tensor_gradient(parameter);
+    tag(parameter, WO_PART_PARAMETERS);
+    tag(gradient, WO_PART_GRADIENTS);
+    Py_XDECREF(gradient);
+}
+
+/* Appends the values of a dict or the items of a list, as new references. */
+static void add_members(objects *out, PyObject *container) {
+    PyObject *value;
+    for (Py_ssize_t at = 0; container && PyDict_Check(container) && PyDict_Next(container, &at, NULL, &value);)
+        WO_PUSH(*out, Py_NewRef(value));
+    for (Py_ssize_t i = 0; container && PyList_Check(container) && i < PyList_GET_SIZE(container); i++)
+        WO_PUSH(*out, Py_NewRef(PyList_GET_ITEM(container, i)));
+}
+
+static void release(objects *all) {
+    WO_EACH (object, *all) Py_DECREF(*object);
+    WO_FREE(*all);
+}
+
+static void tag_optimizer(PyObject *optimizer) {
+    objects groups = {0}, parameters = {0}, state = {0};
+    add_members(&groups, wo_dict_item(wo_own_dict(optimizer), "param_groups"));
+    WO_EACH (group, groups) add_members(&parameters, wo_dict_item(*group, "params"));
+    WO_EACH (parameter, parameters) tag_parameter(*parameter);
+    /* A dict for each parameter, whose values are tensors or lists of them. */
+    add_members(&state, wo_dict_item(wo_own_dict(optimizer), "state"));
+    for (size_t level = 0, next = 0; level < 2; level++)
+        for (size_t end = state.len; next < end; next++) add_members(&state, state.at[next]);
+    WO_EACH (value, state) tag(*value, WO_PART_OPTIMIZER);
+    release(&groups);
+    release(&parameters);
+    release(&state);
+}
+
+static void set_name(PyObject *module, const char *parent, const char *name) {
+    wo_buffer text = {0};
+    wo_buffer_print(&text, "%s%s%s", parent, *parent ? "." : "", name);
+    uint64_t *slot = wo_map_slot(&names, module_key(module));
+    free((void *)(uintptr_t)*slot);
+    *slot = (uintptr_t)text.at;
+}
+
+/* Names each module from the top of its tree down. */
+static void name_modules(const objects *modules) {
+    if (names.len + modules->len > MOST_MODULES) return;
+    wo_map is_child = {0}, named = {0};
+    objects queue = {0};
+    PyObject *key, *child;
+    WO_EACH (module, *modules) add_members(&queue, wo_dict_item(wo_own_dict(*module), "_modules"));
+    WO_EACH (module, queue) *wo_map_slot(&is_child, (uintptr_t)*module) = true;
+    release(&queue);
+    WO_EACH (module, *modules) {
+        if (wo_map_get(&is_child, (uintptr_t)*module)) continue;
+        set_name(*module, "", wo_type_name(Py_TYPE(*module)));
+        WO_PUSH(queue, *module);
+    }
+    for (size_t next = 0; next < queue.len; next++) {
+        PyObject *children = wo_dict_item(wo_own_dict(queue.at[next]), "_modules");
+        for (Py_ssize_t at = 0; children && PyDict_Check(children) && PyDict_Next(children, &at, &key, &child);) {
+            char name[WO_NAME_SIZE];
+            if (child == Py_None || (*wo_map_slot(&named, (uintptr_t)child))++) continue;
+            set_name(child, (const char *)(uintptr_t)wo_map_get(&names, module_key(queue.at[next])),
+                     wo_utf8(key, name, sizeof name));
+            WO_PUSH(queue, child);
+        }
+    }
+    WO_FREE(queue);
+    wo_map_free(&is_child);
+    wo_map_free(&named);
+}
+
+void wo_find_roles(void) {
+    PyObject *list_objects = wo_module_item("gc", "get_objects");
+    PyObject *all = list_objects && PyCFunction_Check(list_objects) ? PyObject_CallNoArgs(list_objects) : NULL;
+    PyErr_Clear();
+    if (!all) return;
+    const wo_torch_types *torch = wo_torch();
+    objects modules = {0}, parameters = {0}, optimizers = {0};
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(all); i++) {
+        PyObject *object = PyList_GET_ITEM(all, i);
+        if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE)) continue;
+        if (wo_is(object, torch->parameter)) {
+            WO_PUSH(parameters, Py_NewRef(object));
+        } else if (wo_is(object, torch->optimizer)) {
+            WO_PUSH(optimizers, Py_NewRef(object));
+        } else if (wo_is(object, torch->module)) {
+            WO_PUSH(modules, Py_NewRef(object));
+            add_members(&parameters, wo_dict_item(wo_own_dict(object), "_parameters"));
+        }
+    }
+    /* Before anything that could let another thread run: the list has its unfinished tuples. */
+    Py_DECREF(all);
+    name_modules(&modules);
+    PyObject *token = wo_torch_functions_off();
+    WO_EACH (optimizer, optimizers) tag_optimizer(*optimizer);
+    WO_EACH (parameter, parameters) tag_parameter(*parameter);
+    wo_torch_functions_restore(token);
+    wo_blocks_flag_all(&wo_probe.ledger.blocks, WO_BLOCK_SEEN);
+    release(&modules);
+    release(&parameters);
+    release(&optimizers);
+}

@@ -1,0 +1,211 @@
+#include "probe/session.h"
+
+#include <pthread.h>
+
+#include "probe/chores.h"
+#include "probe/hooks/host.h"
+#include "probe/hooks/torch.h"
+#include "probe/inquiry/inquiry.h"
+#include "probe/inquiry/parameters.h"
+#include "probe/record/archive.h"
+#include "probe/record/file.h"
+#include "probe/trace/forks.h"
+
+static const char NO_MEMORY[] = "there was no memory left for it";
+
+static pid_t recorded_pid;
+static pthread_t main_thread;
+static atomic_bool main_thread_woken;
+static bool working; /* some thread is in run(): PyTorch's getters may let others run meanwhile */
+static bool was_on_at_fork, was_busy_at_fork;
+
+static void write_file(void *Py_UNUSED(unused)) {
+    static char reason[256];
+    if (wo_file_write()) return;
+    snprintf(reason, sizeof reason, "its file could not be written (%s)", strerror(errno));
+    wo_probe.failure = reason;
+}
+
+static void forget_program(void) {
+    wo_inquiries_clear();
+    wo_parameters_clear();
+}
+
+static void give_up(void *Py_UNUSED(unused)) {
+    wo_probe.on = false;
+    forget_program();
+    dprintf(STDERR_FILENO, "whyoom: recording stopped: %s. The program goes on.\n", wo_probe.failure);
+    if (!wo_archive.processes.len) return;
+    wo_archive_process()->state = WO_STOPPED;
+    wo_archive_process()->stop_reason = wo_intern(&wo_archive, wo_probe.failure);
+    wo_file_write();
+}
+
+/* Runs our own work so that the program cannot tell: no sample, collection, error or errno. */
+static void run(void (*work)(void *), void *argument) {
+    PyObject *type, *value, *traceback;
+    int saved_errno = errno, collecting = PyGC_Disable();
+    wo_here.busy = working = true;
+    PyErr_Fetch(&type, &value, &traceback);
+    if (!wo_guarded(work, argument)) wo_probe.failure = NO_MEMORY;
+    if (wo_probe.failure) wo_guarded(give_up, NULL);
+    wo_probe.failure = NULL;
+    PyErr_Restore(type, value, traceback);
+    if (collecting) PyGC_Enable();
+    wo_here.busy = working = false;
+    errno = saved_errno;
+}
+
+static void finish(void *died_of_memory) {
+    wo_archive_moment();
+    wo_archive_process()->state = *(bool *)died_of_memory ? WO_DIED_OF_MEMORY : WO_EXITED;
+    write_file(NULL);
+    wo_probe.on = false;
+    forget_program();
+}
+
+void wo_session_stop(bool died_of_memory) {
+    if (wo_probe.on && getpid() == recorded_pid && !working) run(finish, &died_of_memory);
+    wo_probe.on = false;
+}
+
+/* Forked workers leave this way, and run no atexit function. */
+static void hook_exit(int status) {
+    if (getpid() == recorded_pid && PyGILState_Check()) wo_session_stop(false);
+    _exit(status);
+}
+
+/* Set by start(), and called by the chores that a hook of one of these sets leads to. */
+static wo_hook_set hook_sets[3];
+
+static void patch_libraries(void) {
+    wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
+    wo_hook_parameters();
+}
+
+static void do_due_work(void *argument) {
+    unsigned due = *(unsigned *)argument;
+    wo_thread *thread = wo_this_thread();
+    if (due & WO_DUE_LIBRARIES) patch_libraries();
+    if (thread && wo_do_chores(thread, due)) write_file(NULL);
+}
+
+/* PyTorch catches some failures itself, as when it tries out cuDNN's algorithms. One has reached
+ * the program only if the operation ends with an exception on its way. */
+static unsigned take_shared_work(const wo_thread *thread, bool error_is_real) {
+    bool concerned = error_is_real || (thread && (thread->ran_out || thread->due & WO_DUE_BACKWARD));
+    unsigned taken = WO_DUE_LIBRARIES | (concerned ? WO_DUE_OOM : 0);
+    unsigned due = atomic_fetch_and(&wo_probe.due, ~taken) & taken;
+    return error_is_real ? due : due & ~(unsigned)WO_DUE_OOM;
+}
+
+static void at_safe_point(bool error_is_real) {
+    wo_thread *thread = wo_here.thread;
+    if (wo_here.busy || working) return;
+    unsigned due = take_shared_work(thread, error_is_real);
+    if (thread) {
+        due |= thread->due;
+        thread->due = 0;
+        thread->ran_out = false;
+    }
+    if (due && wo_probe.on) run(do_due_work, &due);
+}
+
+static int on_pending_call(void *Py_UNUSED(unused)) {
+    main_thread_woken = false;
+    at_safe_point(true);
+    return 0;
+}
+
+static void wake_main_thread(void) {
+    if (!pthread_equal(pthread_self(), main_thread) || atomic_exchange(&main_thread_woken, true)) return;
+    if (Py_AddPendingCall(on_pending_call, NULL) != 0) main_thread_woken = false;
+}
+
+/* Other libraries' handlers run while the tables are frozen, and may allocate. */
+static void before_fork(void) {
+    bool was_busy = wo_here.busy;
+    wo_here.busy = true;
+    wo_freeze_tables();
+    was_busy_at_fork = was_busy;
+}
+
+static void after_fork_in_parent(void) {
+    wo_here.busy = was_busy_at_fork;
+    wo_thaw_tables();
+}
+
+static void after_fork_in_child(void) {
+    was_on_at_fork = atomic_exchange(&wo_probe.on, false);
+    after_fork_in_parent();
+}
+
+/* What a new session and a forked child both start without. */
+static void clear_history(void) {
+    forget_program();
+    wo_loops_clear();
+    wo_chores_clear();
+    wo_ledger_reset_peaks(&wo_probe.ledger);
+    wo_probe.forwards = wo_probe.backwards = wo_probe.work = 0;
+    wo_probe.census_tick = wo_probe.next_clock_us = wo_probe.clock_held = 0;
+    wo_probe.due = 0;
+    wo_thread *thread = wo_here.thread;
+    if (thread) {
+        thread->loop = thread->suspect = NULL;
+        thread->census_deadline = thread->due = 0;
+    }
+    recorded_pid = getpid();
+}
+
+static void install(const wo_options *options) {
+    static const wo_hook exit_hook = {"_exit", (wo_function)hook_exit, NULL, WO_INTERPRETER, NULL};
+    if (wo_probe.wake_main_thread) return;
+    wo_probe.wake_main_thread = wake_main_thread;
+    wo_codes_start(options->library_folders);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    wo_hook_python_allocator();
+    hook_sets[0] = wo_torch_hooks(at_safe_point);
+    hook_sets[1] = wo_host_hooks();
+    hook_sets[2] = (wo_hook_set){&exit_hook, 1};
+}
+
+static void start(void *argument) {
+    const wo_options *options = argument;
+    install(options);
+    clear_history();
+    wo_ledger_clear(&wo_probe.ledger);
+    wo_samples_clear(&wo_probe.samples);
+    wo_sites_clear_counts();
+    wo_probe.limit = options->limit;
+    wo_probe.card_visible = options->card_visible;
+    wo_probe.new_parameters = 1;
+    main_thread = pthread_self();
+    wo_file_begin(options->folder, options->helper);
+    patch_libraries();
+    wo_probe.on = true;
+    if (wo_torch_is_hooked())
+        write_file(NULL);
+    else
+        wo_probe.failure = "this build of PyTorch does not show its allocations";
+}
+
+void wo_session_start(const wo_options *options) {
+    if (!wo_probe.on) run(start, (void *)options);
+}
+
+static void restart(void *Py_UNUSED(unused)) {
+    clear_history();
+    wo_probe.forked = true;
+    wo_probe.backwards_running = 0;
+    main_thread = pthread_self();
+    wo_file_begin_again();
+    wo_probe.on = true;
+}
+
+void wo_session_after_fork(void) {
+    /* If another thread was at work on the archive, the child's copy is half made. */
+    if (was_on_at_fork && !working) run(restart, NULL);
+    was_on_at_fork = false;
+}
+
+void wo_session_note_import(void) { wo_probe.due |= WO_DUE_LIBRARIES; }

@@ -1,0 +1,25 @@
+/* Starts and ends the recording of this process. Everything needs the GIL. A failure never reaches
+ * the program: recording stops, and one line on stderr says why. */
+#ifndef WO_SESSION_H
+#define WO_SESSION_H
+
+#include <Python.h>
+#include <stdbool.h>
+
+typedef struct {
+    const char *folder;
+    PyObject *library_folders; /* a list of str: code under them is not the user's */
+    long limit;                /* on tensor bytes; 0 for none */
+    bool helper;               /* multiprocessing started this process */
+    bool card_visible;
+} wo_options;
+
+/* PyTorch's libraries must be loaded. Does nothing while a session is on. */
+void wo_session_start(const wo_options *options);
+void wo_session_stop(bool died_of_memory);
+/* In a forked child, once Python has reset itself. */
+void wo_session_after_fork(void);
+/* Something is being imported, which may load a library. */
+void wo_session_note_import(void);
+
+#endif

@@ -1,0 +1,126 @@
+/* A loop has gone round when its frame is back at an earlier instruction. A body that is a single
+ * call never moves, so a pass also shows as a callee that starts again. C code can call a function
+ * repeatedly too (map, a sort key), so that counts only if the frames in between are mere
+ * wrappers: had the loop gone round, any other would have been seen to move. */
+#include "probe/trace/passes.h"
+
+#include "probe/trace/loops.h"
+
+/* A wrapper moves at most once for this many fresh starts below it. */
+enum { WRAPPER_RATIO = 32 };
+
+typedef struct {
+    int level, index;
+} pass;
+
+static const pass NO_PASS = {-1, -1};
+
+/* NULL if the frame has no site of its own, because a table was full. */
+static const wo_code *code_at(const wo_thread *thread, int level) {
+    uint32_t site = thread->levels[level].site;
+    if (site == (level ? thread->levels[level - 1].site : 0)) return NULL;
+    return wo_code_at(wo_site_at(site)->code);
+}
+
+/* The site that counts the moves of the frame at `level`. */
+static wo_site *caller_of(const wo_thread *thread, int level) {
+    return wo_site_at(level ? thread->levels[level - 1].site : 0);
+}
+
+static bool is_wrapper(const wo_thread *thread, int level) {
+    wo_site *caller = caller_of(thread, level);
+    uint32_t repeats = WO_LOAD(caller->repeats) + 1;
+    WO_STORE(caller->repeats, repeats);
+    return (uint64_t)WO_LOAD(caller->moves) * WRAPPER_RATIO < repeats;
+}
+
+/* Whatever the frames above `level` were calling has started again. `in_place` if nothing shows
+ * that but a repeated allocation, which one operation can make by itself. */
+static pass after_restart(const wo_thread *thread, int level, bool in_place) {
+    while (level--) {
+        const wo_code *code = code_at(thread, level);
+        if (!code) continue;
+        if (!code->searched) break;
+        int offset = thread->levels[level].loop_offset;
+        int index = wo_code_loop_around(code, offset, offset);
+        if ((index < 0 || in_place) && !is_wrapper(thread, level)) break;
+        if (index >= 0) return (pass){level, index};
+    }
+    return NO_PASS;
+}
+
+/* The frame at `level` runs the same code as before, at another instruction. */
+static pass after_move(wo_thread *thread, int level, int offset, wo_sighting sighting) {
+    wo_level *frame = &thread->levels[level];
+    const wo_code *code = code_at(thread, level);
+    if (!code || (code->searched && offset >= code->handlers)) return NO_PASS;
+    int before = frame->loop_offset;
+    frame->loop_offset = offset;
+    if (sighting != WO_SAW_SAMPLE) WO_BUMP(caller_of(thread, level)->moves, 1);
+    if (offset >= before || !code->searched) return NO_PASS;
+    int index = wo_code_loop_around(code, offset, before);
+    if (index >= 0) return (pass){level, index};
+    frame->activation = ++thread->activations;
+    return after_restart(thread, level, false);
+}
+
+static bool is_new_operation(const wo_thread *thread, wo_sighting sighting) {
+    if (sighting == WO_SAW_TENSOR)
+        return thread->observed_tensor && thread->operations != thread->observed_operations;
+    return sighting == WO_SAW_LARGE && !thread->observed_tensor;
+}
+
+/* Brings the levels from `first` on up to date. If `continues`, that frame is still the same. */
+static void descend(wo_thread *thread, int first, bool continues, wo_sighting sighting) {
+    const wo_stack *stack = &thread->stack;
+    uint32_t site = first ? thread->levels[first - 1].site : 0;
+    if (!first && thread->serves_autograd) site = WO_LOAD(wo_probe.waiting_site);
+    for (int level = first; level < stack->depth; level++) {
+        const wo_call *call = &stack->calls[level];
+        wo_level *frame = &thread->levels[level];
+        site = wo_site_below(site, call, sighting != WO_SAW_SAMPLE);
+        frame->code = call->code;
+        frame->offset = call->offset;
+        frame->site = site;
+        if (level > first || !continues) {
+            frame->loop_offset = call->offset;
+            frame->activation = ++thread->activations;
+        }
+        bool unsearched = site && !wo_code_at(wo_site_at(site)->code)->searched;
+        if (unsearched && sighting != WO_SAW_SAMPLE) thread->due |= WO_DUE_LOOPS;
+    }
+    thread->depth = stack->depth;
+    thread->site = site;
+}
+
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting) {
+    const wo_stack *stack = &thread->stack;
+    if (!stack->depth && WO_LOAD(wo_probe.backwards_running)) thread->serves_autograd = true;
+    int shared = WO_MIN(stack->depth, thread->depth), level = 0;
+    while (level < shared && stack->calls[level].code == thread->levels[level].code &&
+           stack->calls[level].offset == thread->levels[level].offset)
+        level++;
+
+    pass made = NO_PASS;
+    bool moved = level < shared && stack->calls[level].code == thread->levels[level].code;
+    bool same = level == stack->depth && level == thread->depth;
+    if (moved) {
+        int offset = stack->calls[level].offset;
+        const wo_code *code = code_at(thread, level);
+        if (code && !code->searched && offset < thread->levels[level].offset)
+            thread->due |= WO_DUE_LOOPS;
+        made = after_move(thread, level, offset, sighting);
+    } else if (same && is_new_operation(thread, sighting)) {
+        made = after_restart(thread, level, true);
+    }
+    descend(thread, level, moved, sighting);
+    if (sighting == WO_SAW_TENSOR) thread->observed_operations = thread->operations;
+    if (sighting == WO_SAW_TENSOR || !same) thread->observed_tensor = sighting == WO_SAW_TENSOR;
+
+    /* Autograd calls hooks again and again, and its own loops are nobody's step. */
+    if (made.level < 0 || wo_in_backward(thread)) return thread->site;
+    for (int below = made.level + 1; below <= level && below < thread->depth; below++)
+        thread->levels[below].activation = ++thread->activations;
+    wo_loop_pass(thread, made.level, made.index);
+    return thread->site;
+}

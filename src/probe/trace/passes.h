@@ -1,0 +1,16 @@
+/* Follows a thread's stack from one allocation to the next, and sees its loops go round. */
+#ifndef WO_PASSES_H
+#define WO_PASSES_H
+
+#include "probe/trace/state.h"
+
+typedef enum {
+    WO_SAW_TENSOR,
+    WO_SAW_LARGE, /* a host block too large for the sampler to miss */
+    WO_SAW_SAMPLE,
+} wo_sighting;
+
+/* Compares thread->stack, which the caller has just read, with the last one. Returns its site. */
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting);
+
+#endif

@@ -1,0 +1,116 @@
+/* What the probe's hooks share: the process's state, and each thread's.
+ *
+ * A hook runs inside an allocator, perhaps without the GIL and under PyTorch's own locks. It may
+ * read its thread's frames and take our spin locks, and no more. Whatever else it wants done it
+ * marks as due, for the next safe point: a moment when the thread holds the GIL and no lock. */
+#ifndef WO_STATE_H
+#define WO_STATE_H
+
+#include "probe/python/frames.h"
+
+#include "ledger/ledger.h"
+#include "ledger/samples.h"
+
+enum {
+    WO_DUE_LOOPS = 1, /* some code on the stack has not been searched for loops */
+    WO_DUE_CLOCK = 2, /* time for the timeline, and perhaps for the file */
+    WO_DUE_CENSUS = 4,
+    WO_DUE_ROLES = 8,
+    WO_DUE_GAUGES = 16,    /* those that take a system call */
+    WO_DUE_BACKWARD = 32,  /* one has ended */
+    WO_DUE_WRITE = 64,
+    WO_DUE_OOM = 128,       /* for any thread */
+    WO_DUE_LIBRARIES = 256 /* for any thread: something was imported */
+};
+
+typedef struct {
+    atomic_bool on;
+    bool in_census; /* this process is the census's child */
+    bool forked;    /* this process is a fork of one that was recorded */
+    _Atomic unsigned due;
+    _Atomic(const char *) failure; /* why a hook could not go on */
+    void (*wake_main_thread)(void);
+    uint64_t (*peek_sequence)(void);
+
+    wo_counter forwards, backwards, work;
+    wo_counter backwards_running;
+    _Atomic uint32_t waiting_site; /* of the backward() that autograd's threads work for */
+    wo_counter new_parameters;     /* since roles were last looked for */
+    atomic_bool stepped;           /* an optimizer has run since parameters were made */
+    wo_counter census_tick;
+    wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
+    long limit;
+    bool card_visible;
+
+    wo_ledger ledger;
+    wo_samples samples;
+} wo_process;
+
+extern wo_process wo_probe;
+
+/* A frame as the last event saw it. */
+typedef struct {
+    PyCodeObject *code;
+    int offset;
+    int loop_offset; /* the last offset that was not in an exception handler */
+    uint32_t site;
+    uint32_t activation; /* changes when the function is entered again */
+} wo_level;
+
+struct wo_loop;
+
+typedef struct {
+    wo_stack stack;
+    int depth;
+    uint32_t site, activations, forward_activation;
+    uint32_t operations, observed_operations; /* PyTorch gives up the GIL once for each */
+    bool observed_tensor;
+    bool serves_autograd; /* it had no Python frame when first seen in a backward() */
+    bool tracked, in_optimizer, ran_out;
+    int backward_depth;
+    unsigned due;
+    long backwards, retains, work;
+    uint64_t sequence;
+
+    struct wo_loop *loop;    /* the last outer loop to make a pass */
+    struct wo_loop *suspect; /* the loop that a census is for */
+    int census_reason;
+    long census_deadline; /* non-zero: the census waits for a growing input, until that pass */
+
+    unsigned watch_round;
+    wo_stack watched; /* at the watch's last event, if that was in this round */
+
+    wo_level levels[WO_MAX_DEPTH];
+} wo_thread;
+
+/* Static thread-local storage is scarce in a library loaded late, so this stays tiny. */
+typedef struct {
+    long countdown; /* bytes until the next sample */
+    uint64_t seed;
+    wo_thread *thread;
+    bool busy;   /* inside the probe: hooks pass straight through */
+    bool refuse; /* the next aligned allocation must fail */
+    bool gone;   /* the thread is exiting */
+} wo_local;
+
+extern _Thread_local wo_local wo_here __attribute__((tls_model("initial-exec")));
+
+wo_thread *wo_thread_create(void);
+
+/* NULL if the thread is exiting or there is no memory. Call it while busy. */
+static inline wo_thread *wo_this_thread(void) {
+    return wo_here.thread ? wo_here.thread : wo_thread_create();
+}
+
+static inline bool wo_in_backward(const wo_thread *thread) {
+    return thread && (thread->backward_depth ||
+                      (thread->serves_autograd && WO_LOAD(wo_probe.backwards_running)));
+}
+
+static inline uint64_t wo_sequence(void) {
+    return wo_probe.peek_sequence ? wo_probe.peek_sequence() : 0;
+}
+
+long wo_now_us(void);
+
+#endif

@@ -1,0 +1,41 @@
+#include "probe/trace/tripwires.h"
+
+#include "probe/trace/state.h"
+
+enum { MOST_TRIPWIRES = 128 };
+
+typedef struct {
+    const void *block;
+    PyObject **pointer;
+} tripwire;
+
+static tripwire wires[MOST_TRIPWIRES];
+static size_t wire_count;
+static void (*required_hook)(void *, void *);
+
+void wo_tripwires_depend_on(void (*free_hook)(void *, void *)) { required_hook = free_hook; }
+
+void wo_tripwire_arm(PyObject **pointer) {
+    PyMemAllocatorEx allocator;
+    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &allocator);
+    if (wire_count == MOST_TRIPWIRES || allocator.free != required_hook) *pointer = NULL;
+    if (!*pointer) return;
+    wires[wire_count] = (tripwire){wo_object_block(*pointer), pointer};
+    wo_samples_mark(&wo_probe.samples, wires[wire_count++].block, 1);
+}
+
+static void cut(size_t index) {
+    *wires[index].pointer = NULL;
+    wo_samples_mark(&wo_probe.samples, wires[index].block, -1);
+    wires[index] = wires[--wire_count];
+}
+
+void wo_tripwire_disarm(PyObject **pointer) {
+    for (size_t i = wire_count; i--;)
+        if (wires[i].pointer == pointer) cut(i);
+}
+
+void wo_tripwires_trip(const void *block) {
+    for (size_t i = wire_count; i--;)
+        if (wires[i].block == block) cut(i);
+}

@@ -1,0 +1,224 @@
+/* What a recording holds: tables of 64-bit integers, and the strings that they refer to.
+ *
+ * Glossary
+ *   tick    the count of allocations so far: the probe's clock
+ *   site    one Python stack, named by its innermost frame; 0 is no stack
+ *   pass    one iteration of a loop; a run is the passes from entering the loop to leaving it
+ *   device  0 is the CPU, and n + 1 is cuda:n
+ *   text    the number of a string; 0 is no string
+ *
+ * Tables, columns and enum values are only ever added at the end. A reader takes a missing
+ * column as 0 and skips those that it does not know. */
+#ifndef WO_SCHEMA_H
+#define WO_SCHEMA_H
+
+#include <stdint.h>
+
+typedef int64_t wo_text;
+
+enum { WO_RUNNING, WO_EXITED, WO_DIED_OF_MEMORY, WO_STOPPED };
+
+typedef struct {
+    int64_t pid, parent_pid, rank; /* rank is -1 outside a distributed job */
+    wo_text host, python, torch;
+    int64_t started_ms, elapsed_us;
+    int64_t state;
+    wo_text stop_reason, census_failure;
+    int64_t forked, worker, limit; /* a worker is a DataLoader's */
+    int64_t forwards, backwards;
+    int64_t resident, resident_at_start; /* "at start" is the first pass of any loop */
+    int64_t host_bytes, host_at_start, cpu_at_start;
+    int64_t memory_free;  /* what the machine, or the cgroup if it is tighter, has left */
+    int64_t cgroup_bound; /* 1 if that was the cgroup */
+    int64_t release_site, released; /* where most long-lived host memory was freed, and how much */
+    int64_t censuses, census_us;
+} wo_process_row;
+
+enum {
+    WO_SITE_USER = 1,      /* the innermost frame is the user's own code */
+    WO_SITE_FORWARD = 2,   /* inside a module's call */
+    WO_SITE_OPTIMIZER = 4, /* inside an optimizer */
+    WO_SITE_IMPORT = 8,    /* inside the import of a library */
+    WO_SITE_COPY = 16,     /* inside copy.deepcopy or unpickling */
+    WO_SITE_COMPUTES = 32, /* the frame's function builds autograd graphs */
+};
+
+typedef struct {
+    int64_t id, parent;
+    wo_text file, function;
+    int64_t line, flags;
+    int64_t loop; /* the innermost loop of this frame around the line */
+    /* Of the tensors made here: */
+    int64_t live, high, high_tick, allocated, freed_in_backward, reshapes;
+} wo_site_row;
+
+typedef struct {
+    wo_text file;
+    int64_t line;
+    wo_text source;
+} wo_line_row;
+
+typedef struct {
+    int64_t id;
+    int64_t outer;  /* the enclosing loop in the same function */
+    int64_t parent; /* the enclosing loop in any frame */
+    int64_t site;   /* its frame */
+    int64_t line, last_line;
+    int64_t inner; /* 1 inside a module's call, an optimizer, backward() or an import */
+    int64_t passes, runs, longest_run;
+    int64_t working_passes, backward_passes, retaining_passes;
+    int64_t last_tick, busy_us;
+    int64_t forwards, backwards; /* the process's counts at the last pass */
+} wo_loop_row;
+
+/* What is measured at each pass of a loop. */
+enum {
+    WO_GAUGE_TENSORS,
+    WO_GAUGE_HOST,
+    WO_GAUGE_WORKING, /* how far the pass's peak was above its start */
+    WO_GAUGE_PRIVATE, /* a forked process's own pages */
+    WO_GAUGE_DESCRIPTORS,
+    WO_GAUGES
+};
+
+/* One stair of a gauge's staircase: see analysis/trend.h. */
+typedef struct {
+    int64_t loop, gauge;
+    int64_t ordinal, pass, level, pause;
+    int64_t falls; /* of the whole staircase */
+} wo_stair_row;
+
+enum { WO_FOR_GROWTH, WO_FOR_LONG_GRAPH, WO_FOR_OOM, WO_FOR_INVENTORY, WO_FOR_ROLES };
+
+typedef struct {
+    int64_t id, loop, reason;
+    int64_t tick, elapsed_us, pass, run_pass;
+    int64_t baseline_tick; /* of the census that it is compared with; 0 if none */
+    int64_t complete;      /* 0 if the heap could not be walked, and the ledger alone speaks */
+    int64_t objects, nodes;
+    int64_t host_gain; /* sampled, since the baseline */
+} wo_census_row;
+
+/* How many passes a loop made between a census and its baseline. */
+typedef struct {
+    int64_t census, loop, passes;
+} wo_span_row;
+
+/* Sums over all that a holder reaches. */
+enum {
+    WO_SUM_TENSOR_BYTES,
+    WO_SUM_HOST_BYTES,
+    WO_SUM_ARRAY_BYTES, /* the part of host bytes in NumPy arrays */
+    WO_SUM_COPIED_BYTES,
+    WO_SUM_TRAINING_BYTES, /* the part of tensor bytes in gradients and optimizer state */
+    WO_SUM_ITEMS,
+    WO_SUM_NODES,
+    WO_SUM_PARAMETERS,
+    WO_SUM_DESCRIPTORS,
+    WO_SUM_OPAQUE, /* objects of extension types, whose native size is unknown */
+    WO_SUMS = 10   /* fixed: the arrays below lie in the middle of their rows */
+};
+
+enum {
+    WO_ROOT_VARIABLE,
+    WO_ROOT_TRANSIENT, /* a variable that each pass overwrites */
+    WO_ROOT_NATIVE,    /* an object that C code refers to */
+    WO_ROOT_LATE_CYCLE,
+    WO_ROOT_STUCK_CYCLE,
+    WO_ROOT_GARBAGE, /* cycles that hold neither tensors nor arrays */
+    WO_ROOT_NONE,    /* bytes that no object explains */
+    WO_ROOT_CONTEXT, /* not a holder: a context manager in a variable */
+};
+
+enum {
+    WO_HOLDER_MULTIPLIES = 1, /* more objects lie on the path than before */
+    WO_HOLDER_FRAMES = 2,     /* it keeps finished frames */
+    WO_HOLDER_CTX = 4,        /* its heaviest tensors are attributes of an autograd ctx */
+    WO_HOLDER_FEEDS = 8,      /* the line that was running reads it */
+    WO_HOLDER_SHARED_MEMORY = 16,
+    WO_HOLDER_SCALAR = 32,  /* the tensor on its path has one element */
+    WO_HOLDER_LIBRARY = 64, /* its root is a library's variable */
+};
+
+typedef struct {
+    int64_t census, root, flags;
+    wo_text path, scope;
+    wo_text owner; /* the type of the object whose attribute it is */
+    wo_text tail;  /* the way on from the path to its heaviest tensors */
+    wo_text sharer;
+    int64_t count; /* objects on the path */
+    int64_t sum[WO_SUMS], gain[WO_SUMS];
+    int64_t device, storages;
+    int64_t viewed;    /* how many of the bytes of its storages and arrays it can see */
+    int64_t exclusive; /* the bytes that dropping it alone would free */
+    int64_t capacity;  /* the most objects that its container takes; 0 if unbounded */
+    int64_t spent_nodes, saving_nodes, leaf_nodes, graph_kind;
+    int64_t graph_passes, tensor_passes; /* how many passes its nodes and storages were made in */
+    int64_t made_site, made_live;
+    int64_t watched_site; /* where it was seen to change */
+    wo_text store_file;   /* a line that stores to its name, or defines the function in its cycle */
+    int64_t store_line;
+    wo_text store_function;
+} wo_holder_row;
+
+typedef struct {
+    int64_t device, live, peak;
+    int64_t reserved, reserved_at_peak, peak_reserved;
+    int64_t capacity, free, process_bytes; /* from the driver; 0 if unknown */
+} wo_device_row;
+
+enum {
+    WO_PART_OTHER,
+    WO_PART_PARAMETERS,
+    WO_PART_GRADIENTS,
+    WO_PART_OPTIMIZER,
+    WO_PART_ACTIVATIONS,
+    WO_PART_INPUTS,
+    WO_PART_TEMPORARIES,
+    WO_PARTS
+};
+
+/* A share of a device's peak. */
+typedef struct {
+    int64_t device, part, site;
+    wo_text module;
+    int64_t bytes;
+    int64_t tracked;  /* how many of them autograd was recording for */
+    int64_t consumed; /* how many of them a backward() freed */
+} wo_share_row;
+
+/* The latest out-of-memory error. */
+typedef struct {
+    int64_t count, device, site, loop, pass, tick, elapsed_us;
+    int64_t requested, allocated, reserved;
+    int64_t capacity, free, process_bytes;
+    int64_t capped; /* 1 if --limit was in force there */
+    int64_t work;   /* forwards and backwards until then */
+} wo_oom_row;
+
+/* Parameters made at one site that died after one backward(). */
+typedef struct {
+    int64_t site, steps, parameters;
+} wo_churn_row;
+
+typedef struct {
+    int64_t elapsed_us, tick;
+    int64_t tensors, tensors_high, host, resident, reserved;
+} wo_moment_row;
+
+#define WO_TABLES(TABLE)             \
+    TABLE(wo_process_row, processes) \
+    TABLE(wo_site_row, sites)        \
+    TABLE(wo_line_row, lines)        \
+    TABLE(wo_loop_row, loops)        \
+    TABLE(wo_stair_row, stairs)      \
+    TABLE(wo_census_row, censuses)   \
+    TABLE(wo_span_row, spans)        \
+    TABLE(wo_holder_row, holders)    \
+    TABLE(wo_device_row, devices)    \
+    TABLE(wo_share_row, shares)      \
+    TABLE(wo_oom_row, ooms)          \
+    TABLE(wo_churn_row, churns)      \
+    TABLE(wo_moment_row, moments)
+
+#endif
