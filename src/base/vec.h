@@ -33,8 +33,9 @@ static inline void *wo_vec_room(void *items, size_t len, size_t *cap, size_t siz
      (vec).at[(vec).len] = (__VA_ARGS__), (void)(vec).len++)
 #define WO_LAST(vec) ((vec).at[(vec).len - 1])
 #define WO_POP(vec) ((vec).at[--(vec).len])
-#define WO_EACH(item, vec) \
-    for (__typeof__((vec).at)(item) = (vec).at; (item) && (item) < (vec).at + (vec).len; (item)++)
+#define WO_EACH(item, vec)                                                                  \
+    for (__typeof__ (&*(vec).at)(item) = (vec).at; (item) && (item) < (vec).at + (vec).len; \
+         (item)++)
 #define WO_SORT(vec, compare)                                                               \
     ((vec).len ? qsort((void *)(vec).at, (vec).len, sizeof(__typeof__(*(vec).at)), compare) \
                : (void)0)
