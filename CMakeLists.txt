@@ -29,6 +29,7 @@ function(layer name)
 endfunction()
 
 layer(base m)
+layer(allocator base)
 
 if(WHYOOM_SANITIZE)
   enable_testing()
@@ -44,3 +45,5 @@ function(extension name)
   target_link_libraries(_${name} PRIVATE ${ARGN})
   install(TARGETS _${name} DESTINATION whyoom)
 endfunction()
+
+extension(allocator allocator)

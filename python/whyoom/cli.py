@@ -4,6 +4,7 @@ import argparse
 import sys
 
 import whyoom
+from whyoom.commands import explain
 from whyoom.errors import WhyoomError
 from whyoom.views.console import printable
 
@@ -14,7 +15,7 @@ INTERRUPTED = 130
 def main() -> int:
     parser = argparse.ArgumentParser(prog="whyoom", description=whyoom.__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in ():
+    for command in (explain,):
         command.register(commands)
     try:
         arguments = parser.parse_args()

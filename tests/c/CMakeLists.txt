@@ -8,3 +8,5 @@ function(unit name)
 endfunction()
 
 unit(base base)
+unit(cache allocator)
+unit(oom_message allocator)

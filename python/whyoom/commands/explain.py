@@ -1,0 +1,87 @@
+"""`whyoom explain`: an out-of-memory message, a log that holds one, or a PyTorch snapshot."""
+
+import argparse
+import json
+import os
+import sys
+from functools import partial
+from io import BufferedReader
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from whyoom import _allocator
+from whyoom.commands.options import Commands, add_command, write_json
+from whyoom.errors import WhyoomError
+from whyoom.snapshots import MAGIC_SIZE, is_pickle, load_snapshot
+from whyoom.views.console import open_console
+from whyoom.views.message import show_message
+from whyoom.views.snapshot import show_snapshot
+
+_PIECE_SIZE = 2**18
+_STDIN = 0
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "explain",
+        "explain an out-of-memory message or a PyTorch memory snapshot",
+        "whyoom explain                    then paste the error and press Ctrl-D",
+        "whyoom explain train.log",
+        "whyoom explain snapshot.pickle    from torch.cuda.memory._dump_snapshot()",
+    )
+    parser.add_argument(
+        "file",
+        nargs="?",
+        default="-",
+        metavar="FILE",
+        help="a log of any size or a snapshot (default: standard input)",
+    )
+    parser.set_defaults(handler=_explain)
+
+
+def _explain(arguments: argparse.Namespace) -> int:
+    report = _read(arguments.file)
+    write_json(arguments.json, report)
+    show = show_snapshot if "snapshot" in report else show_message
+    show(open_console(sys.stdout), report)
+    return 0
+
+
+def _read(file: str) -> dict[str, Any]:
+    piped = file == "-"
+    name = "the input" if piped else file
+    if piped and os.isatty(_STDIN):
+        print("Paste the error, then press Ctrl-D on an empty line.", file=sys.stderr)
+    try:
+        with open(_STDIN if piped else Path(file), "rb", closefd=not piped) as stream:
+            start = stream.read(MAGIC_SIZE)
+            read = _read_snapshot if is_pickle(start) else _read_text
+            return read(name, start, stream)
+    except OSError as error:
+        hint = "; to explain a message, pipe it in" if "out of memory" in file.lower() else ""
+        raise WhyoomError(f"cannot read {name:.200}: {error.strerror}{hint}") from error
+    except MemoryError as error:
+        raise WhyoomError(f"there is not enough memory here to load {name}") from error
+
+
+def _read_text(name: str, start: bytes, stream: BufferedReader) -> dict[str, Any]:
+    # read1, because read would ask a terminal for a second Ctrl-D.
+    pieces = chain([start], iter(partial(stream.read1, _PIECE_SIZE), b""))
+    report: dict[str, Any] = json.loads(_allocator.explain_text(pieces))
+    if report["message"] is None:
+        raise WhyoomError(
+            f"{name} is not a snapshot and has no PyTorch out-of-memory message; "
+            "if the job only said 'Killed', run it under `whyoom run`"
+        )
+    return report
+
+
+def _read_snapshot(name: str, start: bytes, stream: BinaryIO) -> dict[str, Any]:
+    try:
+        text = _allocator.explain_snapshot(load_snapshot(start, stream))
+    except (WhyoomError, ValueError) as error:
+        raise WhyoomError(f"cannot use {name} as a memory snapshot: {error}") from error
+    report: dict[str, Any] = json.loads(text)
+    return report
