@@ -38,6 +38,8 @@ static void divide(const wo_oom_message *message, int64_t *parts) {
     /* In a container, this process is listed by a number like any other. */
     int64_t own = figures[WO_OOM_THIS_PROCESS];
     if (own < 0) own = figures[WO_OOM_A_PROCESS];
+    if (own >= 0 && own < in_use && in_use - own <= PRINT_ERROR)
+        own = in_use; /* too little to be a process */
     if (own >= 0) parts[WO_OOM_PART_OTHERS] = WO_MAX(in_use - own, 0);
     if (overcommitted(figures)) return;
     if (own >= 0 && reserved >= 0) {

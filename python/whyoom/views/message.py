@@ -183,7 +183,7 @@ def show_message(console: Console, report: dict[str, Any]) -> None:
     rows = [
         (size, _PARTS[part].format_map(terms))
         for part, size in report["parts"].items()
-        if size is not None
+        if size or (size == 0 and part == "free")
     ]
     if rows:
         verb = "allows" if report["source"]["backend"] == "mps" else "has"
