@@ -32,6 +32,10 @@ layer(base m)
 layer(recording base)
 layer(analysis base)
 layer(ledger base)
+layer(allocator base)
+layer(engine analysis recording)
+# A damaged recording may hold any figures. Sums of them are then wrong, but not undefined.
+target_compile_options(engine PRIVATE -fwrapv)
 
 if(WHYOOM_SANITIZE)
   enable_testing()
@@ -53,3 +57,5 @@ layer(probe ledger analysis recording Python::Module ${CMAKE_DL_LIBS} pthread)
 target_compile_options(probe PRIVATE -fexceptions)
 
 extension(probe probe)
+extension(engine engine)
+extension(allocator allocator)

@@ -1,11 +1,11 @@
 """The `whyoom` command."""
 
 import argparse
-import sys
 
 import whyoom
+from whyoom.commands import explain, report, run
 from whyoom.errors import WhyoomError
-from whyoom.views.console import printable
+from whyoom.views.console import print_error
 
 USAGE_ERROR = 2
 INTERRUPTED = 130
@@ -14,13 +14,13 @@ INTERRUPTED = 130
 def main() -> int:
     parser = argparse.ArgumentParser(prog="whyoom", description=whyoom.__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in ():
+    for command in (run, report, explain):
         command.register(commands)
     try:
         arguments = parser.parse_args()
         status: int = arguments.handler(arguments)
     except WhyoomError as error:
-        print(f"whyoom: {printable(str(error))}", file=sys.stderr)
+        print_error(error)
         return USAGE_ERROR
     except KeyboardInterrupt:
         return INTERRUPTED

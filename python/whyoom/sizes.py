@@ -26,4 +26,4 @@ def format_size(size: float) -> str:
     while abs(size) >= 999.5 and power < len(_UNITS) - 1:
         size /= 1024
         power += 1
-    return f"{size:.3g} {_UNITS[power]}" if power else f"{size:.0f} bytes"
+    return f"{size:.{2 if abs(size) < 1 else 3}g} {_UNITS[power]}" if power else f"{size:.0f} bytes"

@@ -60,6 +60,19 @@
 /* Steps after which parameters that die young are a finding. */
 #define WO_CHURN_STEPS 8
 
+/* Small growth is a finding after all in an unfinished job that it would end within this time. */
+#define WO_DOOMED_SECONDS (6 * 3600.0)
+
+/* An out-of-memory error is put down to growth, to other processes or to fragmentation when that
+ * makes up this share of the memory. */
+#define WO_OOM_GROWTH_SHARE 0.25
+#define WO_OOM_OTHERS_SHARE 0.1
+#define WO_OOM_FRAGMENT_SHARE 0.1
+
+/* Growth is announced while the job runs after this many steps, or bytes. */
+#define WO_LASTING_PASSES 100
+#define WO_LASTING_BYTES (256 * WO_MIB)
+
 /* A run in which no loop made this many passes is too short to judge. */
 #define WO_JUDGED_PASSES 8
 

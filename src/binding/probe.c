@@ -11,7 +11,8 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
                                      &folder, &PyList_Type, &libraries, &limit, &helper,
                                      &card_visible))
         return NULL;
-    wo_session_start(&(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper, card_visible});
+    wo_session_start(
+        &(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper, card_visible});
     Py_DECREF(folder);
     Py_RETURN_NONE;
 }
@@ -40,6 +41,7 @@ static PyMethodDef functions[] = {
 };
 
 PyMODINIT_FUNC PyInit__probe(void) {
-    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "whyoom._probe", .m_methods = functions};
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "whyoom._probe",
+                                 .m_methods = functions};
     return PyModuleDef_Init(&module);
 }

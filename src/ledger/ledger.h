@@ -27,7 +27,7 @@ typedef struct {
     wo_device devices[WO_DEVICES];
     wo_counter device_count; /* one more than the highest in use */
     wo_counter tick;
-    wo_counter padding;     /* what shared blocks waste of their pages */
+    wo_counter padding;                  /* what shared blocks waste of their pages */
     wo_counter window_high, moment_high; /* the most held since the probe last reset each */
     /* The ticks at which these last began: */
     wo_counter forward_tick, backward_tick;

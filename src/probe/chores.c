@@ -10,7 +10,12 @@
 #include "probe/record/system.h"
 #include "probe/trace/events.h"
 
-enum { EARLY_ROLE_SCANS = 4, EARLY_OOM_CENSUSES = 4, LEAST_NEW_FAULTS = 128, SURGE_BYTES = 64 << 20 };
+enum {
+    EARLY_ROLE_SCANS = 4,
+    EARLY_OOM_CENSUSES = 4,
+    LEAST_NEW_FAULTS = 128,
+    SURGE_BYTES = 64 << 20
+};
 
 static struct {
     long role_scans, next_role_work, page_faults;
@@ -36,14 +41,18 @@ static void scan_roles(void) {
 
 static void read_slow_gauges(wo_thread *thread) {
     wo_process_row *process = wo_archive_process();
+    process->resident_in_loop = wo_resident_bytes();
+    process->host_in_loop = WO_LOAD(wo_probe.samples.bytes);
+    process->cpu_in_loop = WO_LOAD(wo_probe.ledger.devices[0].live);
     if (!process->resident_at_start) {
-        process->resident_at_start = wo_resident_bytes();
-        process->host_at_start = WO_LOAD(wo_probe.samples.bytes);
-        process->cpu_at_start = WO_LOAD(wo_probe.ledger.devices[0].live);
+        process->resident_at_start = process->resident_in_loop;
+        process->host_at_start = process->host_in_loop;
+        process->cpu_at_start = process->cpu_in_loop;
     }
     wo_loop *loop = thread->loop;
     if (!loop) return;
-    wo_loop_measure(thread, loop, WO_GAUGE_DESCRIPTORS, wo_open_descriptors(), WO_DESCRIPTOR_QUANTUM);
+    wo_loop_measure(thread, loop, WO_GAUGE_DESCRIPTORS, wo_open_descriptors(),
+                    WO_DESCRIPTOR_QUANTUM);
     if (!wo_probe.forked || wo_page_faults() - past.page_faults < LEAST_NEW_FAULTS) return;
     past.page_faults = wo_page_faults();
     wo_loop_measure(thread, loop, WO_GAUGE_PRIVATE, wo_private_bytes(), WO_PRIVATE_QUANTUM);

@@ -34,7 +34,8 @@ static void forget_program(void) {
 static void give_up(void *Py_UNUSED(unused)) {
     wo_probe.on = false;
     forget_program();
-    dprintf(STDERR_FILENO, "whyoom: recording stopped: %s. The program goes on.\n", wo_probe.failure);
+    dprintf(STDERR_FILENO, "whyoom: recording stopped: %s. The program goes on.\n",
+            wo_probe.failure);
     if (!wo_archive.processes.len) return;
     wo_archive_process()->state = WO_STOPPED;
     wo_archive_process()->stop_reason = wo_intern(&wo_archive, wo_probe.failure);
@@ -93,7 +94,8 @@ static void do_due_work(void *argument) {
 /* PyTorch catches some failures itself, as when it tries out cuDNN's algorithms. One has reached
  * the program only if the operation ends with an exception on its way. */
 static unsigned take_shared_work(const wo_thread *thread, bool error_is_real) {
-    bool concerned = error_is_real || (thread && (thread->ran_out || thread->due & WO_DUE_BACKWARD));
+    bool concerned =
+        error_is_real || (thread && (thread->ran_out || thread->due & WO_DUE_BACKWARD));
     unsigned taken = WO_DUE_LIBRARIES | (concerned ? WO_DUE_OOM : 0);
     unsigned due = atomic_fetch_and(&wo_probe.due, ~taken) & taken;
     return error_is_real ? due : due & ~(unsigned)WO_DUE_OOM;
@@ -118,7 +120,8 @@ static int on_pending_call(void *Py_UNUSED(unused)) {
 }
 
 static void wake_main_thread(void) {
-    if (!pthread_equal(pthread_self(), main_thread) || atomic_exchange(&main_thread_woken, true)) return;
+    if (!pthread_equal(pthread_self(), main_thread) || atomic_exchange(&main_thread_woken, true))
+        return;
     if (Py_AddPendingCall(on_pending_call, NULL) != 0) main_thread_woken = false;
 }
 

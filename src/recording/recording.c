@@ -86,7 +86,7 @@ static void *take_table(reader *in, size_t *rows, size_t known_columns) {
     in->failed |= 4 * (uint64_t)columns < known_columns || columns > 4096 || columns < 1 ||
                   count * (size_t)columns > (size_t)(in->end - in->at);
     if (in->failed || !count) return NULL;
-    int64_t *cells = WO_NEW(int64_t, count * known_columns);
+    int64_t *cells = WO_NEW(int64_t, count *known_columns);
     for (size_t row = 0; row < count; row++)
         for (size_t column = 0; column < (size_t)columns; column++) {
             int64_t cell = take(in);

@@ -26,10 +26,13 @@ typedef struct {
     wo_text stop_reason, census_failure;
     int64_t forked, worker, limit; /* a worker is a DataLoader's */
     int64_t forwards, backwards;
-    int64_t resident, resident_at_start; /* "at start" is the first pass of any loop */
-    int64_t host_bytes, host_at_start, cpu_at_start;
-    int64_t memory_free;  /* what the machine, or the cgroup if it is tighter, has left */
-    int64_t cgroup_bound; /* 1 if that was the cgroup */
+    int64_t resident;
+    /* Resident, sampled host and CPU tensor bytes, early in the first step loop and late in the
+     * last: */
+    int64_t resident_at_start, host_at_start, cpu_at_start;
+    int64_t resident_in_loop, host_in_loop, cpu_in_loop;
+    int64_t memory_free;            /* what the machine, or the cgroup if it is tighter, has left */
+    int64_t cgroup_bound;           /* 1 if that was the cgroup */
     int64_t release_site, released; /* where most long-lived host memory was freed, and how much */
     int64_t censuses, census_us;
 } wo_process_row;
@@ -88,7 +91,7 @@ typedef struct {
     int64_t falls; /* of the whole staircase */
 } wo_stair_row;
 
-enum { WO_FOR_GROWTH, WO_FOR_LONG_GRAPH, WO_FOR_OOM, WO_FOR_INVENTORY, WO_FOR_ROLES };
+enum { WO_FOR_GROWTH, WO_FOR_LONG_GRAPH, WO_FOR_OOM, WO_FOR_INVENTORY };
 
 typedef struct {
     int64_t id, loop, reason;
@@ -97,6 +100,7 @@ typedef struct {
     int64_t complete;      /* 0 if the heap could not be walked, and the ledger alone speaks */
     int64_t objects, nodes;
     int64_t host_gain; /* sampled, since the baseline */
+    int64_t site;      /* where the program stood */
 } wo_census_row;
 
 /* How many passes a loop made between a census and its baseline. */

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,12 @@ def add_command(
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
     return parser
+
+
+def check_writable(path: Path | None) -> None:
+    """Fail before a long run rather than after it."""
+    if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise WhyoomError(f"cannot write {path}: its folder is missing or read-only")
 
 
 def write_output(path: Path, text: str) -> None:

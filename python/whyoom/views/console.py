@@ -1,6 +1,7 @@
 """The terminal: colour only where it is wanted, and users' text kept as text."""
 
 import os
+import sys
 from typing import TextIO
 
 from rich.console import Console
@@ -23,3 +24,7 @@ def open_console(stream: TextIO) -> Console:
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.expandtabs(4))
+
+
+def print_error(error: Exception) -> None:
+    print(f"whyoom: {printable(str(error))}", file=sys.stderr)

@@ -114,10 +114,12 @@ static const char *unpack(const wo_buffer *reply, wo_answer *answer) {
     const header *sizes = (const header *)reply->at;
     const wo_tally *tallies = (const wo_tally *)(sizes + 1);
     const wo_target *targets = (const wo_target *)(tallies + sizes->tallies);
-    answer->tallies = (wo_tallies){WO_NEW(wo_tally, sizes->tallies), sizes->tallies, sizes->tallies};
+    answer->tallies =
+        (wo_tallies){WO_NEW(wo_tally, sizes->tallies), sizes->tallies, sizes->tallies};
     memcpy(answer->tallies.at, tallies, sizes->tallies * sizeof *tallies);
     for (size_t i = 0; i < sizes->targets; i++) WO_PUSH(answer->targets, targets[i]);
-    return wo_recording_decode(&answer->recording, targets + sizes->targets, sizes->recording_bytes);
+    return wo_recording_decode(&answer->recording, targets + sizes->targets,
+                               sizes->recording_bytes);
 }
 
 const char *wo_survey_in_child(const wo_request *request, const wo_recording *recording,

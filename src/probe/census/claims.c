@@ -26,7 +26,8 @@ static void take(claiming *self, uint32_t parent, uint32_t node, bool folded) {
 
 /* Otherwise any function would lead, through its globals, to everything. */
 static bool may_enter_module(const wo_heap *heap, const wo_node *from) {
-    if (from->kind == WO_NODE_VARIABLE) return heap->variables.at[from->detail].rank == WO_RANK_MODULE;
+    if (from->kind == WO_NODE_VARIABLE)
+        return heap->variables.at[from->detail].rank == WO_RANK_MODULE;
     return PyModule_Check(from->object);
 }
 
@@ -106,7 +107,8 @@ static bool *find_spared(const wo_heap *heap, const bool *unclaimed) {
     wo_ids pending = {0};
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
         const wo_node *node = &heap->nodes.at[id];
-        if (unclaimed[id] && node->flags & WO_NODE_ORIGINAL && node->outside > 0) WO_PUSH(pending, id);
+        if (unclaimed[id] && node->flags & WO_NODE_ORIGINAL && node->outside > 0)
+            WO_PUSH(pending, id);
     }
     while (pending.len) {
         uint32_t id = WO_POP(pending);
@@ -142,7 +144,8 @@ static void adopt_the_rest(claiming *self) {
     const wo_heap *heap = self->heap;
     bool *unclaimed = WO_NEW(bool, heap->nodes.len);
     size_t count = 0;
-    for (uint32_t id = 1; id < heap->nodes.len; id++) count += unclaimed[id] = !is_claimed(self, id);
+    for (uint32_t id = 1; id < heap->nodes.len; id++)
+        count += unclaimed[id] = !is_claimed(self, id);
     uint32_t *numbers = self->claims->components = wo_components(&heap->graph, unclaimed);
     bool *spared = find_spared(heap, unclaimed);
     component *groups = WO_NEW(component, count);

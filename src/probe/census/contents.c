@@ -79,7 +79,8 @@ static void count_node(const wo_survey *survey, wo_holder *holder, account *book
     if (node->kind != WO_NODE_TENSOR && node->kind != WO_NODE_ARRAY) return;
     /* A view's base sees the whole storage, but the program has only the view. */
     wo_node_kind above = heap->nodes.at[survey->claims.parents[id]].kind;
-    bool is_base = !(node->flags & WO_NODE_ENTERS) && (above == WO_NODE_TENSOR || above == WO_NODE_ARRAY);
+    bool is_base =
+        !(node->flags & WO_NODE_ENTERS) && (above == WO_NODE_TENSOR || above == WO_NODE_ARRAY);
     if (is_base) return;
     holder->row.viewed += (int64_t)node->detail;
     if (node->flags & WO_NODE_SCALAR && !(node->flags & WO_NODE_FOLDED))
@@ -89,7 +90,8 @@ static void count_node(const wo_survey *survey, wo_holder *holder, account *book
 /* Graphs of the same steps have the same common types of node, whatever was done to them last. */
 static int64_t graph_kind(const wo_map *nodes_by_type) {
     uint64_t most = 0, kind = 0;
-    for (size_t i = 0; i < nodes_by_type->cap; i++) most = WO_MAX(most, nodes_by_type->entries[i].value);
+    for (size_t i = 0; i < nodes_by_type->cap; i++)
+        most = WO_MAX(most, nodes_by_type->entries[i].value);
     for (size_t i = 0; i < nodes_by_type->cap; i++)
         if (6 * nodes_by_type->entries[i].value > most)
             kind |= (uint64_t)1 << wo_hash_pair(nodes_by_type->entries[i].key, 0) % 61;
@@ -102,14 +104,16 @@ static void describe_tail(wo_survey *survey, wo_holder *holder, uint32_t storage
     wo_ids upward = {0}, chain = {0};
     for (uint32_t id = parents[storage]; id; id = parents[id]) {
         WO_PUSH(upward, id);
-        if (survey->paths.of_node[id] == holder->path && survey->heap.nodes.at[id].flags & WO_NODE_ENTERS)
+        if (survey->paths.of_node[id] == holder->path &&
+            survey->heap.nodes.at[id].flags & WO_NODE_ENTERS)
             break;
     }
     while (upward.len) WO_PUSH(chain, WO_POP(upward));
     wo_buffer text = {0};
     wo_chain_print(&text, &survey->heap, chain.at, chain.len);
     if (strstr(wo_buffer_text(&text), "-> ctx.")) holder->row.flags |= WO_HOLDER_CTX;
-    if (text.len && text.len < WO_PATH_SIZE) holder->row.tail = wo_intern(&survey->answer->recording, text.at);
+    if (text.len && text.len < WO_PATH_SIZE)
+        holder->row.tail = wo_intern(&survey->answer->recording, text.at);
     wo_buffer_free(&text);
     WO_FREE(upward);
     WO_FREE(chain);
@@ -124,7 +128,9 @@ void wo_measure_contents(wo_survey *survey) {
     WO_EACH (owned, survey->heap.samples) {
         wo_holder *holder = wo_holder_of(survey, owned->node);
         account *books = holder ? &accounts[holder - survey->holders.at] : NULL;
-        if (holder && (!books->storage || holder->row.sum[WO_SUM_TENSOR_BYTES] + holder->row.sum[WO_SUM_ARRAY_BYTES] < holder->row.sum[WO_SUM_HOST_BYTES] / 8))
+        if (holder && (!books->storage ||
+                       holder->row.sum[WO_SUM_TENSOR_BYTES] + holder->row.sum[WO_SUM_ARRAY_BYTES] <
+                           holder->row.sum[WO_SUM_HOST_BYTES] / 8))
             credit_site(survey, holder, books, &owned->sample, 0);
     }
     WO_EACH (holder, survey->holders) {

@@ -89,7 +89,8 @@ typedef struct {
 /* Adds every object that the collector tracks, and all that they refer to. */
 void wo_heap_collect(wo_heap *heap);
 uint32_t wo_heap_add(wo_heap *heap, wo_node node);
-/* Counts a reference from a node. Returns the object's node, new if need be, or 0 if it has none. */
+/* Counts a reference from a node. Returns the object's node, new if need be, or 0 if it has none.
+ */
 uint32_t wo_heap_refer(wo_heap *heap, uint32_t from, PyObject *object);
 /* Adds the edges that the collector would see from a node. */
 void wo_heap_traverse(wo_heap *heap, uint32_t node);

@@ -58,7 +58,8 @@ static void link_foreign(wo_heap *heap, uint32_t from, uintptr_t address, uint64
     if (address) link_storage(heap, from, &block, device ? 0 : WO_NODE_ON_HOST);
 }
 
-static void link_storage_object(const walk *self, uint32_t from, PyObject *storage, unsigned device) {
+static void link_storage_object(const walk *self, uint32_t from, PyObject *storage,
+                                unsigned device) {
     uintptr_t address = storage ? wo_ask_number(self->storage_address, storage) : 0;
     if (address && !link_ledger_block(self->heap, from, address))
         link_foreign(self->heap, from, address, wo_ask_number(self->storage_size, storage), device);
@@ -80,7 +81,8 @@ static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
     const wo_tensor_questions *ask = self->ask;
     /* A subclass that dispatches in Python has no memory of its own, and may run code if asked. */
     bool plain = !wo_overrides_dispatch(tensor);
-    if (plain && (wo_ask_number(ask->is_sparse, tensor) || wo_ask_number(ask->is_sparse_csr, tensor))) {
+    if (plain &&
+        (wo_ask_number(ask->is_sparse, tensor) || wo_ask_number(ask->is_sparse_csr, tensor))) {
         follow_sparse(self, id, tensor);
     } else if (plain) {
         uint64_t elements = wo_ask_number(ask->numel, tensor);
@@ -88,7 +90,8 @@ static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
         if (elements == 1) heap->nodes.at[id].flags |= WO_NODE_SCALAR;
         if (!link_ledger_block(heap, id, wo_tensor_address(tensor)))
             link_storage_object(self, id, wo_ask(ask->untyped_storage, tensor),
-                                (unsigned)(wo_ask_number(ask->get_device, tensor) + 1) % WO_DEVICES);
+                                (unsigned)(wo_ask_number(ask->get_device, tensor) + 1) %
+                                    WO_DEVICES);
     }
     wo_heap_refer(heap, id, wo_ask(ask->grad_fn, tensor));
     wo_heap_refer(heap, id, wo_ask(ask->_base, tensor));
@@ -101,7 +104,8 @@ static void follow_array(const walk *self, uint32_t id, PyObject *object) {
     uint64_t size = wo_ask_number(self->array_size, object);
     self->heap->nodes.at[id].detail = size;
     wo_heap_refer(self->heap, id, array->base);
-    if (array->flags & NUMPY_OWNS_DATA) link_foreign(self->heap, id, (uintptr_t)array->data, size, 0);
+    if (array->flags & NUMPY_OWNS_DATA)
+        link_foreign(self->heap, id, (uintptr_t)array->data, size, 0);
 }
 
 /* Whether the slot still holds something: a tensor, or what a pack hook made of one. */

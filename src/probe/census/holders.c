@@ -10,7 +10,8 @@ const wo_tally *wo_tally_before(const wo_baseline *baseline, uint64_t hash) {
     static const wo_tally none;
     const wo_tallies *all = &baseline->tallies;
     const wo_tally *found =
-        all->len ? bsearch(&(wo_tally){.hash = hash}, all->at, all->len, sizeof none, by_hash) : NULL;
+        all->len ? bsearch(&(wo_tally){.hash = hash}, all->at, all->len, sizeof none, by_hash)
+                 : NULL;
     return found ? found : &none;
 }
 
@@ -62,7 +63,8 @@ static void pick_growth(wo_survey *survey) {
         if (self->covered || !(grew || is_cycle(path) || path->own_nodes >= LEAST_GRAPH)) continue;
         wo_holder holder = {.path = id, .row.flags = self->multiplied ? WO_HOLDER_MULTIPLIES : 0};
         memcpy(holder.row.gain, self->gain, sizeof self->gain);
-        holder.row.sum[WO_SUM_NODES] = is_cycle(path) ? path->tally.sum[WO_SUM_NODES] : path->own_nodes;
+        holder.row.sum[WO_SUM_NODES] =
+            is_cycle(path) ? path->tally.sum[WO_SUM_NODES] : path->own_nodes;
         holder.row.sum[WO_SUM_TENSOR_BYTES] = is_cycle(path) ? wo_weight(path->tally.sum) : 0;
         WO_PUSH(survey->holders, holder);
     }
@@ -115,5 +117,6 @@ void wo_pick_holders(wo_survey *survey) {
         holder_of_path[survey->holders.at[i].path] = i + 1;
     }
     for (size_t id = 1; id < survey->paths.all.len; id++)
-        if (!holder_of_path[id]) holder_of_path[id] = holder_of_path[survey->paths.all.at[id].parent];
+        if (!holder_of_path[id])
+            holder_of_path[id] = holder_of_path[survey->paths.all.at[id].parent];
 }

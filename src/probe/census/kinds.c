@@ -14,7 +14,8 @@ static bool is_subtype(PyTypeObject *type, PyTypeObject *base) {
 static PyObject *native_item(PyTypeObject *type, const char *name) {
     for (; type && type != &PyBaseObject_Type; type = type->tp_base) {
         PyObject *item = wo_dict_item(type->tp_dict, name);
-        if (item && (Py_IS_TYPE(item, &PyMethodDescr_Type) || Py_IS_TYPE(item, &PyGetSetDescr_Type)))
+        if (item &&
+            (Py_IS_TYPE(item, &PyMethodDescr_Type) || Py_IS_TYPE(item, &PyGetSetDescr_Type)))
             return item;
     }
     return NULL;
@@ -47,8 +48,8 @@ static void describe(wo_kind *kind, const wo_torch_types *torch) {
         kind->size = native_item(type, "__sizeof__");
         if (wo_base_named(type, "_io.FileIO") || wo_base_named(type, "_socket.socket"))
             kind->fileno = native_item(type, "fileno");
-        kind->opaque = !PyType_IS_GC(type) && !kind->size && !type->tp_as_number &&
-                       type != &PyBaseObject_Type;
+        kind->opaque =
+            !PyType_IS_GC(type) && !kind->size && !type->tp_as_number && type != &PyBaseObject_Type;
     }
 }
 

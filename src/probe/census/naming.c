@@ -42,7 +42,8 @@ static void cite_store(wo_survey *survey, wo_holder_row *row, PyObject *attribut
         if (PySequence_Contains(code->co_names, attribute) != 1 || !is_users(code)) continue;
         int line = (*wo_map_slot(&seen, (uintptr_t)code))++ ? 0 : find_store(code, attribute);
         bool made_it = line && is_on_stack((uint32_t)row->made_site, wo_code_id(code));
-        if (made_it || (line && !row->store_line)) cite(&survey->answer->recording, row, code, line);
+        if (made_it || (line && !row->store_line))
+            cite(&survey->answer->recording, row, code, line);
         if (made_it) break;
     }
     wo_map_free(&seen);
@@ -112,7 +113,8 @@ void wo_record_contexts(wo_survey *survey) {
     int count = 0;
     WO_EACH (variable, survey->heap.variables) {
         PyObject *object = survey->heap.nodes.at[variable->target].object;
-        PyObject *exit = object && !variable->in_library ? wo_type_item(Py_TYPE(object), "__exit__") : NULL;
+        PyObject *exit =
+            object && !variable->in_library ? wo_type_item(Py_TYPE(object), "__exit__") : NULL;
         if (!exit || !PyFunction_Check(exit) || count++ >= MOST_CONTEXTS) continue;
         wo_holder_row row = {.census = survey->request->row.id,
                              .root = WO_ROOT_CONTEXT,

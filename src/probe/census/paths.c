@@ -150,7 +150,8 @@ static void place(walk *self, uint32_t id) {
     wo_node *node = &self->heap->nodes.at[id];
     self->from = self->claims->parents[id];
     if (!paths->of_node[id]) {
-        bool whole = node->flags & WO_NODE_FOLDED || paths->weights[self->from] < LEAST_NAMED_WEIGHT;
+        bool whole =
+            node->flags & WO_NODE_FOLDED || paths->weights[self->from] < LEAST_NAMED_WEIGHT;
         take_step(id, whole ? (wo_step){0} : wo_default_step(self->heap, self->from, id), self);
     }
     self->from = id;

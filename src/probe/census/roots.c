@@ -7,8 +7,8 @@ enum { FEED_HOPS = 3 };
 
 typedef struct {
     wo_heap *heap;
-    wo_map namespaces;   /* the globals that have been added */
-    wo_map overwritten;  /* names, by hash, that each pass stores to before it reads them */
+    wo_map namespaces;  /* the globals that have been added */
+    wo_map overwritten; /* names, by hash, that each pass stores to before it reads them */
     wo_frame *loop_frame;
 } rooting;
 
@@ -128,8 +128,8 @@ static void add_module(rooting *self, PyObject *name, PyObject *module) {
     wo_utf8(wo_dict_item(globals, "__file__"), file, sizeof file);
     const char *text = copy_name("", name);
     if (wo_is_user_file(file) || strcmp(text, "__main__") == 0) add_globals(self, globals);
-    add_variable(self->heap, (wo_variable){.rank = WO_RANK_MODULE, .in_library = true, .name = text},
-                 module);
+    add_variable(self->heap,
+                 (wo_variable){.rank = WO_RANK_MODULE, .in_library = true, .name = text}, module);
     self->heap->nodes.at[wo_heap_find(self->heap, module)].flags |= WO_NODE_MODULE;
     self->heap->nodes.at[wo_heap_find(self->heap, globals)].flags |= WO_NODE_MODULE;
 }

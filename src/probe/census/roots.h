@@ -6,7 +6,8 @@
 
 #include "probe/trace/loops.h"
 
-/* `loop`, which may be NULL, is running on this thread. It decides which variables are transient. */
+/* `loop`, which may be NULL, is running on this thread. It decides which variables are transient.
+ */
 void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop);
 /* Marks what the user's running line reads. Needs the graph. */
 void wo_heap_mark_feeds(wo_heap *heap);

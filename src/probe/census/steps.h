@@ -23,7 +23,7 @@ typedef enum {
 typedef struct {
     wo_step_kind kind;
     int offset;
-    PyObject *name;   /* an exact str, or NULL if `text` has the name */
+    PyObject *name; /* an exact str, or NULL if `text` has the name */
     const char *text;
 } wo_step;
 

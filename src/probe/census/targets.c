@@ -12,8 +12,10 @@ static void add(const aiming *self, wo_watch_kind kind, PyObject *object, int in
 }
 
 static void add_variable(const aiming *self, const wo_variable *variable) {
-    if (variable->code) add(self, WO_WATCH_LOCAL, (PyObject *)variable->code, variable->index, (wo_step){0});
-    if (variable->globals) add(self, WO_WATCH_NAME, variable->globals, 0, (wo_step){.name = variable->key});
+    if (variable->code)
+        add(self, WO_WATCH_LOCAL, (PyObject *)variable->code, variable->index, (wo_step){0});
+    if (variable->globals)
+        add(self, WO_WATCH_NAME, variable->globals, 0, (wo_step){.name = variable->key});
 }
 
 /* Watches the place that holds the node. False if that cannot change, or may be replaced whole,

@@ -27,10 +27,13 @@ static void count_block(const wo_block *block, void *argument) {
     self->row.device = block->device;
 }
 
-static wo_holder_row find(const wo_request *request, const wo_heap *heap, wo_blocks *blocks, int sum) {
+static wo_holder_row find(const wo_request *request, const wo_heap *heap, wo_blocks *blocks,
+                          int sum) {
     /* What the pass under way has made may still be in the hands of the operation. */
     search self = {.after = request->baseline->tick,
-                   .before = request->loop && request->row.reason < WO_FOR_OOM ? request->loop->last.tick : LONG_MAX,
+                   .before = request->loop && request->row.reason < WO_FOR_OOM
+                                 ? request->loop->last.tick
+                                 : LONG_MAX,
                    .row = {.census = request->row.id, .root = WO_ROOT_NONE},
                    .sum = sum};
     if (heap) {

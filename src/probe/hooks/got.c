@@ -55,7 +55,8 @@ static int list_library(struct dl_phdr_info *info, size_t Py_UNUSED(size), void 
     libraries *found = argument;
     if (wo_map_get(&patched, identity(info->dlpi_name, info->dlpi_addr))) return 0;
     library self = {.base = info->dlpi_addr};
-    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
+    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
         uintptr_t start = self.base + part->p_vaddr;
         if (part->p_type == PT_DYNAMIC) self.dynamic = (const Elf64_Dyn *)start;
         if (part->p_type == PT_GNU_RELRO) {
@@ -115,7 +116,8 @@ static void patch_tables(patching *self) {
     if (!values[DT_SYMTAB] || !values[DT_STRTAB]) return;
     self->symbols = (const Elf64_Sym *)values[DT_SYMTAB];
     self->strings = (const char *)values[DT_STRTAB];
-    patch_table(self, (const Elf64_Rela *)values[DT_JMPREL], values[DT_PLTRELSZ] / sizeof(Elf64_Rela));
+    patch_table(self, (const Elf64_Rela *)values[DT_JMPREL],
+                values[DT_PLTRELSZ] / sizeof(Elf64_Rela));
     if (values[DT_RELA])
         patch_table(self, (const Elf64_Rela *)values[DT_RELA] + relative,
                     values[DT_RELASZ] / sizeof(Elf64_Rela) - relative);

@@ -75,7 +75,8 @@ static bool allocator_has_operators(void) {
     Dl_info of_malloc, of_new;
     void *operator_new = dlsym(RTLD_DEFAULT, "_Znwm");
     if (!operator_new || !dladdr(operator_new, &of_new) ||
-        !dladdr(dlsym(RTLD_DEFAULT, "malloc"), &of_malloc) || of_new.dli_fbase != of_malloc.dli_fbase)
+        !dladdr(dlsym(RTLD_DEFAULT, "malloc"), &of_malloc) ||
+        of_new.dli_fbase != of_malloc.dli_fbase)
         return false;
     real_new = (wo_function)operator_new;
     real_delete = (wo_function)dlsym(RTLD_DEFAULT, "_ZdlPv");
@@ -130,7 +131,8 @@ static void object_free(void *context, void *block) {
 
 void wo_hook_python_allocator(void) {
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &python);
-    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &(PyMemAllocatorEx){python.ctx, object_malloc, object_calloc,
-                                                             object_realloc, object_free});
+    PyMem_SetAllocator(
+        PYMEM_DOMAIN_OBJ,
+        &(PyMemAllocatorEx){python.ctx, object_malloc, object_calloc, object_realloc, object_free});
     wo_tripwires_depend_on(object_free);
 }

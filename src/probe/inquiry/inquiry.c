@@ -6,6 +6,7 @@
 #include "probe/inquiry/watch.h"
 #include "probe/record/archive.h"
 #include "probe/record/roles.h"
+#include "probe/trace/events.h"
 
 enum { MOST_BASELINES = 6, LEAST_PATIENCE = 3, MOST_PATIENCE = 64 };
 
@@ -45,7 +46,8 @@ static void record_spans(memory *before, int64_t census) {
         if (before->passes.len < (size_t)id) WO_PUSH(before->passes, 0);
         const wo_loop *loop = wo_loop_at(id);
         int64_t passes = loop->row.passes - before->passes.at[id - 1];
-        if (passes && !loop->row.inner) WO_PUSH(wo_archive.spans, (wo_span_row){census, id, passes});
+        if (passes && !loop->row.inner)
+            WO_PUSH(wo_archive.spans, (wo_span_row){census, id, passes});
         before->passes.at[id - 1] = loop->row.passes;
     }
 }
@@ -53,7 +55,8 @@ static void record_spans(memory *before, int64_t census) {
 /* One holder is watched once, and not at all if it could be no more than a note. */
 static bool is_worth_watching(const wo_holder_row *holder, int64_t passes) {
     WO_EACH (earlier, wo_archive.holders)
-        if (earlier->path == holder->path && earlier->scope == holder->scope && earlier->watched_site)
+        if (earlier->path == holder->path && earlier->scope == holder->scope &&
+            earlier->watched_site)
             return false;
     return holder->graph_passes >= WO_FIRST_CENSUS_STAIRS || holder->gain[WO_SUM_NODES] > 0 ||
            holder->flags & (WO_HOLDER_FEEDS | WO_HOLDER_FRAMES) ||
@@ -94,6 +97,7 @@ void wo_inquire(wo_loop *loop, int reason) {
     request.row = (wo_census_row){.id = ++wo_archive_process()->censuses,
                                   .loop = loop ? loop->row.id : 0,
                                   .reason = reason,
+                                  .site = wo_current_site(),
                                   .tick = WO_LOAD(wo_probe.ledger.tick),
                                   .elapsed_us = wo_elapsed_us(),
                                   .pass = loop ? loop->row.passes : 0,
@@ -107,7 +111,8 @@ void wo_inquire(wo_loop *loop, int reason) {
 
     int64_t passes = request.row.pass;
     if (before != &none) {
-        if (before->passes.len >= (size_t)loop->row.id) passes -= before->passes.at[loop->row.id - 1];
+        if (before->passes.len >= (size_t)loop->row.id)
+            passes -= before->passes.at[loop->row.id - 1];
         record_spans(before, request.row.id);
 
         WO_FREE(before->baseline.tallies);

@@ -36,7 +36,8 @@ typedef struct {
 
 static int hash_item(PyObject *item, void *argument) {
     hashing *self = argument;
-    self->hash = wo_hash_pair(self->hash, self->reader ? identify(self->reader, item) : (uintptr_t)item);
+    self->hash =
+        wo_hash_pair(self->hash, self->reader ? identify(self->reader, item) : (uintptr_t)item);
     return 0;
 }
 
@@ -51,7 +52,8 @@ static wo_reading of_contents(wo_reader *reader, PyObject *container) {
 static wo_reading of_local(wo_reader *reader, const wo_target *target) {
     for (int level = reader->stack->depth; level--;) {
         const wo_call *call = &reader->stack->calls[level];
-        if ((PyObject *)call->code == target->object && target->index < wo_code_local_count(call->code))
+        if ((PyObject *)call->code == target->object &&
+            target->index < wo_code_local_count(call->code))
             return of_value(reader, wo_frame_local(call->frame, target->index));
     }
     return ABSENT;
@@ -66,7 +68,8 @@ static wo_reading of_gradient(wo_reader *reader, PyObject *tensor) {
 
 static wo_reading of_exit_callbacks(void) {
     PyObject *function = wo_module_item("atexit", "_ncallbacks");
-    PyObject *count = function && PyCFunction_Check(function) ? PyObject_CallNoArgs(function) : NULL;
+    PyObject *count =
+        function && PyCFunction_Check(function) ? PyObject_CallNoArgs(function) : NULL;
     wo_reading reading = count ? (wo_reading){.value = PyLong_AsUnsignedLongMask(count)} : ABSENT;
     Py_XDECREF(count);
     PyErr_Clear();

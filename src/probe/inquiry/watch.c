@@ -73,7 +73,8 @@ static void remember_line(wo_thread *thread, bool returning) {
 
 static bool is_done(void) {
     long passes = watch.loop->row.passes - watch.first_pass;
-    if (watch.holders_seen == watch.holder_count) return passes >= 2 || watch.events > ENOUGH_EVENTS;
+    if (watch.holders_seen == watch.holder_count)
+        return passes >= 2 || watch.events > ENOUGH_EVENTS;
     return passes > watch.patience || watch.events > MOST_EVENTS;
 }
 

@@ -1,5 +1,6 @@
 /* Observes which line changes a holder, by tracing lines for a pass or two. It keeps nothing
- * alive. It does not start while another tracer, such as a debugger, is installed. Needs the GIL. */
+ * alive. It does not start while another tracer, such as a debugger, is installed. Needs the GIL.
+ */
 #ifndef WO_WATCH_H
 #define WO_WATCH_H
 

@@ -114,7 +114,8 @@ int wo_bytecode_loops(PyCodeObject *code, wo_ranges *loops) {
     return handlers;
 }
 
-static void add_local(wo_accesses *out, PyCodeObject *code, wo_access_kind kind, int index, int at) {
+static void add_local(wo_accesses *out, PyCodeObject *code, wo_access_kind kind, int index,
+                      int at) {
     WO_PUSH(*out, (wo_access){kind, wo_code_local_name(code, index), at});
 }
 

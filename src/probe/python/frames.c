@@ -114,7 +114,8 @@ void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
             for (; frame; frame = caller_of(frame)) trailing = caller_of(trailing);
             for (; trailing && next > stack->slots; trailing = caller_of(trailing))
                 if (has_started(trailing))
-                    *--next = (wo_call){code_of(trailing), (wo_frame *)trailing, offset_of(trailing)};
+                    *--next =
+                        (wo_call){code_of(trailing), (wo_frame *)trailing, offset_of(trailing)};
             break;
         }
         if (has_started(frame))

@@ -15,31 +15,33 @@ void wo_archive_begin(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     wo_recording_free(&wo_archive);
-    WO_PUSH(wo_archive.processes, (wo_process_row){.pid = getpid(),
-                                                   .parent_pid = getppid(),
-                                                   .rank = -1,
-                                                   .started_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000,
-                                                   .forked = wo_probe.forked,
-                                                   .limit = wo_probe.limit});
+    WO_PUSH(wo_archive.processes,
+            (wo_process_row){.pid = getpid(),
+                             .parent_pid = getppid(),
+                             .rank = -1,
+                             .started_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000,
+                             .forked = wo_probe.forked,
+                             .limit = wo_probe.limit});
     started_us = wo_now_us();
     interval_us = FIRST_INTERVAL_US;
 }
 
 long wo_elapsed_us(void) { return wo_now_us() - started_us; }
 
-#define DROP_ROWS(table, column, id)                                     \
-    do {                                                                 \
-        size_t kept = 0;                                                 \
-        WO_EACH (row, table)                                             \
-            if (row->column != (id)) (table).at[kept++] = *row;          \
-        (table).len = kept;                                              \
+#define DROP_ROWS(table, column, id)                            \
+    do {                                                        \
+        size_t kept = 0;                                        \
+        WO_EACH (row, table)                                    \
+            if (row->column != (id)) (table).at[kept++] = *row; \
+        (table).len = kept;                                     \
     } while (0)
 
 static bool is_needless(size_t index) {
     const wo_census_row *census = &wo_archive.censuses.at[index];
     int later = 0;
     for (const wo_census_row *next = census + 1; next <= &WO_LAST(wo_archive.censuses); next++)
-        later += next->reason == census->reason && (next->loop == census->loop || census->reason >= WO_FOR_OOM);
+        later += next->reason == census->reason &&
+                 (next->loop == census->loop || census->reason >= WO_FOR_OOM);
     return later >= (census->reason >= WO_FOR_OOM ? 1 : CENSUSES_PER_LOOP) ||
            wo_archive.censuses.len - index > MOST_CENSUSES;
 }

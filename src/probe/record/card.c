@@ -28,7 +28,8 @@ static bool load(void) {
     static bool tried;
     if (tried) return driver.processes;
     tried = true;
-    driver.bus_of = (__typeof__(driver.bus_of))wo_find_function("libcuda.so.1", "cuDeviceGetPCIBusId");
+    driver.bus_of =
+        (__typeof__(driver.bus_of))wo_find_function("libcuda.so.1", "cuDeviceGetPCIBusId");
     void *nvml = driver.bus_of ? dlopen("libnvidia-ml.so.1", RTLD_LAZY) : NULL;
     int (*start)(void) = nvml ? (int (*)(void))dlsym(nvml, "nvmlInit_v2") : NULL;
     if (!start || start() != 0) return false;

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 
+#include "analysis/thresholds.h"
 #include "probe/python/names.h"
 #include "probe/record/archive.h"
 #include "probe/record/snapshot.h"
@@ -43,7 +44,8 @@ static int64_t find_rank(void) {
     wo_stack_read(&stack, PyThreadState_Get());
     for (const wo_call *call = stack.calls; call < stack.calls + stack.depth; call++) {
         const wo_code *code = wo_code_at(wo_code_id(call->code));
-        if (!strstr(code->file, "/torch/multiprocessing/spawn.py") || strcmp(code->function, "_wrap") != 0)
+        if (!strstr(code->file, "/torch/multiprocessing/spawn.py") ||
+            strcmp(code->function, "_wrap") != 0)
             continue;
         PyObject *index = wo_frame_local(call->frame, 1);
         if (index && PyLong_Check(index)) return (int32_t)PyLong_AsUnsignedLongMask(index);
@@ -53,9 +55,20 @@ static int64_t find_rank(void) {
 
 /* A long job starts workers without end, and nearly all have nothing to report. */
 static bool is_worth_writing(const wo_process_row *process) {
-    if (wo_archive.censuses.len || wo_archive.ooms.len) return true;
-    if (process->worker) return false;
-    return !(is_helper || process->forked) || WO_LOAD(wo_probe.work);
+    if (wo_archive.ooms.len) return true;
+    if (!process->worker && (!(is_helper || process->forked) || WO_LOAD(wo_probe.work)))
+        return true;
+    WO_EACH (holder, wo_archive.holders) {
+        const int64_t *gain = holder->gain;
+        bool copies = (double)holder->sum[WO_SUM_HOST_BYTES] >= WO_COPIED_SOURCE &&
+                      gain[WO_SUM_COPIED_BYTES] > 0;
+        bool keeps =
+            holder->root != WO_ROOT_NONE || (double)gain[WO_SUM_HOST_BYTES] >= WO_NATIVE_TOTAL / 4;
+        int64_t bytes = gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_HOST_BYTES] +
+                        WO_PAGE * gain[WO_SUM_DESCRIPTORS];
+        if (copies || (keeps && bytes >= WO_HOST_QUANTUM)) return true;
+    }
+    return false;
 }
 
 static bool replace_file(const wo_buffer *bytes) {
@@ -83,8 +96,8 @@ bool wo_file_write(void) {
     next_write_us = start + SHORTEST_WAIT_US;
     if (!is_worth_writing(process)) return true;
     if (process->rank < 0) process->rank = find_rank();
-    process->torch = wo_intern(
-        &wo_archive, wo_utf8(wo_module_item("torch.version", "__version__"), version, sizeof version));
+    process->torch = wo_intern(&wo_archive, wo_utf8(wo_module_item("torch.version", "__version__"),
+                                                    version, sizeof version));
     wo_snapshot();
     wo_buffer bytes = {0};
     wo_recording_encode(&wo_archive, &bytes);

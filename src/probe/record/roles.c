@@ -44,9 +44,11 @@ static void tag_parameter(PyObject *parameter) {
 /* Appends the values of a dict or the items of a list, as new references. */
 static void add_members(objects *out, PyObject *container) {
     PyObject *value;
-    for (Py_ssize_t at = 0; container && PyDict_Check(container) && PyDict_Next(container, &at, NULL, &value);)
+    for (Py_ssize_t at = 0;
+         container && PyDict_Check(container) && PyDict_Next(container, &at, NULL, &value);)
         WO_PUSH(*out, Py_NewRef(value));
-    for (Py_ssize_t i = 0; container && PyList_Check(container) && i < PyList_GET_SIZE(container); i++)
+    for (Py_ssize_t i = 0; container && PyList_Check(container) && i < PyList_GET_SIZE(container);
+         i++)
         WO_PUSH(*out, Py_NewRef(PyList_GET_ITEM(container, i)));
 }
 
@@ -94,7 +96,8 @@ static void name_modules(const objects *modules) {
     }
     for (size_t next = 0; next < queue.len; next++) {
         PyObject *children = wo_dict_item(wo_own_dict(queue.at[next]), "_modules");
-        for (Py_ssize_t at = 0; children && PyDict_Check(children) && PyDict_Next(children, &at, &key, &child);) {
+        for (Py_ssize_t at = 0;
+             children && PyDict_Check(children) && PyDict_Next(children, &at, &key, &child);) {
             char name[WO_NAME_SIZE];
             if (child == Py_None || (*wo_map_slot(&named, (uintptr_t)child))++) continue;
             set_name(child, (const char *)(uintptr_t)wo_map_get(&names, module_key(queue.at[next])),
@@ -109,7 +112,8 @@ static void name_modules(const objects *modules) {
 
 void wo_find_roles(void) {
     PyObject *list_objects = wo_module_item("gc", "get_objects");
-    PyObject *all = list_objects && PyCFunction_Check(list_objects) ? PyObject_CallNoArgs(list_objects) : NULL;
+    PyObject *all =
+        list_objects && PyCFunction_Check(list_objects) ? PyObject_CallNoArgs(list_objects) : NULL;
     PyErr_Clear();
     if (!all) return;
     const wo_torch_types *torch = wo_torch();

@@ -81,7 +81,8 @@ static void add_loops(void) {
     for (long id = 1; id <= wo_loop_count(); id++) {
         const wo_loop *loop = wo_loop_at(id);
         bool users = wo_code_at(loop->code)->user;
-        if (!users && !loop->censuses && !loop->row.working_passes && !loop->long_graph_checks) continue;
+        if (!users && !loop->censuses && !loop->row.working_passes && !loop->long_graph_checks)
+            continue;
         WO_PUSH(wo_archive.loops, loop->row);
         for (int gauge = 0; loop->gauges && gauge < WO_GAUGES; gauge++)
             add_stairs(id, gauge, &loop->gauges->trends[gauge]);
@@ -103,6 +104,7 @@ static uint8_t *mark_sites(uint32_t count) {
 #define MARK(id, how) (marks[(id) < count ? (id) : 0] |= (how))
     WO_EACH (loop, wo_archive.loops) MARK(loop->site, CITED);
     WO_EACH (share, wo_archive.shares) MARK(share->site, CITED);
+    WO_EACH (census, wo_archive.censuses) MARK(census->site, CITED);
     WO_EACH (churn, wo_archive.churns) MARK(churn->site, CITED);
     WO_EACH (oom, wo_archive.ooms) MARK(oom->site, CITED | QUOTED);
     WO_EACH (holder, wo_archive.holders) {
@@ -162,7 +164,6 @@ void wo_snapshot(void) {
     process->forwards = WO_LOAD(wo_probe.forwards);
     process->backwards = WO_LOAD(wo_probe.backwards);
     process->resident = wo_resident_bytes();
-    process->host_bytes = WO_LOAD(wo_probe.samples.bytes);
     find_release_site(process);
     add_devices();
     add_loops();

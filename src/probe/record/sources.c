@@ -28,7 +28,8 @@ static void copy_lines(const char *source, wo_text file, int64_t first, int64_t 
     if (strncmp(source, "\xef\xbb\xbf", 3) == 0) source += 3;
     for (int64_t number = 1; *source && number <= last; number++) {
         size_t length = strcspn(source, "\r\n");
-        if (number >= first && !(*wo_map_slot(&cited, wo_hash_pair((uint64_t)file, (uint64_t)number)))++) {
+        if (number >= first &&
+            !(*wo_map_slot(&cited, wo_hash_pair((uint64_t)file, (uint64_t)number)))++) {
             char line[LONGEST_LINE];
             snprintf(line, sizeof line, "%.*s", (int)length, source);
             wo_text text = wo_intern(&wo_archive, line);
@@ -40,7 +41,9 @@ static void copy_lines(const char *source, wo_text file, int64_t first, int64_t 
 }
 
 void wo_cite(wo_text file, int64_t line, bool user) {
-    if (!file || line < 1 || (*wo_map_slot(&cited, wo_hash_pair((uint64_t)file, -(uint64_t)line)))++) return;
+    if (!file || line < 1 ||
+        (*wo_map_slot(&cited, wo_hash_pair((uint64_t)file, -(uint64_t)line)))++)
+        return;
     wo_buffer text = {0};
     const char *source = (const char *)(uintptr_t)wo_map_get(&kept, (uint64_t)file);
     if (!source) {

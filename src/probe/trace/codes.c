@@ -89,7 +89,8 @@ static uint32_t find_by_content(PyCodeObject *object) {
         slot = (slot + 1) % INDEX_SIZE;
     /* Code made by exec() or eval() may come without end: it gets half of the table at most. */
     uint32_t most = file[0] == '<' ? MOST_CODES / 2 : MOST_CODES;
-    if (!by_content[slot] && code_count < most && describe(&codes[code_count], object, file, name)) {
+    if (!by_content[slot] && code_count < most &&
+        describe(&codes[code_count], object, file, name)) {
         contents[code_count] = content;
         by_content[slot] = (uint16_t)code_count++;
     }

@@ -19,7 +19,7 @@ struct wo_loop;
 
 typedef struct {
     wo_range range;
-    int outer;                           /* an index, or -1 */
+    int outer;                          /* an index, or -1 */
     struct wo_loop *_Atomic records[2]; /* as an outer loop and as an inner one */
 } wo_code_loop;
 

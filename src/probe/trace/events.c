@@ -41,8 +41,7 @@ static void begin_forward(wo_thread *thread) {
     if (forwards == 3) WO_STORE(ledger->warm_tick, WO_LOAD(ledger->forward_tick));
     WO_STORE(ledger->forward_tick, WO_LOAD(ledger->tick));
     count_work(thread);
-    if (WO_LOAD(wo_probe.new_parameters))
-        thread->due |= WO_DUE_ROLES;
+    if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
 }
 
 /* The module whose call is innermost is that frame's first variable. */
@@ -112,7 +111,8 @@ static void enter_block(wo_thread *thread, wo_block *block) {
 void wo_on_tensor(const void *address, size_t size, unsigned device, unsigned flags) {
     if (!address || !WO_LOAD(wo_probe.on)) return;
     entry self = enter();
-    wo_block block = {.address = (uintptr_t)address, .size = size, .device = device, .flags = flags};
+    wo_block block = {
+        .address = (uintptr_t)address, .size = size, .device = device, .flags = flags};
     enter_block(self.was_busy ? NULL : self.thread, &block);
     leave(self);
 }
@@ -218,6 +218,5 @@ void wo_on_backward_end(void) {
     WO_ADD(wo_probe.backwards_running, -1);
     if (!thread || --thread->backward_depth) return;
     thread->due |= WO_DUE_BACKWARD;
-    if (WO_LOAD(wo_probe.new_parameters))
-        thread->due |= WO_DUE_ROLES;
+    if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
 }

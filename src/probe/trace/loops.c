@@ -86,9 +86,9 @@ static void ask_for_census(wo_thread *thread, wo_loop *loop, int reason) {
     thread->suspect = loop;
     thread->census_reason = reason;
     /* When each pass needs more than the last, look while its growing input is being made. */
-    bool widening = reason == WO_FOR_GROWTH &&
-                    wo_trend_height(&loop->gauges->trends[WO_GAUGE_WORKING]) >=
-                        loop->gauges->census_height[WO_GAUGE_WORKING] + 2;
+    bool widening =
+        reason == WO_FOR_GROWTH && wo_trend_height(&loop->gauges->trends[WO_GAUGE_WORKING]) >=
+                                       loop->gauges->census_height[WO_GAUGE_WORKING] + 2;
     thread->census_deadline = widening ? loop->row.passes + 2 : 0;
     if (!widening) thread->due |= WO_DUE_CENSUS;
 }
@@ -104,7 +104,8 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
         loop->censuses = 0;
         loop->gauges->census_height[gauge] = height;
     }
-    long first = runs_a_model(loop) ? WO_FIRST_CENSUS_STAIRS : WO_FIRST_IDLE_CENSUS_STAIRS;
+    long first = runs_a_model(loop) || gauge >= WO_GAUGE_PRIVATE ? WO_FIRST_CENSUS_STAIRS
+                                                                 : WO_FIRST_IDLE_CENSUS_STAIRS;
     long gap = loop->censuses ? loop->census_gap : first;
     if (height >= loop->gauges->census_height[gauge] + gap && deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);
@@ -130,6 +131,15 @@ void wo_loop_had_census(wo_loop *loop) {
         loop->census_gap *= loop->censuses == 3 ? 2 : 4;
 }
 
+static wo_mark mark_now(const wo_thread *thread, bool timed) {
+    return (wo_mark){thread->work,
+                     thread->backwards,
+                     thread->retains,
+                     WO_LOAD(wo_probe.ledger.tick),
+                     timed ? wo_now_us() : 0,
+                     wo_sequence()};
+}
+
 /* One graph may span a run and be freed after it, which no trend shows as growth. */
 static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     long tensors = wo_ledger_held(&wo_probe.ledger), host = WO_LOAD(wo_probe.samples.bytes);
@@ -146,13 +156,8 @@ static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     bool eligible = !loop->row.inner || wo_code_at(loop->code)->user;
     if (!rose || !recording || !eligible || loop->long_graph_checks & check) return;
     loop->long_graph_checks |= check;
+    if (loop->row.inner) loop->last = mark_now(thread, false);
     ask_for_census(thread, loop, WO_FOR_LONG_GRAPH);
-}
-
-static wo_mark mark_now(const wo_thread *thread, bool timed) {
-    return (wo_mark){thread->work,         thread->backwards,
-                     thread->retains,      WO_LOAD(wo_probe.ledger.tick),
-                     timed ? wo_now_us() : 0, wo_sequence()};
 }
 
 static void start_run(wo_thread *thread, wo_loop *loop, int level, wo_loop *outer) {
@@ -181,7 +186,8 @@ static void measure_pass(wo_thread *thread, wo_loop *loop) {
     /* What came before a run's first pass is not known, so that one counts like the others. */
     bool first = loop->run_pass == 1;
     row->working_passes += first ? row->working_passes > 0 : now.work != loop->last.work;
-    row->backward_passes += first ? row->backward_passes > 0 : now.backwards != loop->last.backwards;
+    row->backward_passes +=
+        first ? row->backward_passes > 0 : now.backwards != loop->last.backwards;
     row->retaining_passes += now.retains != loop->last.retains;
     row->busy_us += now.us - loop->last.us;
     row->last_tick = now.tick;

@@ -16,10 +16,10 @@ enum {
     WO_DUE_CLOCK = 2, /* time for the timeline, and perhaps for the file */
     WO_DUE_CENSUS = 4,
     WO_DUE_ROLES = 8,
-    WO_DUE_GAUGES = 16,    /* those that take a system call */
-    WO_DUE_BACKWARD = 32,  /* one has ended */
+    WO_DUE_GAUGES = 16,   /* those that take a system call */
+    WO_DUE_BACKWARD = 32, /* one has ended */
     WO_DUE_WRITE = 64,
-    WO_DUE_OOM = 128,       /* for any thread */
+    WO_DUE_OOM = 128,      /* for any thread */
     WO_DUE_LIBRARIES = 256 /* for any thread: something was imported */
 };
 

@@ -1,0 +1,57 @@
+"""Runs a program with the probe in it, and waits for its end."""
+
+import os
+import signal
+from collections.abc import Callable, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+from whyoom.errors import WhyoomError
+from whyoom.launches import Launch
+from whyoom.signals import Relay
+
+_POLL_SECONDS = 1.0
+
+
+def probe_environment(folder: Path, limit: int | None = None) -> dict[str, str]:
+    """The environment in which every Python process records itself into `folder`."""
+    probe = find_spec("whyoom._probe")
+    if not probe or not probe.origin:
+        raise WhyoomError("whyoom was not built for this Python; install it again with pip")
+    search = [os.fspath(Path(__file__).with_name("_boot")), os.environ.get("PYTHONPATH", "")]
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, search)),
+        "WHYOOM_PROBE": probe.origin,
+        "WHYOOM_FOLDER": os.fspath(folder.resolve()),
+        "WHYOOM_LIMIT": str(limit or 0),
+    }
+
+
+def launch(
+    command: list[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    while_running: Callable[[Launch], None] = lambda _: None,
+) -> Launch:
+    """The program gets our own input and output. `while_running` is called about every second."""
+    with Relay() as relay:
+        try:
+            pid = os.posix_spawnp(
+                command[0],
+                command,
+                environment,
+                setsigmask=relay.original_mask,
+                # Python ignores these at start-up, and that would be inherited.
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+            )
+        except OSError as error:
+            raise WhyoomError(f"cannot run {command[0]}: {error.strerror}") from error
+        record = Launch.begin(command, Path.cwd(), pid)
+        record.save(folder)
+        while (status := relay.wait(pid, _POLL_SECONDS)) is None:
+            record.save(folder)
+            while_running(record)
+        record.end(status)
+        record.save(folder)
+    return record

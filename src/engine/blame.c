@@ -1,0 +1,70 @@
+#include "engine/blame.h"
+
+void wo_blame_site(wo_finding *finding, const wo_site_row *site, const char *evidence) {
+    finding->blame_site = site;
+    finding->blame = wo_site_place(finding->process, wo_user_site(finding->process, site));
+    finding->evidence = site ? evidence : NULL;
+}
+
+const wo_site_row *wo_watched_site(const wo_recorded *process, const wo_holder_row *holder) {
+    WO_EACH (other, process->recording.holders)
+        if (other->watched_site && wo_same_holder(other, holder))
+            return wo_find_site(process, other->watched_site);
+    return NULL;
+}
+
+void wo_blame_holder(wo_finding *finding, const wo_holder_row *holder) {
+    const wo_recorded *process = finding->process;
+    const wo_site_row *watched = wo_watched_site(process, holder);
+    wo_blame_site(finding, watched ? watched : wo_find_site(process, holder->made_site),
+                  watched ? "watched" : "made");
+    if (watched || !holder->store_line) return;
+    finding->blame = (wo_place){wo_text_of(process, holder->store_file),
+                                wo_text_of(process, holder->store_function), holder->store_line};
+    finding->evidence = "stored";
+}
+
+static bool contains_training_loop(const wo_recorded *process, const wo_loop_row *outer) {
+    WO_EACH (loop, process->recording.loops)
+        if (loop->parent == outer->id && wo_runs_backward(loop)) return true;
+    return false;
+}
+
+/* The step is the innermost loop that runs a model. One that only runs parts of it, on nearly
+ * every pass of a loop that trains, is a part of that step instead. */
+static const wo_loop_row *better_step(const wo_recorded *process, const wo_loop_row *best,
+                                      const wo_loop_row *outer) {
+    if (outer->inner || outer->passes < 2) return best;
+    if (!best) return outer;
+    bool is_short = best->passes < 64 * best->runs;
+    if (!wo_runs_model(best)) return wo_runs_model(outer) || is_short ? outer : best;
+    bool is_part = !wo_runs_backward(best) && wo_runs_backward(outer) &&
+                   2 * best->runs >= outer->passes && !contains_training_loop(process, outer);
+    return is_part ? outer : best;
+}
+
+const wo_loop_row *wo_step_around(const wo_recorded *process, const wo_site_row *site) {
+    const wo_loop_row *best = NULL;
+    for (; site; site = wo_caller(process, site)) {
+        const wo_loop_row *loop = wo_find_loop(process, site->loop);
+        for (int hops = 0; loop && hops < WO_MOST_HOPS;
+             hops++, loop = wo_find_loop(process, loop->outer))
+            best = better_step(process, best, loop);
+    }
+    return best;
+}
+
+wo_finding wo_finding_for(const wo_recorded *process, const wo_census_row *census,
+                          const wo_holder_row *holder) {
+    wo_finding finding = {.process = process, .census = census, .holder = holder};
+    wo_blame_holder(&finding, holder);
+    finding.loop = wo_step_around(process, finding.blame_site);
+    if (!finding.loop || wo_passes_in(process, census, finding.loop) < 1)
+        finding.loop = wo_find_loop(process, census->loop);
+    double passes = finding.loop ? wo_passes_in(process, census, finding.loop) : 0;
+    if (passes < 1) return finding;
+    finding.tensor_rate = (double)WO_MAX(holder->gain[WO_SUM_TENSOR_BYTES], 0) / passes;
+    finding.host_rate = (double)WO_MAX(holder->gain[WO_SUM_HOST_BYTES], 0) / passes;
+    finding.descriptor_rate = (double)WO_MAX(holder->gain[WO_SUM_DESCRIPTORS], 0) / passes;
+    return finding;
+}

@@ -1,0 +1,33 @@
+#include "analysis/thresholds.h"
+#include "engine/blame.h"
+#include "engine/rules.h"
+
+/* No trend is asked for: the collector may free a heap of these now and then, and each time they
+ * have still piled up first. */
+static void judge_cycle(const wo_recorded *process, const wo_census_row *census,
+                        const wo_holder_row *holder, wo_findings *findings) {
+    const int64_t *sum = holder->sum;
+    bool stuck = holder->root == WO_ROOT_STUCK_CYCLE;
+    double passes = (double)WO_MAX(holder->tensor_passes, stuck ? holder->graph_passes : 0);
+    double bulk = (double)sum[WO_SUM_TENSOR_BYTES] + (double)sum[WO_SUM_ARRAY_BYTES];
+    if (passes < WO_CYCLE_PASSES) return;
+    bool mostly_objects = 2 * sum[WO_SUM_ARRAY_BYTES] < sum[WO_SUM_HOST_BYTES] &&
+                          sum[WO_SUM_TENSOR_BYTES] < sum[WO_SUM_ARRAY_BYTES];
+    if (!stuck && (bulk < WO_LATE_CYCLE_RATE * passes || mostly_objects)) return;
+    wo_finding finding = wo_finding_for(process, census, holder);
+    finding.kind = stuck ? WO_CYCLE_STUCK : WO_CYCLE_LATE;
+    if (!stuck || wo_rate(&finding) <= 0) {
+        finding.loop = wo_find_loop(process, census->loop);
+        finding.tensor_rate = (double)sum[WO_SUM_TENSOR_BYTES] / passes;
+        finding.host_rate = (double)sum[WO_SUM_HOST_BYTES] / passes;
+    }
+    WO_PUSH(*findings, finding);
+}
+
+void wo_find_cycles(const wo_recorded *process, wo_findings *findings) {
+    WO_EACH (holder, process->recording.holders) {
+        if (holder->root != WO_ROOT_STUCK_CYCLE && holder->root != WO_ROOT_LATE_CYCLE) continue;
+        const wo_census_row *census = wo_find_census(process, holder->census);
+        if (census && census->reason < WO_FOR_OOM) judge_cycle(process, census, holder, findings);
+    }
+}

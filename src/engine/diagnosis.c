@@ -1,0 +1,146 @@
+#include "engine/diagnosis.h"
+
+#include "engine/blame.h"
+#include "engine/rules.h"
+
+static bool is_graph(const wo_finding *finding) {
+    return wo_precedence(finding->kind) == wo_precedence(WO_GRAPH_KEPT);
+}
+
+static int more_serious_first(const void *left, const void *right) {
+    const wo_finding *a = left, *b = right;
+    int order = WO_ORDER(wo_precedence(a->kind), wo_precedence(b->kind));
+    /* Precedence does not put a trickle above a flood. */
+    bool both_grow = a->kind != WO_OUT_OF_MEMORY && b->kind != WO_OUT_OF_MEMORY && !wo_is_note(a) &&
+                     !wo_is_note(b);
+    if (order && !both_grow) return order;
+    double weights[] = {8, 4, 2, 1, 0, 1};
+    order = WO_ORDER(wo_rate(b) * weights[wo_precedence(b->kind)],
+                     wo_rate(a) * weights[wo_precedence(a->kind)]);
+    return order ? order : WO_ORDER(a->blame.line, b->blame.line);
+}
+
+/* Several censuses, of several loops, see one holder. The best view of it is a finding rather
+ * than a note, then one that measured a gain, then one of the step's own loop, then the latest. */
+static bool is_better_view(const wo_finding *a, const wo_finding *b) {
+    if (wo_is_note(a) != wo_is_note(b)) return wo_is_note(b);
+    if (a->kind == WO_CYCLE_LATE) return a->holder->tensor_passes > b->holder->tensor_passes;
+    if ((a->graph_passes > 0) != (b->graph_passes > 0)) return b->graph_passes > 0;
+    bool a_own = a->loop && a->loop->id == a->census->loop,
+         b_own = b->loop && b->loop->id == b->census->loop;
+    return a_own != b_own ? a_own : a->census->id > b->census->id;
+}
+
+static bool absorb_view(wo_finding *kept, const wo_finding *other) {
+    if (!wo_same_holder(kept->holder, other->holder) || !kept->census || !other->census)
+        return false;
+    double span = WO_MAX(kept->graph_passes, other->graph_passes);
+    double working = WO_MAX(kept->working_rate, other->working_rate);
+    if (is_better_view(other, kept)) *kept = *other;
+    kept->graph_passes = span;
+    kept->working_rate = working;
+    return true;
+}
+
+static void add_coholder(wo_finding *finding, const wo_holder_row *holder) {
+    for (int i = 0; holder && i < WO_MOST_COHOLDERS && !wo_same_holder(holder, finding->holder);
+         i++) {
+        if (!finding->coholders[i]) finding->coholders[i] = holder;
+        if (wo_same_holder(finding->coholders[i], holder)) return;
+    }
+}
+
+static bool share_a_graph(const wo_holder_row *a, const wo_holder_row *b) {
+    return a->graph_kind == b->graph_kind || (a->path && a->path == b->sharer) ||
+           (b->path && b->path == a->sharer);
+}
+
+/* One change mends all that one line keeps, and all that holds parts of one graph. */
+static bool absorb_cause(wo_finding *kept, const wo_finding *other) {
+    bool same_line = kept->blame.file && wo_same_place(kept->blame, other->blame);
+    bool same_graph =
+        is_graph(kept) && is_graph(other) && share_a_graph(kept->holder, other->holder);
+    bool rebuilt = kept->kind == WO_PARAMETERS_REBUILT,
+         also_rebuilt = other->kind == WO_PARAMETERS_REBUILT;
+    if (!(same_line || same_graph) || rebuilt != also_rebuilt) return false;
+    if (wo_is_note(other) != wo_is_note(kept)) return true;
+    if (kept->loop == other->loop) {
+        kept->tensor_rate += other->tensor_rate;
+        kept->host_rate += other->host_rate;
+        kept->descriptor_rate += other->descriptor_rate;
+    }
+    add_coholder(kept, other->holder);
+    return true;
+}
+
+static bool absorb_process(wo_finding *kept, const wo_finding *other) {
+    const char *a = kept->holder ? wo_text_of(kept->process, kept->holder->path) : NULL;
+    const char *b = other->holder ? wo_text_of(other->process, other->holder->path) : NULL;
+    bool same_holder = wo_same_text(a, b) || kept->kind == WO_OUT_OF_MEMORY;
+    if (kept->kind != other->kind || !wo_same_place(kept->blame, other->blame) || !same_holder)
+        return false;
+    WO_PUSH(kept->processes, other->process);
+    return true;
+}
+
+/* Drops each finding that an earlier one absorbs. */
+static void fold(wo_findings *findings, bool (*absorb)(wo_finding *, const wo_finding *)) {
+    size_t kept = 0;
+    WO_EACH (finding, *findings) {
+        size_t earlier = 0;
+        while (earlier < kept && !absorb(&findings->at[earlier], finding)) earlier++;
+        if (earlier == kept) findings->at[kept++] = *finding;
+    }
+    findings->len = kept;
+}
+
+/* A list of sums keeps graphs only because each sum chained its steps together first. */
+static void blame_the_accumulator(wo_finding *finding) {
+    const wo_holder_row *container = finding->holder;
+    if (!is_graph(finding) || container->count < 2) return;
+    WO_EACH (holder, finding->process->recording.holders) {
+        if (holder->count != 1 || holder->graph_passes < 3 ||
+            holder->graph_kind != container->graph_kind ||
+            !wo_watched_site(finding->process, holder))
+            continue;
+        wo_blame_holder(finding, holder);
+        add_coholder(finding, holder);
+        const wo_loop_row *step = wo_step_around(finding->process, finding->blame_site);
+        double before = finding->loop ? (double)finding->loop->passes : 0;
+        if (!step || step->passes < 1 || before < 1) return;
+        finding->tensor_rate *= before / (double)step->passes;
+        finding->host_rate *= before / (double)step->passes;
+        finding->loop = step;
+        return;
+    }
+}
+
+static void diagnose_process(const wo_recorded *process, wo_findings *all) {
+    wo_findings findings = {0};
+    wo_find_long_graphs(process, &findings);
+    wo_find_cycles(process, &findings);
+    wo_find_growth(process, &findings);
+    wo_find_unheld_growth(process, &findings);
+    wo_find_rebuilt_parameters(process, &findings);
+    fold(&findings, absorb_view);
+    WO_SORT(findings, more_serious_first);
+    fold(&findings, absorb_cause);
+    WO_EACH (finding, findings) blame_the_accumulator(finding);
+    wo_find_out_of_memory(process, &findings);
+    WO_EACH (finding, findings) WO_PUSH(*all, *finding);
+    WO_FREE(findings);
+}
+
+wo_findings wo_diagnose(const wo_recorded *processes, size_t count) {
+    wo_findings findings = {0};
+    for (size_t i = 0; i < count; i++) diagnose_process(&processes[i], &findings);
+    WO_SORT(findings, more_serious_first);
+    fold(&findings, absorb_process);
+    WO_EACH (finding, findings) WO_PUSH(finding->processes, finding->process);
+    return findings;
+}
+
+void wo_findings_free(wo_findings *findings) {
+    WO_EACH (finding, *findings) WO_FREE(finding->processes);
+    WO_FREE(*findings);
+}

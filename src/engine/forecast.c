@@ -1,0 +1,51 @@
+#include "engine/forecast.h"
+
+#include "analysis/thresholds.h"
+
+int64_t wo_finding_device(const wo_finding *finding) {
+    const wo_recording *recording = &finding->process->recording;
+    if (finding->kind == WO_OUT_OF_MEMORY) return recording->ooms.at[0].device;
+    if (finding->holder && finding->holder->storages) return finding->holder->device;
+    return recording->devices.len ? WO_LAST(recording->devices).device : 0;
+}
+
+/* Keeps whichever runs out first. */
+static void consider(wo_forecast *forecast, const char *against, double free, double rate) {
+    if (rate <= 0) return;
+    double steps = WO_MAX(free, 0) / rate;
+    if (!forecast->against || steps < forecast->steps)
+        *forecast = (wo_forecast){against, WO_MAX(free, 0), steps, 0};
+}
+
+wo_forecast wo_forecast_for(const wo_finding *finding) {
+    const wo_recorded *process = finding->process;
+    const wo_loop_row *loop = finding->loop;
+    wo_forecast forecast = {0};
+    wo_finding_kind kind = finding->kind;
+    bool ends_by_itself =
+        kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED || kind == WO_CYCLE_LATE;
+    if (!loop || loop->passes < 2 || ends_by_itself || (kind >= WO_COLLECTED)) return forecast;
+    /* Memory runs out by all that grows, which the gauges have, and at the top of a step. */
+    double held = wo_loop_verdict(process, loop, WO_GAUGE_TENSORS).rate;
+    double tensors = held + wo_loop_verdict(process, loop, WO_GAUGE_WORKING).rate;
+    double host = wo_loop_verdict(process, loop, WO_GAUGE_HOST).rate;
+    const wo_device_row *device = wo_find_device(process, wo_finding_device(finding));
+    bool on_card = device && device->device;
+    if (device && process->row.limit)
+        consider(&forecast, "limit", (double)process->row.limit - (double)device->peak, tensors);
+    if (on_card && device->capacity)
+        consider(&forecast, "card",
+                 (double)device->free + (double)device->reserved - (double)device->peak, tensors);
+    if (process->row.memory_free)
+        consider(&forecast, process->row.cgroup_bound ? "cgroup" : "machine",
+                 (double)process->row.memory_free, host + (on_card ? 0 : tensors));
+    forecast.seconds = forecast.steps * (double)loop->busy_us / 1e6 / (double)loop->passes;
+    return forecast;
+}
+
+bool wo_is_doomed(const wo_finding *finding) {
+    if (finding->process->row.state == WO_EXITED || !finding->loop) return false;
+    wo_forecast forecast = wo_forecast_for(finding);
+    double own_steps = forecast.free / WO_MAX(wo_rate(finding), 1);
+    return forecast.against && forecast.seconds * own_steps < WO_DOOMED_SECONDS * forecast.steps;
+}

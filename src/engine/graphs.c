@@ -1,0 +1,62 @@
+#include "analysis/thresholds.h"
+#include "engine/blame.h"
+#include "engine/rules.h"
+
+wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
+                              const wo_loop_row *loop) {
+    if (holder->flags & WO_HOLDER_FRAMES) return WO_TRACEBACK_KEPT;
+    bool backward_ran = 4 * holder->spent_nodes > holder->saving_nodes;
+    const wo_site_row *made = wo_find_site(process, holder->made_site);
+    bool consumed = made && made->freed_in_backward > 0 &&
+                    2 * made->freed_in_backward >= made->allocated - made->live;
+    if (!wo_runs_backward(loop)) return consumed ? WO_GRAPH_UNROLLED : WO_GRAPH_UNUSED;
+    bool is_part_used =
+        backward_ran || 4 * loop->retaining_passes >= loop->passes || !holder->saving_nodes;
+    return is_part_used ? WO_GRAPH_KEPT : WO_GRAPH_UNUSED;
+}
+
+/* The census saw the graph on its way. How far it went shows in the most that its tensors came to,
+ * or, if it has none, in the length of a run that it had spanned from the start. */
+static double final_span(const wo_recorded *process, const wo_census_row *census,
+                         const wo_loop_row *loop, const wo_holder_row *holder) {
+    double span = (double)holder->graph_passes;
+    double left = (double)WO_MAX(loop->longest_run - census->run_pass, 0);
+    const wo_site_row *made = wo_find_site(process, holder->made_site);
+    if (made && holder->made_live > 0 && 2 * holder->tensor_passes >= holder->graph_passes)
+        return WO_MIN(span * (double)made->high / (double)holder->made_live, span + left);
+    bool whole_run = census->reason == WO_FOR_LONG_GRAPH && span >= 0.9 * (double)census->run_pass;
+    return whole_run ? span + left : span;
+}
+
+static void judge_graph(const wo_recorded *process, const wo_census_row *census,
+                        const wo_holder_row *holder, wo_findings *findings) {
+    const wo_loop_row *loop = wo_find_loop(process, census->loop);
+    if (!loop || holder->graph_passes < WO_LONG_GRAPH_CHECK / 2 || holder->root > WO_ROOT_NATIVE)
+        return;
+    double span = final_span(process, census, loop, holder);
+    /* New parameters on every pass mean a deep model, and not time being unrolled. */
+    bool is_deep_model = loop->inner && 2 * holder->leaf_nodes >= holder->graph_passes;
+    if (span < WO_LONG_GRAPH_PASSES - 1 || is_deep_model) return;
+    wo_finding finding = {.kind = wo_graph_kind(process, holder, loop),
+                          .process = process,
+                          .census = census,
+                          .holder = holder,
+                          .loop = loop,
+                          .graph_passes = span};
+    finding.tensor_rate = (double)holder->sum[WO_SUM_TENSOR_BYTES] / (double)holder->graph_passes;
+    finding.host_rate = (double)holder->sum[WO_SUM_HOST_BYTES] / (double)holder->graph_passes;
+    const wo_device_row *device = wo_find_device(process, holder->device);
+    double peak = device ? (double)device->peak : 0;
+    if (finding.kind == WO_GRAPH_UNROLLED &&
+        finding.tensor_rate * span < WO_LONG_GRAPH_PEAK_SHARE * peak)
+        return;
+    wo_blame_holder(&finding, holder);
+    WO_PUSH(*findings, finding);
+}
+
+void wo_find_long_graphs(const wo_recorded *process, wo_findings *findings) {
+    WO_EACH (holder, process->recording.holders) {
+        const wo_census_row *census = wo_find_census(process, holder->census);
+        if (census && census->reason < WO_FOR_OOM) judge_graph(process, census, holder, findings);
+    }
+}

@@ -1,0 +1,162 @@
+/* A census says who grew between two moments. The loop's gauges say whether that went on to its
+ * end. A finding needs both. */
+#include "analysis/thresholds.h"
+#include "engine/blame.h"
+#include "engine/forecast.h"
+#include "engine/rules.h"
+
+typedef struct {
+    const wo_recorded *process;
+    const wo_loop_row *loop;
+    const wo_census_row *census;
+    double passes;
+    wo_verdict verdicts[WO_GAUGES];
+} comparison;
+
+const wo_census_row *wo_last_comparison(const wo_recorded *process, const wo_loop_row *loop) {
+    const wo_census_row *last = NULL;
+    WO_EACH (census, process->recording.censuses)
+        if (census->loop == loop->id && census->baseline_tick && (census->complete || !last))
+            last = census;
+    return last && wo_passes_in(process, last, loop) >= 1 ? last : NULL;
+}
+
+static double pace(const comparison *self, const wo_holder_row *holder, int sum) {
+    return (double)holder->gain[sum] / self->passes;
+}
+
+static bool bears_out(const comparison *self, int gauge, double rate) {
+    return rate > 0 && self->verdicts[gauge].rate >= WO_GAUGE_SHARE * rate;
+}
+
+/* Beside a real leak, a list that is emptied every epoch can be caught at a fuller moment. Then
+ * the line that makes its tensors has long since had its most. */
+static bool kept_rising(const comparison *self, const wo_holder_row *holder, bool leads) {
+    const wo_site_row *made = wo_find_site(self->process, holder->made_site);
+    if (!made || !made->high) return true;
+    double rate = pace(self, holder, WO_SUM_TENSOR_BYTES),
+           gauge = self->verdicts[WO_GAUGE_TENSORS].rate;
+    if (leads && gauge >= rate / 2 && gauge <= rate * 2) return true;
+    return (double)made->high_tick >=
+           ((double)self->loop->last_tick + (double)self->census->baseline_tick) / 2;
+}
+
+static bool is_rising(const comparison *self, const wo_holder_row *holder, bool leads) {
+    double tensors = pace(self, holder, WO_SUM_TENSOR_BYTES),
+           host = pace(self, holder, WO_SUM_HOST_BYTES);
+    if (bears_out(self, WO_GAUGE_DESCRIPTORS, pace(self, holder, WO_SUM_DESCRIPTORS))) return true;
+    if (tensors >= host)
+        return bears_out(self, WO_GAUGE_TENSORS, tensors) && kept_rising(self, holder, leads);
+    return bears_out(self, WO_GAUGE_HOST, host) ||
+           (4 * tensors >= host && bears_out(self, WO_GAUGE_TENSORS, tensors));
+}
+
+/* Loading a data set, building a model or computing features grows by design, and ends. */
+static bool is_collected(const wo_finding *finding) {
+    const wo_process_row *process = &finding->process->row;
+    const wo_loop_row *loop = finding->loop;
+    if (wo_runs_backward(loop)) return false;
+    if (!loop->backwards && process->backwards) return true;
+    if (!wo_runs_model(loop))
+        return finding->holder->gain[WO_SUM_PARAMETERS] > 0 ||
+               (process->forwards > loop->forwards && (!loop->forwards || loop->runs == 1));
+    const wo_device_row *device = wo_find_device(finding->process, finding->holder->device);
+    return process->state == WO_EXITED && loop->runs == 1 && device &&
+           wo_rate(finding) * (double)loop->passes < WO_COLLECTED_PEAK_SHARE * (double)device->peak;
+}
+
+static wo_finding_kind kind_of_values(const wo_finding *finding) {
+    const wo_holder_row *holder = finding->holder;
+    const int64_t *sum = holder->sum, *gain = holder->gain;
+    if (holder->capacity) return WO_BOUNDED;
+    if (gain[WO_SUM_PARAMETERS] <= 0 &&
+        10 * gain[WO_SUM_TRAINING_BYTES] > 9 * gain[WO_SUM_TENSOR_BYTES] &&
+        gain[WO_SUM_TENSOR_BYTES] > 0)
+        return WO_TRAINING_STATE;
+    int64_t stored = sum[WO_SUM_TENSOR_BYTES] + sum[WO_SUM_ARRAY_BYTES];
+    bool grew_in_storage =
+        2 * (gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES]) > gain[WO_SUM_HOST_BYTES];
+    if (holder->viewed > 0 && stored >= WO_PIN_RATIO * holder->viewed && grew_in_storage &&
+        holder->storages >= 4)
+        return WO_VIEW_PINS;
+    if (wo_rate(finding) < WO_PLAIN_RATE && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
+    if (is_collected(finding)) return WO_COLLECTED;
+    if (holder->root == WO_ROOT_NATIVE && !wo_watched_site(finding->process, holder) &&
+        holder->flags & WO_HOLDER_MULTIPLIES)
+        return WO_NATIVE_LEAK;
+    bool more_objects =
+        holder->flags & WO_HOLDER_MULTIPLIES || gain[WO_SUM_ITEMS] > 0 || holder->count > 8;
+    return more_objects ? WO_VALUES_KEPT : WO_VALUE_EXTENDED;
+}
+
+static void judge_rising(const comparison *self, const wo_holder_row *holder,
+                         wo_findings *findings) {
+    wo_finding finding = wo_finding_for(self->process, self->census, holder);
+    bool has_graphs = 16 * pace(self, holder, WO_SUM_NODES) >= 1 && holder->graph_passes >= 3 &&
+                      holder->gain[WO_SUM_NODES] > holder->leaf_nodes / 2;
+    if (holder->flags & WO_HOLDER_FRAMES && !holder->capacity) {
+        finding.kind = WO_TRACEBACK_KEPT;
+    } else if (has_graphs) {
+        finding.kind = wo_graph_kind(self->process, holder, finding.loop);
+        /* One that a backward() consumes is a cost, and counts only if it is long. */
+        if (finding.kind == WO_GRAPH_UNROLLED) return;
+    } else if (bears_out(self, WO_GAUGE_DESCRIPTORS, pace(self, holder, WO_SUM_DESCRIPTORS))) {
+        finding.kind =
+            holder->flags & WO_HOLDER_SHARED_MEMORY ? WO_SHARED_MEMORY_KEPT : WO_DESCRIPTORS_KEPT;
+    } else {
+        finding.kind = kind_of_values(&finding);
+    }
+    /* A variable that each pass overwrites keeps nothing, unless what it has is old. */
+    bool is_old = holder->tensor_passes >= 3 || holder->graph_passes >= 3 ||
+                  holder->flags & WO_HOLDER_MULTIPLIES;
+    if (holder->root != WO_ROOT_TRANSIENT || is_old) WO_PUSH(*findings, finding);
+}
+
+/* Reading an inherited object writes its reference count, and so copies its page. */
+static bool judge_copying(const comparison *self, const wo_holder_row *holder,
+                          wo_findings *findings) {
+    double rate =
+        pace(self, holder, WO_SUM_COPIED_BYTES) - WO_MAX(pace(self, holder, WO_SUM_HOST_BYTES), 0);
+    if (rate < WO_COPIED_RATE || (double)holder->sum[WO_SUM_HOST_BYTES] < WO_COPIED_SOURCE ||
+        self->verdicts[WO_GAUGE_PRIVATE].course != WO_RISING)
+        return false;
+    wo_finding finding = {.kind = WO_PAGES_COPIED,
+                          .process = self->process,
+                          .census = self->census,
+                          .holder = holder,
+                          .loop = self->loop,
+                          .host_rate = rate};
+    wo_blame_site(&finding, wo_find_site(self->process, holder->made_site), "made");
+    WO_PUSH(*findings, finding);
+    return true;
+}
+
+static void note_stopped(const comparison *self, const wo_holder_row *holder,
+                         wo_findings *findings) {
+    bool in_tensors = holder->gain[WO_SUM_TENSOR_BYTES] >= holder->gain[WO_SUM_HOST_BYTES];
+    wo_course course = self->verdicts[in_tensors ? WO_GAUGE_TENSORS : WO_GAUGE_HOST].course;
+    wo_finding note = wo_finding_for(self->process, self->census, holder);
+    note.kind = course == WO_RELEASED ? WO_RELEASED_AGAIN : WO_SETTLED_DOWN;
+    if ((course == WO_RELEASED || course == WO_SETTLED) && wo_rate(&note) >= WO_PLAIN_RATE)
+        WO_PUSH(*findings, note);
+}
+
+void wo_find_growth(const wo_recorded *process, wo_findings *findings) {
+    WO_EACH (loop, process->recording.loops) {
+        comparison self = {process, loop, wo_last_comparison(process, loop), 0, {{0}}};
+        if (!self.census) continue;
+        self.passes = wo_passes_in(process, self.census, loop);
+        for (int gauge = 0; gauge < WO_GAUGES; gauge++)
+            self.verdicts[gauge] = wo_loop_verdict(process, loop, gauge);
+        bool leads = true; /* a census lists the largest gain first */
+        WO_EACH (holder, process->recording.holders) {
+            if (holder->census != self.census->id || holder->root > WO_ROOT_NATIVE) continue;
+            if (judge_copying(&self, holder, findings)) continue;
+            if (is_rising(&self, holder, leads))
+                judge_rising(&self, holder, findings);
+            else if (leads)
+                note_stopped(&self, holder, findings);
+            leads = false;
+        }
+    }
+}

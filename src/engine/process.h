@@ -1,0 +1,58 @@
+/* One process's recording, with the look-ups that the engine needs. Nothing in a recording is
+ * trusted: every look-up may give NULL, and every walk is bounded. */
+#ifndef WO_PROCESS_H
+#define WO_PROCESS_H
+
+#include "analysis/trend.h"
+#include "recording/recording.h"
+
+enum { WO_MOST_HOPS = 256 };
+
+typedef struct {
+    wo_recording recording;
+    wo_process_row row;
+    wo_map sites, loops, lines;
+} wo_recorded;
+
+/* A line of source. `file` is NULL if it is unknown. */
+typedef struct {
+    const char *file, *function;
+    int64_t line;
+} wo_place;
+
+/* Returns NULL, or why the bytes are no recording. The process is to be freed in either case. */
+const char *wo_recorded_open(wo_recorded *process, const void *bytes, size_t size);
+void wo_recorded_free(wo_recorded *process);
+
+const char *wo_text_of(const wo_recorded *process, wo_text text);
+const wo_site_row *wo_find_site(const wo_recorded *process, int64_t id);
+const wo_loop_row *wo_find_loop(const wo_recorded *process, int64_t id);
+const wo_census_row *wo_find_census(const wo_recorded *process, int64_t id);
+const wo_device_row *wo_find_device(const wo_recorded *process, int64_t device);
+const char *wo_source_line(const wo_recorded *process, const char *file, int64_t line);
+
+/* A site's caller, which always has a lower id. */
+const wo_site_row *wo_caller(const wo_recorded *process, const wo_site_row *site);
+/* The innermost of the user's frames; failing that, the innermost outside PyTorch. */
+const wo_site_row *wo_user_site(const wo_recorded *process, const wo_site_row *site);
+wo_place wo_site_place(const wo_recorded *process, const wo_site_row *site);
+wo_place wo_loop_place(const wo_recorded *process, const wo_loop_row *loop);
+bool wo_same_text(const char *a, const char *b);
+bool wo_same_place(wo_place a, wo_place b);
+
+wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int gauge);
+wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, int gauge);
+/* How many passes the loop made between the census and its baseline. */
+double wo_passes_in(const wo_recorded *process, const wo_census_row *census,
+                    const wo_loop_row *loop);
+
+static inline bool wo_runs_model(const wo_loop_row *loop) {
+    return loop->working_passes > 0 && 4 * loop->working_passes >= loop->passes;
+}
+
+/* Under gradient accumulation, or with batches that are skipped, not every pass has one. */
+static inline bool wo_runs_backward(const wo_loop_row *loop) {
+    return loop->backward_passes > 0 && 4 * loop->backward_passes >= loop->passes;
+}
+
+#endif

@@ -1,0 +1,172 @@
+#include "engine/write_finding.h"
+
+#include "analysis/thresholds.h"
+#include "engine/forecast.h"
+#include "engine/writing.h"
+
+enum { CONTEXT_LINES = 3, MOST_FRAMES = 16 };
+
+static const char *root_name(int64_t root) {
+    static const char *const names[] = {"variable", "variable", "native", "cycle",
+                                        "cycle",    "cycle",    "none",   "context"};
+    return (uint64_t)root < WO_COUNT(names) ? names[root] : "none";
+}
+
+static void write_holder(wo_buffer *out, const wo_recorded *process, const wo_holder_row *holder) {
+    const int64_t *sum = holder->sum;
+    wo_json_open(out, NULL, '{');
+    wo_json_text(out, "path", wo_text_of(process, holder->path));
+    wo_json_text(out, "root", root_name(holder->root));
+    wo_json_text(out, "scope", wo_text_of(process, holder->scope));
+    wo_json_bool(out, "in_library", holder->flags & WO_HOLDER_LIBRARY);
+    wo_json_text(out, "owner", wo_text_of(process, holder->owner));
+    wo_json_text(out, "tail", wo_text_of(process, holder->tail));
+    wo_json_text(out, "shared_with", wo_text_of(process, holder->sharer));
+    wo_json_int(out, "count", holder->count);
+    wo_json_int(out, "items", sum[WO_SUM_ITEMS]);
+    wo_json_int(out, "storages", holder->storages);
+    wo_json_int(out, "tensor_bytes", sum[WO_SUM_TENSOR_BYTES]);
+    wo_json_int(out, "host_bytes", sum[WO_SUM_HOST_BYTES]);
+    wo_json_int(out, "array_bytes", sum[WO_SUM_ARRAY_BYTES]);
+    wo_json_int(out, "viewed_bytes", holder->viewed);
+    wo_json_int(out, "exclusive_bytes", holder->exclusive);
+    wo_json_int(out, "parameters", sum[WO_SUM_PARAMETERS]);
+    wo_json_int(out, "graph_nodes", sum[WO_SUM_NODES]);
+    wo_json_maybe(out, "capacity", holder->capacity, holder->capacity);
+    wo_json_bool(out, "scalar", holder->flags & WO_HOLDER_SCALAR);
+    wo_json_bool(out, "on_ctx", holder->flags & WO_HOLDER_CTX);
+    wo_json_close(out, '}');
+}
+
+static void write_holders(wo_buffer *out, const wo_finding *finding) {
+    wo_json_open(out, "holders", '[');
+    if (finding->holder) write_holder(out, finding->process, finding->holder);
+    for (int i = 0; i < WO_MOST_COHOLDERS && finding->coholders[i]; i++)
+        write_holder(out, finding->process, finding->coholders[i]);
+    wo_json_close(out, ']');
+}
+
+/* The user's frames of a stack, innermost first. */
+static void write_stack(wo_buffer *out, const char *key, const wo_recorded *process,
+                        const wo_site_row *site) {
+    wo_json_open(out, key, '[');
+    for (int count = 0; site && count < MOST_FRAMES; site = wo_caller(process, site)) {
+        if (!(site->flags & WO_SITE_USER)) continue;
+        wo_write_place(out, NULL, process, wo_site_place(process, site));
+        count++;
+    }
+    wo_json_close(out, ']');
+}
+
+static void write_blame(wo_buffer *out, const wo_finding *finding) {
+    const wo_recorded *process = finding->process;
+    wo_place blame = finding->blame;
+    wo_write_place(out, "blame", process, blame);
+    wo_json_text(out, "evidence", finding->evidence);
+    wo_json_open(out, "context", '[');
+    for (int64_t line = blame.line - CONTEXT_LINES;
+         blame.file && line <= blame.line + CONTEXT_LINES; line++)
+        if (wo_source_line(process, blame.file, line))
+            wo_write_place(out, NULL, process, (wo_place){blame.file, blame.function, line});
+    wo_json_close(out, ']');
+    const wo_site_row *site = finding->blame_site;
+    bool in_library =
+        site && !(site->flags & WO_SITE_USER) && !wo_same_text(finding->evidence, "stored");
+    wo_write_place(out, "library", process, wo_site_place(process, in_library ? site : NULL));
+    write_stack(out, "stack", process, site);
+    const wo_site_row *made =
+        finding->holder ? wo_find_site(process, finding->holder->made_site) : NULL;
+    if (finding->kind == WO_STEP_GROWS) made = wo_find_site(process, finding->census->site);
+    wo_write_place(out, "made_at", process, wo_site_place(process, wo_user_site(process, made)));
+    write_stack(out, "made_stack", process, made);
+}
+
+static void write_forecast(wo_buffer *out, const wo_finding *finding) {
+    wo_forecast forecast = wo_forecast_for(finding);
+    if (!forecast.against || finding->process->recording.ooms.len) {
+        wo_json_null(out, "forecast");
+        return;
+    }
+    wo_json_open(out, "forecast", '{');
+    wo_json_text(out, "against", forecast.against);
+    wo_json_int(out, "free", wo_whole(forecast.free));
+    wo_json_int(out, "steps", wo_whole(forecast.steps));
+    wo_json_int(out, "seconds", wo_whole(forecast.seconds));
+    wo_json_close(out, '}');
+}
+
+static void write_error(wo_buffer *out, const wo_finding *finding) {
+    const wo_recorded *process = finding->process;
+    const wo_oom_row *error = &process->recording.ooms.at[0];
+    wo_json_open(out, "error", '{');
+    wo_json_text(out, "cause", finding->cause);
+    wo_json_int(out, "count", error->count);
+    wo_json_int(out, "requested", error->requested);
+    wo_json_int(out, "allocated", error->allocated);
+    wo_json_maybe(out, "reserved", error->device, error->reserved);
+    wo_json_maybe(out, "capacity", error->capacity, error->capacity);
+    wo_json_maybe(out, "free", error->free, error->free);
+    wo_json_maybe(out, "process_bytes", error->process_bytes, error->process_bytes);
+    wo_json_maybe(out, "limit", error->capped, process->row.limit);
+    wo_json_maybe(out, "iteration", error->loop, error->pass + 1);
+    wo_write_place(
+        out, "at", process,
+        wo_site_place(process, wo_user_site(process, wo_find_site(process, error->site))));
+    wo_json_open(out, "holders", '[');
+    WO_EACH (holder, process->recording.holders) {
+        const wo_census_row *census = wo_find_census(process, holder->census);
+        if (census && census->reason == WO_FOR_OOM && holder->root != WO_ROOT_CONTEXT &&
+            holder->device == error->device && holder->sum[WO_SUM_TENSOR_BYTES])
+            write_holder(out, process, holder);
+    }
+    wo_json_close(out, ']');
+    wo_json_close(out, '}');
+}
+
+/* Where the gauge that the holder moves reached its highest stair. */
+static void write_top(wo_buffer *out, const wo_finding *finding, bool on_host) {
+    wo_trend trend = {0};
+    if (finding->loop)
+        trend = wo_loop_trend(finding->process, finding->loop,
+                              on_host ? WO_GAUGE_HOST : WO_GAUGE_TENSORS);
+    wo_stair top = trend.len ? trend.stairs[trend.len - 1] : (wo_stair){0};
+    wo_json_maybe(out, "grown", trend.len, top.level - trend.stairs[0].level);
+    wo_json_maybe(out, "highest_at", trend.len, top.pass);
+}
+
+/* Until then it may be the first tooth of a sawtooth, and is not worth interrupting anyone for. */
+static bool has_lasted(const wo_finding *finding) {
+    const wo_loop_row *loop = finding->loop;
+    if (!loop || finding->kind == WO_OUT_OF_MEMORY || wo_rate(finding) <= 0) return false;
+    return loop->passes >= WO_LASTING_PASSES * (wo_runs_model(loop) ? 1L : 100L) ||
+           (wo_runs_model(loop) && wo_rate(finding) * (double)loop->passes >= WO_LASTING_BYTES);
+}
+
+void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_recorded *processes) {
+    bool on_host = finding->host_rate > finding->tensor_rate && finding->kind != WO_OUT_OF_MEMORY;
+    wo_json_open(out, NULL, '{');
+    wo_json_text(out, "kind", wo_kind_name(finding->kind));
+    if (on_host || finding->kind == WO_DESCRIPTORS_KEPT)
+        wo_json_text(out, "memory", "host");
+    else
+        wo_write_device(out, "memory", wo_finding_device(finding));
+    wo_json_int(out, "bytes_per_iteration", wo_whole(wo_rate(finding)));
+    wo_json_int(out, "tensor_bytes_per_iteration", wo_whole(finding->tensor_rate));
+    wo_json_int(out, "host_bytes_per_iteration", wo_whole(finding->host_rate));
+    wo_json_int(out, "peak_bytes_per_iteration", wo_whole(finding->working_rate));
+    wo_json_int(out, "descriptors_per_100_iterations", wo_whole(100 * finding->descriptor_rate));
+    wo_json_maybe(out, "graph_iterations", finding->graph_passes > 0,
+                  wo_whole(finding->graph_passes));
+    wo_json_maybe(out, "steps", finding->steps, finding->steps);
+    wo_json_bool(out, "lasting", has_lasted(finding));
+    write_top(out, finding, on_host);
+    write_holders(out, finding);
+    write_blame(out, finding);
+    wo_write_loop(out, "loop", finding->process, finding->loop);
+    write_forecast(out, finding);
+    if (finding->kind == WO_OUT_OF_MEMORY) write_error(out, finding);
+    wo_json_open(out, "processes", '[');
+    WO_EACH (process, finding->processes) wo_json_int(out, NULL, *process - processes);
+    wo_json_close(out, ']');
+    wo_json_close(out, '}');
+}

@@ -1,0 +1,11 @@
+/* A finding or a note, as JSON. It holds facts; the words are added in Python. */
+#ifndef WO_WRITE_FINDING_H
+#define WO_WRITE_FINDING_H
+
+#include "base/buffer.h"
+#include "engine/finding.h"
+
+/* `processes` is the job's array, into which the finding's own point. */
+void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_recorded *processes);
+
+#endif
