@@ -52,6 +52,13 @@ bool wo_trend_resumed(const wo_trend *trend) {
     return top->pause > 8 * WO_MAX(top[-1].pause, top[-2].pause);
 }
 
+bool wo_trend_is_brisk(const wo_trend *trend) {
+    if (trend->len <= WO_LATE_STAIRS) return false;
+    const wo_stair *top = &trend->stairs[trend->len - 1];
+    return 5 * (top->pass - top[2 - WO_LATE_STAIRS].pass) <=
+           3 * (top->pass - trend->stairs[0].pass);
+}
+
 /* The longest wait for a new high, leaving out the first quarter of the climb. */
 static double usual_pause(const wo_trend *trend) {
     int64_t longest = 1;

@@ -37,6 +37,8 @@ typedef struct {
 void wo_trend_add(wo_trend *trend, int64_t pass, int64_t level, int64_t quantum);
 /* Whether the newest stair ended a wait far longer than those before it. */
 bool wo_trend_resumed(const wo_trend *trend);
+/* Whether its latest stairs came at a pace that noise would not keep up. */
+bool wo_trend_is_brisk(const wo_trend *trend);
 wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_pass);
 
 static inline int64_t wo_trend_height(const wo_trend *trend) {

@@ -56,7 +56,8 @@ const wo_loop_row *wo_step_around(const wo_recorded *process, const wo_site_row 
 
 wo_finding wo_finding_for(const wo_recorded *process, const wo_census_row *census,
                           const wo_holder_row *holder) {
-    wo_finding finding = {.process = process, .census = census, .holder = holder};
+    wo_finding finding = {
+        .kind = WO_VALUES_KEPT, .process = process, .census = census, .holder = holder};
     wo_blame_holder(&finding, holder);
     finding.loop = wo_step_around(process, finding.blame_site);
     if (!finding.loop || wo_passes_in(process, census, finding.loop) < 1)

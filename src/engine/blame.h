@@ -13,7 +13,7 @@ const wo_site_row *wo_watched_site(const wo_recorded *process, const wo_holder_r
 /* The step among the loops around a site, or NULL if it lies in none. */
 const wo_loop_row *wo_step_around(const wo_recorded *process, const wo_site_row *site);
 
-/* A finding for a holder, blamed, with its gains as rates per step. Its kind is still to be set. */
+/* A finding for a holder, blamed, with its gains as rates per step.  */
 wo_finding wo_finding_for(const wo_recorded *process, const wo_census_row *census,
                           const wo_holder_row *holder);
 

@@ -100,7 +100,7 @@ static void blame_the_accumulator(wo_finding *finding) {
     if (!is_graph(finding) || container->count < 2) return;
     WO_EACH (holder, finding->process->recording.holders) {
         if (holder->count != 1 || holder->graph_passes < 3 ||
-            holder->graph_kind != container->graph_kind ||
+            holder->graph_kind != container->graph_kind || wo_same_holder(holder, container) ||
             !wo_watched_site(finding->process, holder))
             continue;
         wo_blame_holder(finding, holder);

@@ -4,7 +4,7 @@
 #include "probe/python/torch.h"
 
 /* Something lighter than this is counted whole, without naming its parts. */
-enum { LEAST_NAMED_WEIGHT = 256, DEEPEST_PATH = 24, LOOKBACK = 3 };
+enum { LEAST_NAMED_WEIGHT = 256, LEAST_LIBRARY_WEIGHT = 8192, DEEPEST_PATH = 24, LOOKBACK = 3 };
 
 void wo_node_add_to(int64_t *sum, const wo_heap *heap, uint32_t id) {
     const wo_node *node = &heap->nodes.at[id];
@@ -58,7 +58,16 @@ typedef struct {
     wo_heap *heap;
     const wo_claims *claims;
     uint32_t from;
+    bool *heavy; /* for each node, whether it claimed a storage or an autograd node */
 } walk;
+
+/* Most of a heap is libraries' functions and classes, which are not worth naming one by one. */
+static bool is_worth_naming(const walk *self, uint32_t node, uint32_t path) {
+    const wo_variable *variable = self->paths->all.at[path].variable;
+    bool users = variable && variable->rank != WO_RANK_MODULE;
+    return self->heavy[node] ||
+           self->paths->weights[node] >= (users ? LEAST_NAMED_WEIGHT : LEAST_LIBRARY_WEIGHT);
+}
 
 static void enter(const walk *self, uint32_t node, uint32_t path) {
     self->paths->of_node[node] = path;
@@ -72,7 +81,9 @@ static void take_step(uint32_t node, wo_step step, void *argument) {
     if (step.kind == WO_STEP_CLOSURE) parent = self->claims->parents[parent];
     if (parent != self->from || self->paths->of_node[node]) return;
     uint32_t path = self->paths->of_node[self->from];
-    if (step.kind <= WO_STEP_NAMESPACE || self->heap->nodes.at[node].flags & WO_NODE_FOLDED)
+    bool is_slight = step.kind != WO_STEP_ITEM && !is_worth_naming(self, node, path);
+    if (step.kind <= WO_STEP_NAMESPACE || is_slight ||
+        self->heap->nodes.at[node].flags & WO_NODE_FOLDED)
         self->paths->of_node[node] = path;
     else
         enter(self, node, path_below(self->paths, path, step));
@@ -130,7 +141,7 @@ static void start_orphan(const walk *self, const wo_orphan *orphan, bool heavy) 
     enter(self, orphan->node, id);
 }
 
-/* Returns, for each node, whether it claimed a storage or an autograd node. */
+/* Returns the walk's `heavy`. */
 static bool *weigh(wo_paths *paths, const wo_heap *heap, const wo_claims *claims) {
     bool *heavy = WO_NEW(bool, heap->nodes.len);
     paths->weights = WO_NEW(int64_t, heap->nodes.len);
@@ -150,12 +161,13 @@ static void place(walk *self, uint32_t id) {
     wo_node *node = &self->heap->nodes.at[id];
     self->from = self->claims->parents[id];
     if (!paths->of_node[id]) {
-        bool whole =
-            node->flags & WO_NODE_FOLDED || paths->weights[self->from] < LEAST_NAMED_WEIGHT;
+        bool whole = node->flags & WO_NODE_FOLDED ||
+                     !is_worth_naming(self, self->from, paths->of_node[self->from]);
         take_step(id, whole ? (wo_step){0} : wo_default_step(self->heap, self->from, id), self);
     }
     self->from = id;
-    bool has_parts = paths->weights[id] >= LEAST_NAMED_WEIGHT && paths->weights[id] > node->bytes;
+    bool has_parts =
+        is_worth_naming(self, id, paths->of_node[id]) && paths->weights[id] > node->bytes;
     if (has_parts && !(node->flags & WO_NODE_FOLDED))
         wo_named_steps(self->heap, id, take_step, self);
     wo_path *path = &paths->all.at[paths->of_node[id]];
@@ -165,14 +177,13 @@ static void place(walk *self, uint32_t id) {
 }
 
 void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_claims *claims) {
-    walk self = {paths, heap, claims, 0};
+    walk self = {paths, heap, claims, 0, weigh(paths, heap, claims)};
     paths->of_node = WO_NEW(uint32_t, heap->nodes.len);
     WO_PUSH(paths->all, (wo_path){0});
-    bool *heavy = weigh(paths, heap, claims);
     WO_EACH (variable, heap->variables) start_variable(&self, variable);
-    WO_EACH (orphan, claims->orphans) start_orphan(&self, orphan, heavy[orphan->node]);
-    free(heavy);
+    WO_EACH (orphan, claims->orphans) start_orphan(&self, orphan, self.heavy[orphan->node]);
     WO_EACH (id, claims->order) place(&self, *id);
+    free(self.heavy);
     for (size_t id = paths->all.len; --id;) {
         const wo_path *path = &paths->all.at[id];
         wo_path *parent = &paths->all.at[path->parent];

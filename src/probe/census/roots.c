@@ -128,8 +128,10 @@ static void add_module(rooting *self, PyObject *name, PyObject *module) {
     wo_utf8(wo_dict_item(globals, "__file__"), file, sizeof file);
     const char *text = copy_name("", name);
     if (wo_is_user_file(file) || strcmp(text, "__main__") == 0) add_globals(self, globals);
-    add_variable(self->heap,
-                 (wo_variable){.rank = WO_RANK_MODULE, .in_library = true, .name = text}, module);
+    if (!wo_map_get(&self->namespaces, (uintptr_t)globals))
+        add_variable(self->heap,
+                     (wo_variable){.rank = WO_RANK_MODULE, .in_library = true, .name = text},
+                     module);
     self->heap->nodes.at[wo_heap_find(self->heap, module)].flags |= WO_NODE_MODULE;
     self->heap->nodes.at[wo_heap_find(self->heap, globals)].flags |= WO_NODE_MODULE;
 }

@@ -92,9 +92,9 @@ void wo_named_steps(wo_heap *heap, uint32_t node, wo_step_visitor *visit, void *
 
     /* Since 3.11 attributes may lie in the object itself, with no dict in between. */
     PyObject *attributes = wo_own_dict(object);
-    if (attributes && wo_heap_find(heap, attributes))
-        offer(&self, attributes, (wo_step){.kind = WO_STEP_NAMESPACE});
-    if (attributes) name_entries(&self, attributes, true);
+    offer(&self, attributes, (wo_step){.kind = WO_STEP_NAMESPACE});
+    if (attributes && !PyType_Check(object) && !PyModule_Check(object))
+        name_entries(&self, attributes, true);
     if (!frame && !PyFunction_Check(object) && !PyType_Check(object)) name_members(&self, object);
 }
 

@@ -107,7 +107,10 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
     long first = runs_a_model(loop) || gauge >= WO_GAUGE_PRIVATE ? WO_FIRST_CENSUS_STAIRS
                                                                  : WO_FIRST_IDLE_CENSUS_STAIRS;
     long gap = loop->censuses ? loop->census_gap : first;
-    if (height >= loop->gauges->census_height[gauge] + gap && deserves_census(loop))
+    /* Caches and garbage lift host memory by a few stairs in any program. */
+    if (gauge == WO_GAUGE_HOST) gap += WO_HOST_EXTRA_STAIRS * !loop->censuses;
+    if (height >= loop->gauges->census_height[gauge] + gap && wo_trend_is_brisk(trend) &&
+        deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);
 }
 

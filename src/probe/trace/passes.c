@@ -8,6 +8,8 @@
 
 /* A wrapper moves at most once for this many fresh starts below it. */
 enum { WRAPPER_RATIO = 32 };
+/* FOR_ITER, with its prefix and its cache. */
+enum { HEADER_UNITS = 2 };
 
 typedef struct {
     int level, index;
@@ -59,6 +61,11 @@ static pass after_move(wo_thread *thread, int level, int offset, wo_sighting sig
     if (sighting != WO_SAW_SAMPLE) WO_BUMP(caller_of(thread, level)->moves, 1);
     if (offset >= before || !code->searched) return NO_PASS;
     int index = wo_code_loop_around(code, offset, before);
+    /* Fetching an item is not yet a pass: there may be none left. The body will show it. */
+    if (index >= 0 && offset <= code->loops[index].range.start + HEADER_UNITS) {
+        frame->loop_offset = code->loops[index].range.end;
+        return NO_PASS;
+    }
     if (index >= 0) return (pass){level, index};
     frame->activation = ++thread->activations;
     return after_restart(thread, level, false);
