@@ -1,13 +1,14 @@
 # `make demo` and `make test` set up all that they need, in $(VENV).
-PYTHON ?= python3
+PYTHON := $(shell command -v python3)
 VENV ?= .venv
+GPU_JOBS ?= 4
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 INSTALL = pip install -q --no-build-isolation --no-deps -Ccmake.define.WHYOOM_WERROR=ON
 
-.PHONY: build test test-c test-python lint format system-packages
+.PHONY: demo test-gpu build test test-c test-python lint format system-packages
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -22,7 +23,16 @@ system-packages:
 build: $(VENV)/.dev
 	$(INSTALL) -Cbuild-dir=build/modules -e .
 
+demo: | $(VENV)/pyvenv.cfg
+	pip install -q . numpy $(shell grep '^torch==' requirements-dev.txt)
+	whyoom run examples/leak.py
+
 test: lint test-c test-python
+
+# Uses the PyTorch and the build tools that $(PYTHON) already has, since they must suit the card.
+test-gpu:
+	$(PYTHON) -m $(INSTALL) --upgrade --target build/gpu .
+	PYTHONPATH=$(abspath build/gpu) $(PYTHON) -m pytest -q -m gpu -n $(GPU_JOBS) tests/test_gpu*.py
 
 test-c: $(VENV)/.dev system-packages
 	cmake -S . -B build/tests -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=address,undefined

@@ -29,8 +29,8 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def program_from(arguments: argparse.Namespace) -> Program:
-    if platform.libc_ver()[0] != "glibc":
-        raise WhyoomError("whyoom records programs only on Linux with glibc")
+    if platform.libc_ver()[0] != "glibc" or not (3, 10) <= sys.version_info[:2] <= (3, 14):
+        raise WhyoomError("whyoom records programs on CPython 3.10 to 3.14, on Linux with glibc")
     words: list[str] = arguments.program
     if arguments.module:
         return Program([sys.executable, "-m", *arguments.module, *words])

@@ -24,12 +24,13 @@ PyObject *wo_ask(PyObject *descriptor, PyObject *object);
 /* The same for an integer or a bool: 0 if there is none. */
 uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
 
-#define WO_TENSOR_QUESTIONS(ASK)                                                             \
-    ASK(grad)                                                                                \
-    ASK(grad_fn)                                                                             \
-    ASK(is_leaf) ASK(_base) ASK(_version) ASK(data_ptr) ASK(numel) ASK(element_size)         \
-        ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) ASK(_values) \
-            ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
+#define WO_TENSOR_QUESTIONS(ASK)                                                            \
+    ASK(grad)                                                                               \
+    ASK(grad_fn)                                                                            \
+    ASK(is_leaf)                                                                            \
+    ASK(_base) ASK(_version) ASK(data_ptr) ASK(numel) ASK(element_size) ASK(storage_offset) \
+        ASK(untyped_storage) ASK(get_device) ASK(is_sparse) ASK(_values) ASK(_indices)      \
+            ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
 
 typedef struct {
 #define WO_DECLARE(name) PyObject *name;
@@ -45,6 +46,9 @@ PyObject *wo_tensor_gradient(PyObject *tensor);
 bool wo_overrides_dispatch(PyObject *tensor);
 /* Where the tensor's storage starts; 0 if it has no memory of its own. */
 uintptr_t wo_tensor_address(PyObject *tensor);
+
+/* What the caching allocator has reserved on a card that is in use, or -1 if it cannot say. */
+long wo_reserved_bytes(int card);
 
 /* Turns __torch_function__ and its modes off on this thread, until the token is given back. */
 PyObject *wo_torch_functions_off(void);

@@ -3,6 +3,7 @@
 #include "probe/record/snapshot.h"
 
 #include "analysis/thresholds.h"
+#include "probe/python/torch.h"
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
 #include "probe/record/roles.h"
@@ -46,6 +47,9 @@ static void read_card(wo_device_row *row) {
         wo_card card;
         long at_us, reserved;
     } readings[WO_DEVICES];
+    /* empty_cache() gives memory back without a report. */
+    long reserved = wo_reserved_bytes((int)row->device - 1);
+    if (reserved >= 0) row->reserved = reserved;
     __typeof__(&readings[0]) last = &readings[row->device];
     if (last->reserved != row->reserved || wo_now_us() - last->at_us > CARD_INTERVAL_US)
         *last = (__typeof__(*last)){wo_read_card((int)row->device - 1), wo_now_us(), row->reserved};

@@ -1,0 +1,60 @@
+#include "analysis/trend.h"
+#include "check.h"
+
+static const int64_t QUANTUM = 2048, RATE = 10000;
+
+#define JUDGE(passes, level)                              \
+    ({                                                    \
+        wo_trend trend = {0};                             \
+        for (int64_t pass = 1; pass <= (passes); pass++)  \
+            wo_trend_add(&trend, pass, (level), QUANTUM); \
+        wo_trend_judge(&trend, (passes));                 \
+    })
+
+static void assert_rising(wo_verdict verdict, int64_t rate) {
+    assert_int_equal(verdict.course, WO_RISING);
+    assert_in_range((uint64_t)verdict.rate, (uint64_t)(rate - rate / 10),
+                    (uint64_t)(rate + rate / 10));
+}
+
+TEST(growth_of_every_shape_is_rising_at_its_rate) {
+    assert_rising(JUDGE(8, pass * RATE), RATE);
+    assert_rising(JUDGE(100000, pass * 7), 7);
+    assert_rising(JUDGE(205, pass / 10 * RATE), RATE / 10);
+    assert_rising(JUDGE(1000020, (pass > 1000000) * (pass - 1000000) * RATE), RATE);
+    assert_rising(JUDGE(300, pass * pass * RATE), 590 * RATE);
+}
+
+TEST(a_spike_does_not_hide_a_slow_leak) {
+    assert_rising(JUDGE(200, pass * RATE + (pass == 20) * 5000 * RATE), RATE);
+    assert_rising(JUDGE(200, pass * RATE + (pass < 3) * 5000 * RATE), RATE);
+}
+
+TEST(a_leak_shows_through_a_sawtooth) {
+    assert_int_equal(JUDGE(1030, pass % 50 * RATE + pass * RATE / 10).course, WO_RISING);
+}
+
+TEST(what_stops_or_is_released_is_not_rising) {
+    assert_int_equal(JUDGE(400, RATE).course, WO_FLAT);
+    assert_int_equal(JUDGE(400, (pass < 360 ? pass : 360) * RATE).course, WO_SETTLED);
+    assert_int_equal(JUDGE(127, pass % 64 * RATE).course, WO_RELEASED);
+    assert_int_equal(JUDGE(319, pass % 64 * RATE + pass * 40).course, WO_RELEASED);
+}
+
+TEST(noise_is_almost_never_rising) {
+    int alarms = 0;
+    for (uint64_t round = 0, seed = 3; round < 500; round++)
+        alarms += JUDGE(500, (int64_t)draw(&seed, 1U << 30)).course == WO_RISING;
+    assert_in_range(alarms, 0, 5);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(growth_of_every_shape_is_rising_at_its_rate),
+        cmocka_unit_test(a_spike_does_not_hide_a_slow_leak),
+        cmocka_unit_test(a_leak_shows_through_a_sawtooth),
+        cmocka_unit_test(what_stops_or_is_released_is_not_rising),
+        cmocka_unit_test(noise_is_almost_never_rising),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
