@@ -21,7 +21,7 @@ void wo_blame_holder(wo_finding *finding, const wo_holder_row *holder) {
     if (watched || !holder->store_line) return;
     finding->blame = (wo_place){wo_text_of(process, holder->store_file),
                                 wo_text_of(process, holder->store_function), holder->store_line};
-    finding->evidence = "stored";
+    finding->evidence = holder->root > WO_ROOT_NATIVE ? "cycle" : "stored";
 }
 
 static bool contains_training_loop(const wo_recorded *process, const wo_loop_row *outer) {

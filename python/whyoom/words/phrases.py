@@ -108,7 +108,7 @@ class Phrases:
         tensors, host = (self.finding[f"{kind}_bytes_per_iteration"] for kind in ("tensor", "host"))
         device = self.finding["memory"]
         on_device = f" on {device}" if device.startswith("cuda") else ""
-        if not tensors:
+        if tensors * 1000 < host:
             split = "host memory, no tensor bytes"
         elif host * 20 < tensors:
             split = f"tensors{on_device}"

@@ -112,7 +112,7 @@ static void describe_tail(wo_survey *survey, wo_holder *holder, uint32_t storage
     wo_buffer text = {0};
     wo_chain_print(&text, &survey->heap, chain.at, chain.len);
     if (strstr(wo_buffer_text(&text), "-> ctx.")) holder->row.flags |= WO_HOLDER_CTX;
-    if (text.len && text.len < WO_PATH_SIZE)
+    if (text.len && text.len < WO_PATH_SIZE && strcmp(text.at, ".grad_fn") != 0)
         holder->row.tail = wo_intern(&survey->answer->recording, text.at);
     wo_buffer_free(&text);
     WO_FREE(upward);

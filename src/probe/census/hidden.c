@@ -15,6 +15,8 @@ typedef struct {
 } numpy_array;
 
 enum { NUMPY_OWNS_DATA = 4 };
+/* The newest blocks may still be in the hands of the operation that the census interrupted. */
+enum { IN_FLIGHT_TICKS = 4 };
 
 typedef struct {
     wo_heap *heap;
@@ -149,7 +151,8 @@ typedef struct {
 
 static void match_block(const wo_block *block, void *argument) {
     matching *self = argument;
-    if (!(block->flags & WO_BLOCK_TRACKED)) return;
+    bool in_flight = WO_LOAD(wo_probe.ledger.tick) - (long)block->birth < IN_FLIGHT_TICKS;
+    if (!(block->flags & WO_BLOCK_TRACKED) || in_flight) return;
     if (!self->all && wo_map_get(&self->heap->ids, block->address + 1)) return;
     uint64_t made_by = (block->sequence - 1U) & WO_SEQUENCE_MASK;
     uint32_t node = (uint32_t)wo_map_get(&self->by_sequence, made_by + 1);

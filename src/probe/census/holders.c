@@ -27,6 +27,7 @@ void wo_keep_tallies(const wo_survey *survey, wo_tallies *tallies) {
 
 typedef struct {
     int64_t gain[WO_SUMS]; /* without that of the paths below which grew by themselves */
+    int64_t graph_nodes;
     bool grew, multiplied, covered;
 } change;
 
@@ -54,17 +55,28 @@ static bool is_cycle(const wo_path *path) {
     return path->root == WO_ROOT_LATE_CYCLE || path->root == WO_ROOT_STUCK_CYCLE;
 }
 
+/* Many graphs on one path are held by the container that has many items. */
+static uint32_t container_of(const wo_paths *paths, uint32_t id) {
+    int64_t count = paths->all.at[id].tally.count;
+    for (uint32_t above = id; count > 2 && above; above = paths->all.at[above].parent)
+        if (2 * paths->all.at[above].tally.count > count) id = above;
+    return id;
+}
+
 static void pick_growth(wo_survey *survey) {
     change *changes = compare(survey);
+    for (uint32_t id = 1; id < survey->paths.all.len; id++)
+        if (survey->paths.all.at[id].own_nodes >= LEAST_GRAPH && !changes[id].covered)
+            changes[container_of(&survey->paths, id)].graph_nodes += survey->paths.all.at[id].own_nodes;
     for (uint32_t id = 1; id < survey->paths.all.len; id++) {
         const wo_path *path = &survey->paths.all.at[id];
         const change *self = &changes[id];
         bool grew = self->grew && matters(path, self->gain);
-        if (self->covered || !(grew || is_cycle(path) || path->own_nodes >= LEAST_GRAPH)) continue;
+        if (self->covered || !(grew || is_cycle(path) || self->graph_nodes)) continue;
         wo_holder holder = {.path = id, .row.flags = self->multiplied ? WO_HOLDER_MULTIPLIES : 0};
         memcpy(holder.row.gain, self->gain, sizeof self->gain);
         holder.row.sum[WO_SUM_NODES] =
-            is_cycle(path) ? path->tally.sum[WO_SUM_NODES] : path->own_nodes;
+            is_cycle(path) ? path->tally.sum[WO_SUM_NODES] : self->graph_nodes;
         holder.row.sum[WO_SUM_TENSOR_BYTES] = is_cycle(path) ? wo_weight(path->tally.sum) : 0;
         WO_PUSH(survey->holders, holder);
     }

@@ -49,16 +49,36 @@ static void cite_store(wo_survey *survey, wo_holder_row *row, PyObject *attribut
     wo_map_free(&seen);
 }
 
-/* A cycle is closed by an attribute if it has one, or else by a function's closure. */
+/* The user's line that made the newest tensor on the cycle. */
+static void cite_newest(wo_survey *survey, wo_holder_row *row, uint32_t start) {
+    const wo_heap *heap = &survey->heap;
+    wo_block newest = {0};
+    wo_ids cycle = {0};
+    wo_shortest_cycle(&heap->graph, survey->claims.components, start, &cycle);
+    WO_EACH (member, cycle)
+        WO_TARGETS (target, &heap->graph, *member) {
+            const wo_node *node = &heap->nodes.at[*target];
+            if (node->kind == WO_NODE_STORAGE && heap->blocks.at[node->detail].birth > newest.birth)
+                newest = heap->blocks.at[node->detail];
+        }
+    WO_FREE(cycle);
+    const wo_site *site = wo_site_at(wo_site_above(newest.site, wo_site_at(newest.site)->user_depth));
+    if (!site->depth) return;
+    row->store_file = wo_intern(&survey->answer->recording, wo_code_at(site->code)->file);
+    row->store_function = wo_intern(&survey->answer->recording, wo_code_at(site->code)->function);
+    row->store_line = site->line;
+}
+
+/* A cycle is closed by an attribute if it has one, or else by a closure or its newest tensor. */
 static void cite_cycle(wo_survey *survey, wo_holder_row *row, uint32_t node) {
     wo_buffer unused = {0};
     wo_step attribute = wo_cycle_print(&unused, &survey->heap, &survey->claims, node);
     wo_buffer_free(&unused);
     if (attribute.name) cite_store(survey, row, attribute.name);
     PyObject *start = survey->heap.nodes.at[node].object;
-    if (row->store_line || !start || !PyFunction_Check(start)) return;
-    PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(start);
-    if (is_users(code)) cite(&survey->answer->recording, row, code, code->co_firstlineno);
+    PyCodeObject *code = start && PyFunction_Check(start) ? (PyCodeObject *)PyFunction_GET_CODE(start) : NULL;
+    if (!row->store_line && code && is_users(code)) cite(&survey->answer->recording, row, code, code->co_firstlineno);
+    if (!row->store_line) cite_newest(survey, row, node);
 }
 
 /* The most items that a deque or a functools cache will take, or 0. */

@@ -99,7 +99,7 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
     wo_trend_add(trend, loop->row.passes, level, quantum);
     int64_t height = wo_trend_height(trend);
     if (height <= before || thread->suspect) return;
-    if (loop->censuses > 1 && loop->resumptions < MOST_RESUMPTIONS && wo_trend_resumed(trend)) {
+    if (loop->censuses > 2 && !trend->falls && loop->resumptions < MOST_RESUMPTIONS && wo_trend_resumed(trend)) {
         loop->resumptions++;
         loop->censuses = 0;
         loop->gauges->census_height[gauge] = height;
