@@ -70,14 +70,16 @@ static void write_blame(wo_buffer *out, const wo_finding *finding) {
             wo_write_place(out, NULL, process, (wo_place){blame.file, blame.function, line});
     wo_json_close(out, ']');
     const wo_site_row *site = finding->blame_site;
-    bool in_library =
-        site && !(site->flags & WO_SITE_USER) && wo_same_place(blame, wo_site_place(process, wo_user_site(process, site)));
+    bool in_library = site && !(site->flags & WO_SITE_USER) &&
+                      wo_same_place(blame, wo_site_place(process, wo_user_site(process, site)));
     wo_write_place(out, "library", process, wo_site_place(process, in_library ? site : NULL));
     write_stack(out, "stack", process, site);
     const wo_site_row *made =
         finding->holder ? wo_find_site(process, finding->holder->made_site) : NULL;
     /* A graph without its tensors is made everywhere along the step. */
-    if (finding->holder && finding->holder->sum[WO_SUM_NODES] && 20 * finding->tensor_rate < finding->host_rate) made = NULL;
+    if (finding->holder && finding->holder->sum[WO_SUM_NODES] &&
+        20 * finding->tensor_rate < finding->host_rate)
+        made = NULL;
     if (finding->kind == WO_STEP_GROWS) made = wo_find_site(process, finding->census->site);
     wo_write_place(out, "made_at", process, wo_site_place(process, wo_user_site(process, made)));
     write_stack(out, "made_stack", process, made);

@@ -44,6 +44,7 @@ enum {
     WO_SITE_IMPORT = 8,    /* inside the import of a library */
     WO_SITE_COPY = 16,     /* inside copy.deepcopy or unpickling */
     WO_SITE_COMPUTES = 32, /* the frame's function builds autograd graphs */
+    WO_SITE_LOADING = 64,  /* inside a DataLoader's fetching of a batch */
 };
 
 typedef struct {

@@ -51,8 +51,9 @@ typedef struct {
 
 typedef enum {
     WO_RANK_USER,
-    WO_RANK_LIBRARY,
     WO_RANK_MODULE,
+    WO_RANK_LIBRARY,   /* a library's frames come and go, so what a module also has goes by its name
+                        */
     WO_RANK_UNNAMED,   /* on a frame's value stack */
     WO_RANK_TRANSIENT, /* each pass overwrites it, so it only sees what others keep */
     WO_RANKS

@@ -67,7 +67,8 @@ static void pick_growth(wo_survey *survey) {
     change *changes = compare(survey);
     for (uint32_t id = 1; id < survey->paths.all.len; id++)
         if (survey->paths.all.at[id].own_nodes >= LEAST_GRAPH && !changes[id].covered)
-            changes[container_of(&survey->paths, id)].graph_nodes += survey->paths.all.at[id].own_nodes;
+            changes[container_of(&survey->paths, id)].graph_nodes +=
+                survey->paths.all.at[id].own_nodes;
     for (uint32_t id = 1; id < survey->paths.all.len; id++) {
         const wo_path *path = &survey->paths.all.at[id];
         const change *self = &changes[id];

@@ -62,7 +62,8 @@ static void cite_newest(wo_survey *survey, wo_holder_row *row, uint32_t start) {
                 newest = heap->blocks.at[node->detail];
         }
     WO_FREE(cycle);
-    const wo_site *site = wo_site_at(wo_site_above(newest.site, wo_site_at(newest.site)->user_depth));
+    const wo_site *site =
+        wo_site_at(wo_site_above(newest.site, wo_site_at(newest.site)->user_depth));
     if (!site->depth) return;
     row->store_file = wo_intern(&survey->answer->recording, wo_code_at(site->code)->file);
     row->store_function = wo_intern(&survey->answer->recording, wo_code_at(site->code)->function);
@@ -76,8 +77,10 @@ static void cite_cycle(wo_survey *survey, wo_holder_row *row, uint32_t node) {
     wo_buffer_free(&unused);
     if (attribute.name) cite_store(survey, row, attribute.name);
     PyObject *start = survey->heap.nodes.at[node].object;
-    PyCodeObject *code = start && PyFunction_Check(start) ? (PyCodeObject *)PyFunction_GET_CODE(start) : NULL;
-    if (!row->store_line && code && is_users(code)) cite(&survey->answer->recording, row, code, code->co_firstlineno);
+    PyCodeObject *code =
+        start && PyFunction_Check(start) ? (PyCodeObject *)PyFunction_GET_CODE(start) : NULL;
+    if (!row->store_line && code && is_users(code))
+        cite(&survey->answer->recording, row, code, code->co_firstlineno);
     if (!row->store_line) cite_newest(survey, row, node);
 }
 

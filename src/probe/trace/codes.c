@@ -57,6 +57,7 @@ bool wo_is_user_file(const char *path) {
 static wo_code_role role_of(PyCodeObject *object, const char *file, const char *name) {
     if ((PyObject *)object == import_code) return WO_CODE_IMPORT;
     if (strstr(file, "/torch/optim/")) return WO_CODE_OPTIMIZER;
+    if (strstr(file, "/torch/utils/data/_utils/fetch.py")) return WO_CODE_LOADER;
     if (strcmp(name, "_call_impl") == 0 && strstr(file, "/torch/nn/")) return WO_CODE_MODULE_CALL;
     bool copies = strcmp(name, "__deepcopy__") == 0 || starts_with(name, "_rebuild_parameter");
     return copies ? WO_CODE_COPY : WO_CODE_PLAIN;

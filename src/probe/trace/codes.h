@@ -13,6 +13,7 @@ typedef enum {
     WO_CODE_OPTIMIZER,
     WO_CODE_IMPORT,
     WO_CODE_COPY,
+    WO_CODE_LOADER,
 } wo_code_role;
 
 struct wo_loop;

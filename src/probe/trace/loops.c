@@ -6,7 +6,9 @@ enum {
     MOST_LOOPS = 2048,
     MOST_MEASURED_LOOPS = 256,
     MOST_RESUMPTIONS = 3,
-    INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY,
+    INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY |
+        WO_SITE_LOADING,
+    LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
 };
 
 static wo_loop loops[MOST_LOOPS];
@@ -99,7 +101,8 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
     wo_trend_add(trend, loop->row.passes, level, quantum);
     int64_t height = wo_trend_height(trend);
     if (height <= before || thread->suspect) return;
-    if (loop->censuses > 2 && !trend->falls && loop->resumptions < MOST_RESUMPTIONS && wo_trend_resumed(trend)) {
+    if (loop->censuses > 2 && !trend->falls && loop->resumptions < MOST_RESUMPTIONS &&
+        wo_trend_resumed(trend)) {
         loop->resumptions++;
         loop->censuses = 0;
         loop->gauges->census_height[gauge] = height;
@@ -146,18 +149,18 @@ static wo_mark mark_now(const wo_thread *thread, bool timed) {
 /* One graph may span a run and be freed after it, which no trend shows as growth. */
 static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     long tensors = wo_ledger_held(&wo_probe.ledger), host = WO_LOAD(wo_probe.samples.bytes);
-    if (loop->run_pass < WO_LONG_GRAPH_CHECK) {
-        loop->halfway_tensors = tensors;
-        loop->halfway_host = host;
-        return;
-    }
+    bool rose = tensors - loop->leg_tensors >= 4L * WO_TENSOR_QUANTUM ||
+                host - loop->leg_host >= WO_HOST_QUANTUM;
+    loop->rose_on_each_leg = loop->run_pass == LONG_GRAPH_LEG || (loop->rose_on_each_leg && rose);
+    loop->leg_tensors = tensors;
+    loop->leg_host = host;
+    if (loop->run_pass < WO_LONG_GRAPH_CHECK || !loop->rose_on_each_leg) return;
     /* Once with backward() in the loop and once without: one loop may train and validate. */
     unsigned check = 1U << (thread->backwards != loop->run_start.backwards);
-    bool rose = tensors - loop->halfway_tensors >= 4L * WO_TENSOR_QUANTUM ||
-                host - loop->halfway_host >= 2L * WO_HOST_QUANTUM;
+
     bool recording = wo_sequence() - loop->run_start.sequence >= WO_LONG_GRAPH_CHECK / 2;
     bool eligible = !loop->row.inner || wo_code_at(loop->code)->user;
-    if (!rose || !recording || !eligible || loop->long_graph_checks & check) return;
+    if (!recording || !eligible || loop->long_graph_checks & check) return;
     loop->long_graph_checks |= check;
     if (loop->row.inner) loop->last = mark_now(thread, false);
     ask_for_census(thread, loop, WO_FOR_LONG_GRAPH);
@@ -235,7 +238,7 @@ void wo_loop_pass(wo_thread *thread, int level, int index) {
         loop->runs_user_code |= wo_site_at(thread->site)->user_depth > level;
         measure_pass(thread, loop);
     }
-    if (loop->run_pass == WO_LONG_GRAPH_CHECK / 2 || loop->run_pass == WO_LONG_GRAPH_CHECK)
+    if (loop->run_pass <= WO_LONG_GRAPH_CHECK && loop->run_pass % LONG_GRAPH_LEG == 0)
         check_for_long_graph(thread, loop);
     wo_release(&loop->lock);
 }

@@ -34,7 +34,8 @@ typedef struct wo_loop {
     wo_mark run_start, last;
     long work_at_start; /* the whole process's, at the first pass */
     long pass_start, pass_high;
-    long halfway_tensors, halfway_host;
+    long leg_tensors, leg_host; /* at the last of three looks early in the run */
+    bool rose_on_each_leg;
     unsigned long_graph_checks;
     long censuses, census_gap, resumptions;
     long next_slow_pass;

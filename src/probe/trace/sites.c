@@ -12,6 +12,11 @@ wo_site *wo_site_at(uint32_t id) { return &sites[id]; }
 
 uint32_t wo_site_count(void) { return site_count; }
 
+/* A data set's transforms are modules too, but no model. */
+static bool calls_module(const wo_site *parent, const wo_code *code) {
+    return code->role == WO_CODE_MODULE_CALL && !(parent->flags & WO_SITE_LOADING);
+}
+
 /* The innermost phase wins: Lightning runs the forward pass inside the optimizer's step. */
 static uint8_t flags_below(const wo_site *parent, const wo_code *code) {
     const wo_code *caller = wo_code_at(parent->code);
@@ -19,18 +24,19 @@ static uint8_t flags_below(const wo_site *parent, const wo_code *code) {
     bool continues_step = code->in_torch || code->is_step || strcmp(code->file, caller->file) == 0;
     if (!continues_step) flags &= ~(unsigned)WO_SITE_OPTIMIZER;
     if (code->user) flags = (flags & ~(unsigned)WO_SITE_IMPORT) | WO_SITE_USER;
-    if (code->role == WO_CODE_MODULE_CALL)
+    if (calls_module(parent, code))
         flags = (flags & ~(unsigned)WO_SITE_OPTIMIZER) | WO_SITE_FORWARD;
     if (code->role == WO_CODE_OPTIMIZER) flags |= WO_SITE_OPTIMIZER;
     if (code->role == WO_CODE_IMPORT) flags |= WO_SITE_IMPORT;
     if (code->role == WO_CODE_COPY) flags |= WO_SITE_COPY;
+    if (code->role == WO_CODE_LOADER) flags |= WO_SITE_LOADING;
     return (uint8_t)flags;
 }
 
 static void describe(wo_site *site, uint32_t parent_id, uint32_t code_id, const wo_call *call) {
     const wo_site *parent = &sites[parent_id];
     const wo_code *code = wo_code_at(code_id);
-    bool module = code->role == WO_CODE_MODULE_CALL;
+    bool module = calls_module(parent, code);
     site->parent = parent_id;
     site->code = code_id;
     site->offset = call->offset;

@@ -1,0 +1,29 @@
+import queue
+import threading
+
+import torch
+
+torch.manual_seed(0)
+net = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Tanh(), torch.nn.Linear(64, 64))
+inbox, turn = queue.Queue(), threading.Semaphore(0)
+
+
+def update(loss):
+    net.zero_grad()
+    loss.backward()
+    with torch.no_grad():
+        for weight in net.parameters():
+            weight -= 0.01 * weight.grad
+
+
+def produce():
+    while turn.acquire():
+        sample = torch.randn(64, 64)
+        inbox.put(sample)
+        inbox.put(sample.flip(0))
+
+
+threading.Thread(target=produce, daemon=True).start()
+for _ in range(150):
+    turn.release()
+    update(net(inbox.get()).abs().mean())
