@@ -42,7 +42,12 @@ def check_faulty(folder, program, **options):
 def test_the_fault_is_named(tmp_path, program):
     run, expected = check_faulty(tmp_path, program)
     if rate := expected["bytes_per_iteration"]:
-        assert 0.5 < sum(found["bytes_per_iteration"] for found in run.findings) / rate < 2
+        # Some labels count only tensors, and some add the growth of the step's own peak.
+        total, tensors, peak = (
+            sum(found[f"{part}bytes_per_iteration"] for found in run.findings)
+            for part in ("", "tensor_", "peak_")
+        )
+        assert any(0.5 < measured / rate < 2 for measured in (total, tensors, tensors + peak))
     for words in EXPLANATIONS.get(program.parent.name, []):
         assert words in run.text
 

@@ -117,7 +117,8 @@ def test_each_cause_is_told_apart(tmp_path, cause, statements):
 
 
 def test_another_process_on_the_card_is_named(tmp_path):
-    hog = "import torch; x = torch.empty(torch.cuda.mem_get_info()[1] // 2, dtype=torch.uint8, device='cuda')"
+    size = "torch.cuda.mem_get_info()[1] // 2"
+    hog = f"import torch; x = torch.empty({size}, dtype=torch.uint8, device='cuda')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
         [sys.executable, "-c", hog + "; print(flush=True); input()"], **pipes

@@ -34,8 +34,8 @@ def test_cpu_bytes_equal_the_profilers(tmp_path):
                 torch.ones(300_000 + seed).share_memory_().sum()
                 kept.extend([view, resized, shrunk, shared, view @ view.t()])
             events = session.profiler.kineto_results.events()
-            memory = sorted((e for e in events if e.name() == "[memory]"), key=lambda e: e.start_ns())
-            changes.extend(event.nbytes() for event in memory)
+            events.sort(key=lambda event: event.start_ns())
+            changes.extend(event.nbytes() for event in events if event.name() == "[memory]")
 
         for seed in range(3):
             thread = threading.Thread(target=work, args=(seed,))

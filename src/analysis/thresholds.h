@@ -16,6 +16,7 @@
 /* Growth is this many stairs, with the last few in the second half of the loop's life. */
 #define WO_GROWTH_STAIRS 7
 #define WO_LATE_STAIRS 4
+#define WO_SHORT_LIFE 100 /* beyond this many passes it takes one more */
 /* It still goes on if the wait since the last stair is within this many usual pauses, or this
  * share of the loop's life. */
 #define WO_PAUSE_RATIO 2.5
@@ -37,7 +38,11 @@
 
 /* Plain values under this many bytes a pass are only a note. */
 #define WO_PLAIN_RATE (2 * WO_KIB)
-/* So are the results of one finished pass over the data, under this share of the peak. */
+/* A pass of an outer loop may add that much for each step within it, for this many steps. */
+#define WO_MOST_STEPS_A_PASS 16
+/* Under this they are not even a note. */
+#define WO_NOTE_RATE 128
+/* The results of one finished pass over the data are a note, under this share of the peak. */
 #define WO_COLLECTED_PEAK_SHARE 0.1
 /* A holder must be borne out by a gauge that rises by this share of its rate. */
 #define WO_GAUGE_SHARE 0.25

@@ -75,7 +75,9 @@ wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_pass) {
     double end = (double)last_pass;
     double length = end - (double)trend->stairs[0].pass;
     double wait = end - (double)top->pass;
-    bool steady = end - (double)top[1 - WO_LATE_STAIRS].pass <= length / 2;
+    /* Noise sets 0.7 records in the second half of any series. A long one can afford more proof. */
+    int late = WO_LATE_STAIRS + (length > WO_SHORT_LIFE && trend->len > WO_LATE_STAIRS + 1);
+    bool steady = end - (double)top[1 - late].pass <= length / 2;
     bool recent = wait <= WO_MAX(WO_PAUSE_RATIO * usual_pause(trend), WO_END_SHARE * length);
     if (!steady || !recent) return (wo_verdict){trend->falls ? WO_RELEASED : WO_SETTLED, 0};
 

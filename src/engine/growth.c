@@ -65,6 +65,15 @@ static bool is_collected(const wo_finding *finding) {
            wo_rate(finding) * (double)loop->passes < WO_COLLECTED_PEAK_SHARE * (double)device->peak;
 }
 
+/* A little for each epoch is less still for each step. */
+static bool is_small(const wo_finding *finding) {
+    double passes = wo_passes_in(finding->process, finding->census, finding->loop), steps = passes;
+    WO_EACH (loop, finding->process->recording.loops)
+        if (loop->parent == finding->loop->id && wo_runs_model(loop))
+            steps = WO_MAX(steps, wo_passes_in(finding->process, finding->census, loop));
+    return wo_rate(finding) * passes < WO_PLAIN_RATE * WO_MIN(steps, WO_MOST_STEPS_A_PASS * passes);
+}
+
 static wo_finding_kind kind_of_values(const wo_finding *finding) {
     const wo_holder_row *holder = finding->holder;
     const int64_t *sum = holder->sum, *gain = holder->gain;
@@ -79,7 +88,7 @@ static wo_finding_kind kind_of_values(const wo_finding *finding) {
     if (holder->viewed > 0 && stored >= WO_PIN_RATIO * holder->viewed && grew_in_storage &&
         holder->storages >= 4)
         return WO_VIEW_PINS;
-    if (wo_rate(finding) < WO_PLAIN_RATE && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
+    if (is_small(finding) && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
     if (is_collected(finding)) return WO_COLLECTED;
     if (holder->root == WO_ROOT_NATIVE && !wo_watched_site(finding->process, holder) &&
         holder->flags & WO_HOLDER_MULTIPLIES)
@@ -109,7 +118,11 @@ static void judge_rising(const comparison *self, const wo_holder_row *holder,
     /* A variable that each pass overwrites keeps nothing, unless what it has is old. */
     bool is_old = holder->tensor_passes >= 3 || holder->graph_passes >= 3 ||
                   holder->flags & WO_HOLDER_MULTIPLIES;
-    if (holder->root != WO_ROOT_TRANSIENT || is_old) WO_PUSH(*findings, finding);
+    bool is_trifle =
+        wo_is_note(&finding) && (wo_rate(&finding) < WO_NOTE_RATE ||
+                                 (finding.kind == WO_SMALL_VALUES && !finding.tensor_rate &&
+                                  !wo_watched_site(self->process, holder)));
+    if ((holder->root != WO_ROOT_TRANSIENT || is_old) && !is_trifle) WO_PUSH(*findings, finding);
 }
 
 /* Reading an inherited object writes its reference count, and so copies its page. */

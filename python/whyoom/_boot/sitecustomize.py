@@ -84,14 +84,14 @@ def _install() -> None:
     # Registered first, so it runs after all of the program's own.
     atexit.register(lambda: probe.stop(_died_of_memory()))
     os.register_at_fork(after_in_child=probe.after_fork)
-    sys.meta_path.insert(0, _ImportObserver(probe))  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _ImportObserver(probe))
 
 
 def _run_the_one_we_shadow() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     ours = sys.modules.pop("sitecustomize")
     try:
-        import sitecustomize  # noqa: F401
+        __import__("sitecustomize")
     except ImportError as error:
         if error.name != "sitecustomize":
             raise

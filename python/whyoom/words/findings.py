@@ -119,7 +119,7 @@ def _view_pins(it: Phrases) -> Words:
     seen = holder["viewed_bytes"] / max(holder["count"], 1)
     return Words(
         it.growth,
-        f"keeps views of {format_size(seen)}, and each pins a whole storage of {format_size(stored)}",
+        f"keeps views of {format_size(seen)}, each pinning a storage of {format_size(stored)}",
         "Copy the part that you keep: `.clone()` for a tensor, `.copy()` for an array.",
     )
 
@@ -200,7 +200,8 @@ def _context_buffers(it: Phrases) -> Words:
 def _native_leak(it: Phrases) -> Words:
     return Words(
         it.growth,
-        "calls native code that keeps memory: no variable holds it, and gc.collect() cannot free it",
+        "calls native code that keeps memory: no variable holds it, and gc.collect() "
+        "cannot free it",
         "This is most likely a leak inside the library. Upgrade it, or run this work in a "
         "subprocess that ends now and then.",
     )
@@ -218,7 +219,7 @@ def _parameters_rebuilt(it: Phrases) -> Words:
     return Words(
         f"nothing grows, but new parameters are made on every pass of {it.loop}, so they cannot "
         "learn",
-        f"makes parameters that are thrown away after one backward() ({it.finding['steps']:,} times)",
+        f"makes parameters that are dropped after one backward() ({it.finding['steps']:,} times)",
         "Build the layers once, before the loop or in `__init__`, and use them in every step.",
     )
 

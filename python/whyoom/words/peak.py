@@ -8,8 +8,8 @@ def describe_remedy(remedy: Json, report: Json) -> str:
     return {
         "mend-finding": f"stop the growth in {loop}",
         "truncate": f"truncate the graph of {loop} to 32 passes",
-        "no-grad": "use `torch.no_grad()`, if this code only evaluates: no backward() used its graph",
+        "no-grad": "use `torch.no_grad()` if this only evaluates: no backward() used its graph",
         "smaller-batch": "halve the batch, and accumulate gradients over two",
-        "checkpoint": f"checkpoint the blocks of `{remedy['modules']}` with `torch.utils.checkpoint`",
+        "checkpoint": f"run the blocks of `{remedy['modules']}` under `torch.utils.checkpoint`",
         "lighter-optimizer": "use an optimizer with 8-bit state, or shard the state over ranks",
     }[remedy["kind"]]

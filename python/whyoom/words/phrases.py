@@ -23,7 +23,7 @@ def cite(place: Json, report: Json) -> str:
     """`train.py:60`: from the job's folder if it lies there, or from a library's package."""
     path = PurePath(place["file"])
     folder = report.get("directory")
-    packaged = re.split(r"/(?:site|dist)-packages/|/lib/python3\.\d+/", str(path))
+    packaged = re.split(r"/(?:site|dist)-packages/|/lib/python3\.\d+/(?!\w+-packages)", str(path))
     if len(packaged) > 1:
         path = PurePath(packaged[-1])
     elif folder and path.is_relative_to(folder):
@@ -33,7 +33,9 @@ def cite(place: Json, report: Json) -> str:
 
 def cite_loop(loop: Json, report: Json) -> str:
     if loop["called_from"]:
-        return f"the loop in {loop['function']}(), run by {cite(loop['called_from'], report)}"
+        return (
+            f"the loop in {PurePath(loop['file']).name}, run by {cite(loop['called_from'], report)}"
+        )
     return f"the loop at {cite(loop, report)}"
 
 
@@ -91,7 +93,14 @@ class Phrases:
     @property
     def name(self) -> str:
         """The holder in a sentence: `self.history`, without the `[*]` of its items."""
-        return f"`{holder_name(self.first).removesuffix('[*]')}`" if self.first else "it"
+        if not self.first:
+            return "it"
+        name = holder_name(self.first).removesuffix("[*]")
+        way, _, attribute = name.rpartition(".")
+        # A way through a framework's private parts is not how its user thinks of it.
+        if "._" in way and self.first["owner"] and self.first["root"] == "variable":
+            name = f"{self.first['owner']}.{attribute}"
+        return f"`{name}`"
 
     @property
     def holder(self) -> str | None:

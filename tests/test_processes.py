@@ -1,0 +1,140 @@
+"""Workers, ranks and hosts come together in one report."""
+
+import json
+import socket
+import sys
+
+import pytest
+
+from harness import record, report_on, start, whyoom, write_script
+
+RANK = """
+    import os, torch, torch.distributed as dist
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    dist.init_process_group("gloo")
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64))
+    everywhere, on_one = [], []
+    for step in range(60):
+        outputs = model(torch.randn(64, 64))
+        outputs.sum().backward()
+        everywhere.append(outputs.detach().clone())
+        if dist.get_rank() == 1:
+            on_one.append(outputs.detach()[:32].clone())
+    dist.destroy_process_group()
+"""
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def test_torchrun_merges_equal_findings_and_shows_a_lone_rank(tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "3"]
+    address = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
+    run = record(tmp_path, RANK, program=("--", *launcher, *address, "train.py"))
+    assert run.status == 0, run.err
+    assert [(found["holder"], found["where"]) for found in run.findings] == [
+        ("everywhere[*]", "ranks 0-2"),
+        ("on_one[*]", "rank 1 only, of 3"),
+    ]
+
+
+def test_accelerate_launch_is_followed(tmp_path):
+    launcher = [sys.executable, "-m", "accelerate.commands.launch", "--cpu", "--num_processes=1"]
+    source = "import torch\nkept = []\nfor _ in range(60):\n    kept.append(torch.ones(4096))\n"
+    run = record(tmp_path, source, program=("--", *launcher, "train.py"))
+    assert [(found["holder"], found["blame"]["line"]) for found in run.findings] == [("kept[*]", 4)]
+
+
+def test_two_launchers_share_a_folder_while_both_run(tmp_path):
+    source = """
+        import torch
+        kept = []
+        for _ in range(60):
+            kept.append(torch.ones(4096))
+        print(flush=True)
+        input()
+    """
+    first = start(tmp_path, source)
+    first.stdout.readline()
+    second = whyoom(tmp_path, "run", "-o", "run", "train.py", env={"RANK": "1"}, input="\n")
+    assert second.returncode == 0, second.stderr
+    first.communicate("\n")
+    (finding,) = report_on(tmp_path)["findings"]
+    assert finding["where"] == "2 processes"
+    assert json.loads((tmp_path / "report.json").read_text())["findings"] == [finding]
+
+
+LOADER = """
+    import sys, torch
+    from torch.utils.data import DataLoader, Dataset
+
+    class Decoded(Dataset):
+        def __init__(self):
+            self.cache, self.transform = {}, torch.nn.Tanh()
+        def __len__(self):
+            return 400
+        def __getitem__(self, index):
+            image = self.transform(torch.randn(2048))
+            self.cache[index if sys.argv[2] == "leak" else 0] = image
+            return image
+
+    if __name__ == "__main__":
+        for epoch in range(int(sys.argv[3])):
+            loader = DataLoader(Decoded(), 4, num_workers=2, multiprocessing_context=sys.argv[1])
+            print(sum(len(batch) for batch in loader))
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_leak_in_workers_is_named(tmp_path, method):
+    run = record(tmp_path, LOADER, program=("train.py", method, "leak", "1"))
+    (finding,) = run.findings
+    assert (run.out, finding["where"]) == ("400\n", "2 DataLoader workers")
+    assert finding["holder"].endswith(".cache[*]")
+    assert finding["blame"]["line"] == run.line("self.cache[index")
+    assert finding["bytes_per_iteration"] == pytest.approx(4 * 8192, rel=0.1)
+
+
+def test_short_lived_healthy_workers_leave_nothing_behind(tmp_path):
+    run = record(tmp_path, LOADER, program=("train.py", "fork", "healthy", "6"))
+    assert (run.findings, len(list((tmp_path / "run").glob("*.whyoom")))) == ([], 1)
+
+
+def test_a_script_started_by_another_is_followed(tmp_path):
+    child = "import torch\nkept = []\nfor _ in range(60):\n    kept.append(torch.ones(4096))\n"
+    write_script(tmp_path, child, "child.py")
+    run = record(tmp_path, "import os, sys; os.execv(sys.executable, [sys.executable, 'child.py'])")
+    assert run.findings[0]["blame"]["file"].endswith("child.py")
+
+
+def test_a_leak_on_the_threads_of_parallel_apply_is_named(tmp_path):
+    """nn.DataParallel starts a thread for each replica in each step. It needs cards to do so."""
+    run = record(
+        tmp_path,
+        """
+        import threading, torch
+        seen = []
+
+        class Net(torch.nn.Linear):
+            def forward(self, x):
+                seen.append(super().forward(x))
+                return seen[-1]
+
+        replicas = [Net(64, 64), Net(64, 64)]
+        for step in range(60):
+            shards = [torch.randn(32, 64) for _ in replicas]
+            threads = [threading.Thread(target=r, args=(x,)) for r, x in zip(replicas, shards)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        """,
+    )
+    (finding,) = run.findings
+    assert (finding["holder"], finding["blame"]["line"]) == (
+        "seen[*].grad_fn",
+        run.line("seen.append"),
+    )
