@@ -5,8 +5,6 @@
 #error "whyoom supports CPython 3.10 to 3.14, in builds that have the GIL"
 #endif
 
-#include <frameobject.h>
-
 #if PY_MINOR_VERSION == 10
 
 typedef PyFrameObject raw_frame;

@@ -5,6 +5,7 @@
 #define WO_FRAMES_H
 
 #include <Python.h>
+#include <frameobject.h>
 #include <stdbool.h>
 
 #include "base/vec.h"
