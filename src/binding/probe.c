@@ -1,5 +1,6 @@
 /* whyoom._probe: the probe, as the module that the program's process loads. */
 #define PY_SSIZE_T_CLEAN
+#include "probe/requests.h"
 #include "probe/session.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
@@ -32,11 +33,50 @@ static PyObject *note_import(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
     Py_RETURN_NONE;
 }
 
+static PyObject *is_on(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(wo_probe.on);
+}
+
+static PyObject *adopt(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    wo_request_adoption();
+    Py_RETURN_NONE;
+}
+
+static PyObject *answer(const wo_question *question) {
+    wo_buffer bytes = {0};
+    PyObject *result = wo_request_recording(question, &bytes)
+                           ? PyBytes_FromStringAndSize(bytes.at, (Py_ssize_t)bytes.len)
+                           : Py_NewRef(Py_None);
+    wo_buffer_free(&bytes);
+    return result;
+}
+
+static PyObject *recording(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return answer(NULL);
+}
+
+static PyObject *holders(PyObject *Py_UNUSED(module), PyObject *tensor) {
+    return answer(&(wo_question){.subject = tensor});
+}
+
+static PyObject *inventory(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    wo_question question = {0};
+    if (!PyArg_ParseTuple(arguments, "O!O!O!", &PyDict_Type, &question.roots, &PyDict_Type,
+                          &question.machinery, &PyDict_Type, &question.hidden))
+        return NULL;
+    return answer(&question);
+}
+
 static PyMethodDef functions[] = {
     {"start", (PyCFunction)(void (*)(void))start, METH_VARARGS | METH_KEYWORDS, NULL},
     {"stop", stop, METH_O, NULL},
     {"after_fork", after_fork, METH_NOARGS, NULL},
     {"note_import", note_import, METH_NOARGS, NULL},
+    {"is_on", is_on, METH_NOARGS, NULL},
+    {"adopt", adopt, METH_NOARGS, NULL},
+    {"recording", recording, METH_NOARGS, NULL},
+    {"holders", holders, METH_O, NULL},
+    {"inventory", inventory, METH_VARARGS, NULL},
     {0},
 };
 

@@ -4,6 +4,8 @@
 
 #include "analysis/thresholds.h"
 #include "engine/diagnosis.h"
+#include "engine/history.h"
+#include "engine/inventory.h"
 #include "engine/peak.h"
 #include "engine/write_finding.h"
 #include "engine/writing.h"
@@ -141,6 +143,8 @@ static void write_process(wo_buffer *out, const wo_recorded *process, bool with_
     write_devices(out, process);
     write_resident(out, process);
     write_timeline(out, process, with_timeline);
+    wo_write_events(out, process);
+    wo_write_inventory(out, process);
     wo_json_close(out, '}');
 }
 

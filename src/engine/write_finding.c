@@ -2,21 +2,23 @@
 
 #include "analysis/thresholds.h"
 #include "engine/forecast.h"
+#include "engine/history.h"
 #include "engine/writing.h"
 
 enum { CONTEXT_LINES = 3, MOST_FRAMES = 16 };
 
-static const char *root_name(int64_t root) {
+const char *wo_root_name(int64_t root) {
     static const char *const names[] = {"variable", "variable", "native", "cycle",
                                         "cycle",    "cycle",    "none",   "context"};
     return (uint64_t)root < WO_COUNT(names) ? names[root] : "none";
 }
 
-static void write_holder(wo_buffer *out, const wo_recorded *process, const wo_holder_row *holder) {
+void wo_write_holder(wo_buffer *out, const char *key, const wo_recorded *process,
+                     const wo_holder_row *holder) {
     const int64_t *sum = holder->sum;
-    wo_json_open(out, NULL, '{');
+    wo_json_open(out, key, '{');
     wo_json_text(out, "path", wo_text_of(process, holder->path));
-    wo_json_text(out, "root", root_name(holder->root));
+    wo_json_text(out, "root", wo_root_name(holder->root));
     wo_json_text(out, "scope", wo_text_of(process, holder->scope));
     wo_json_bool(out, "in_library", holder->flags & WO_HOLDER_LIBRARY);
     wo_json_text(out, "owner", wo_text_of(process, holder->owner));
@@ -40,9 +42,9 @@ static void write_holder(wo_buffer *out, const wo_recorded *process, const wo_ho
 
 static void write_holders(wo_buffer *out, const wo_finding *finding) {
     wo_json_open(out, "holders", '[');
-    if (finding->holder) write_holder(out, finding->process, finding->holder);
+    if (finding->holder) wo_write_holder(out, NULL, finding->process, finding->holder);
     for (int i = 0; i < WO_MOST_COHOLDERS && finding->coholders[i]; i++)
-        write_holder(out, finding->process, finding->coholders[i]);
+        wo_write_holder(out, NULL, finding->process, finding->coholders[i]);
     wo_json_close(out, ']');
 }
 
@@ -121,7 +123,7 @@ static void write_error(wo_buffer *out, const wo_finding *finding) {
         const wo_census_row *census = wo_find_census(process, holder->census);
         if (census && census->reason == WO_FOR_OOM && holder->root != WO_ROOT_CONTEXT &&
             holder->device == error->device && holder->sum[WO_SUM_TENSOR_BYTES])
-            write_holder(out, process, holder);
+            wo_write_holder(out, NULL, process, holder);
     }
     wo_json_close(out, ']');
     wo_json_close(out, '}');
@@ -168,6 +170,7 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     write_blame(out, finding);
     wo_write_loop(out, "loop", finding->process, finding->loop);
     write_forecast(out, finding);
+    wo_write_history(out, finding);
     if (finding->kind == WO_OUT_OF_MEMORY) write_error(out, finding);
     wo_json_open(out, "processes", '[');
     WO_EACH (process, finding->processes) wo_json_int(out, NULL, *process - processes);

@@ -3,6 +3,7 @@
 #include "analysis/thresholds.h"
 #include "probe/inquiry/inquiry.h"
 #include "probe/inquiry/parameters.h"
+#include "probe/inquiry/summons.h"
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
 #include "probe/record/file.h"
@@ -18,7 +19,7 @@ enum {
 };
 
 static struct {
-    long role_scans, next_role_work, page_faults;
+    long role_scans, next_role_work, page_faults, next_moment_us;
 } past;
 
 void wo_chores_clear(void) { memset(&past, 0, sizeof past); }
@@ -83,7 +84,9 @@ static bool keep_time(void) {
     long high = WO_LOAD(wo_probe.ledger.moment_high);
     bool surged = high > WO_LOAD(wo_probe.clock_held);
     if (surged) WO_STORE(wo_probe.clock_held, high + WO_MAX(high / 4, SURGE_BYTES));
-    WO_STORE(wo_probe.next_clock_us, wo_now_us() + wo_archive_moment());
+    long now = wo_now_us();
+    if (surged || now >= past.next_moment_us) past.next_moment_us = now + wo_archive_moment();
+    WO_STORE(wo_probe.next_clock_us, WO_MIN(past.next_moment_us, now + WO_SUMMONS_US));
     return surged;
 }
 
@@ -100,6 +103,6 @@ bool wo_do_chores(wo_thread *thread, unsigned due) {
         thread->census_deadline = 0;
         write = true;
     }
-    if (due & WO_DUE_CLOCK) write |= keep_time() | wo_file_is_stale();
+    if (due & WO_DUE_CLOCK) write |= keep_time() | wo_answer_summons() | wo_file_is_stale();
     return write;
 }

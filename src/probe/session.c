@@ -211,4 +211,10 @@ void wo_session_after_fork(void) {
     was_on_at_fork = false;
 }
 
+bool wo_session_work(void (*work)(void *), void *argument) {
+    if (!wo_probe.on || working) return false;
+    run(work, argument);
+    return wo_probe.on;
+}
+
 void wo_session_note_import(void) { wo_probe.due |= WO_DUE_LIBRARIES; }

@@ -19,6 +19,8 @@ void wo_session_start(const wo_options *options);
 void wo_session_stop(bool died_of_memory);
 /* In a forked child, once Python has reset itself. */
 void wo_session_after_fork(void);
+/* Runs `work` as the probe's own. False if no session is on, or the work ended it. */
+bool wo_session_work(void (*work)(void *), void *argument);
 /* Something is being imported, which may load a library. */
 void wo_session_note_import(void);
 

@@ -211,6 +211,15 @@ typedef struct {
     int64_t tensors, tensors_high, host, resident, reserved;
 } wo_moment_row;
 
+/* A variable that leads to a holder's tensors, in the latest inventory. With no holder it is a
+ * whole path to the one tensor that the program asked about. */
+typedef struct {
+    int64_t census;
+    wo_text holder_path, holder_scope;
+    wo_text path, scope;
+    int64_t root, flags, bytes;
+} wo_keeper_row;
+
 #define WO_TABLES(TABLE)             \
     TABLE(wo_process_row, processes) \
     TABLE(wo_site_row, sites)        \
@@ -224,6 +233,7 @@ typedef struct {
     TABLE(wo_share_row, shares)      \
     TABLE(wo_oom_row, ooms)          \
     TABLE(wo_churn_row, churns)      \
-    TABLE(wo_moment_row, moments)
+    TABLE(wo_moment_row, moments)    \
+    TABLE(wo_keeper_row, keepers)
 
 #endif

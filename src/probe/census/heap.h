@@ -50,6 +50,7 @@ typedef struct {
 } wo_node;
 
 typedef enum {
+    WO_RANK_MODEL, /* in an inventory, the user's variable for an nn.Module */
     WO_RANK_USER,
     WO_RANK_MODULE,
     WO_RANK_LIBRARY,   /* a library's frames come and go, so what a module also has goes by its name
@@ -85,6 +86,7 @@ typedef struct {
     WO_VEC(wo_variable) variables;
     wo_map gradients; /* from a tensor's node to its gradient's */
     const wo_pages *pages;
+    bool adopts; /* a tensor's storage counts as tensor memory even if the ledger lacks it */
 } wo_heap;
 
 /* Adds every object that the collector tracks, and all that they refer to. */

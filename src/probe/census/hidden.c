@@ -63,8 +63,13 @@ static void link_foreign(wo_heap *heap, uint32_t from, uintptr_t address, uint64
 static void link_storage_object(const walk *self, uint32_t from, PyObject *storage,
                                 unsigned device) {
     uintptr_t address = storage ? wo_ask_number(self->storage_address, storage) : 0;
-    if (address && !link_ledger_block(self->heap, from, address))
-        link_foreign(self->heap, from, address, wo_ask_number(self->storage_size, storage), device);
+    if (!address || link_ledger_block(self->heap, from, address)) return;
+    uint64_t size = wo_ask_number(self->storage_size, storage);
+    if (self->heap->adopts)
+        link_storage(self->heap, from,
+                     &(wo_block){.address = address, .size = size, .device = device}, 0);
+    else
+        link_foreign(self->heap, from, address, size, device);
 }
 
 static void follow_sparse(const walk *self, uint32_t id, PyObject *tensor) {

@@ -4,6 +4,7 @@
 
 #include "probe/census/paths.h"
 
+#include "probe/census/question.h"
 #include "probe/python/names.h"
 #include "probe/trace/loops.h"
 #include "recording/recording.h"
@@ -21,7 +22,7 @@ typedef struct {
     const wo_loop *loop;         /* may be NULL */
     const wo_baseline *baseline; /* never NULL; its tick is 0 if there is none */
     wo_pages pages;
-    PyObject *subject; /* if not NULL, only what leads to this object is wanted */
+    const wo_question *question; /* may be NULL */
 } wo_request;
 
 typedef enum {

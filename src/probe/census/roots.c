@@ -30,6 +30,10 @@ static void add_variable(wo_heap *heap, wo_variable variable, PyObject *value) {
     WO_PUSH(heap->variables, variable);
 }
 
+void wo_heap_add_variable(wo_heap *heap, wo_variable variable, PyObject *value) {
+    add_variable(heap, variable, value);
+}
+
 /* A name is carried from pass to pass if the loop reads it before it stores to it, or computes
  * its new value from its old one. */
 static void find_overwritten(rooting *self, PyCodeObject *code, wo_range range) {

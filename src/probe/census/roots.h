@@ -11,5 +11,7 @@
 void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop);
 /* Marks what the user's running line reads. Needs the graph. */
 void wo_heap_mark_feeds(wo_heap *heap);
+/* Does nothing if `value` is NULL. */
+void wo_heap_add_variable(wo_heap *heap, wo_variable variable, PyObject *value);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "probe/census/contents.h"
 #include "probe/census/hidden.h"
+#include "probe/census/keepers.h"
 #include "probe/census/naming.h"
 #include "probe/census/roots.h"
 #include "probe/census/sharing.h"
@@ -17,6 +18,7 @@ static void read_heap(wo_heap *heap, const wo_request *request) {
     wo_torch_overrides_off();
     /* At a failure nothing is transient: every variable of every frame may be the answer. */
     wo_heap_add_roots(heap, request->row.reason < WO_FOR_OOM ? request->loop : NULL);
+    if (request->row.reason == WO_FOR_INVENTORY) wo_heap_add_question(heap, request->question);
     wo_heap_follow_hidden(heap, untraversed);
     heap->graph = wo_graph_build((uint32_t)heap->nodes.len, heap->edges.at, heap->edges.len);
     wo_heap_mark_feeds(heap);
@@ -32,6 +34,7 @@ void wo_survey_heap(const wo_request *request, wo_answer *answer) {
     wo_measure_contents(&survey);
     wo_name_holders(&survey);
     wo_measure_sharing(&survey);
+    if (request->row.reason == WO_FOR_INVENTORY) wo_record_keepers(&survey);
     wo_keep_tallies(&survey, &answer->tallies);
 
     wo_recording *recording = &answer->recording;

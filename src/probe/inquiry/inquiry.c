@@ -87,13 +87,13 @@ static void take_census(const wo_request *request, wo_answer *answer) {
     WO_PUSH(wo_archive.censuses, request->row);
 }
 
-void wo_inquire(wo_loop *loop, int reason) {
+static void inquire(wo_loop *loop, int reason, const wo_question *question) {
     long start = wo_now_us(), host_bytes = WO_LOAD(wo_probe.samples.bytes);
     memory none = {0}, *before = loop && reason == WO_FOR_GROWTH ? memory_of(loop) : &none;
     wo_watch_stop();
     wo_archive_prune();
     wo_find_roles();
-    wo_request request = {.loop = loop, .baseline = &before->baseline};
+    wo_request request = {.loop = loop, .baseline = &before->baseline, .question = question};
     request.row = (wo_census_row){.id = ++wo_archive_process()->censuses,
                                   .loop = loop ? loop->row.id : 0,
                                   .reason = reason,
@@ -128,3 +128,7 @@ void wo_inquire(wo_loop *loop, int reason) {
     /* The program's own pace is what a forecast needs. */
     if (loop) loop->last.us += wo_now_us() - start;
 }
+
+void wo_inquire(wo_loop *loop, int reason) { inquire(loop, reason, NULL); }
+
+void wo_inquire_about(const wo_question *question) { inquire(NULL, WO_FOR_INVENTORY, question); }

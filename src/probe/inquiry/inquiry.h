@@ -3,10 +3,13 @@
 #ifndef WO_INQUIRY_H
 #define WO_INQUIRY_H
 
+#include "probe/census/question.h"
 #include "probe/trace/loops.h"
 
 /* `reason` is a WO_FOR_. `loop` may be NULL for those that compare nothing. */
 void wo_inquire(wo_loop *loop, int reason);
+/* An inventory that the program asked for. */
+void wo_inquire_about(const wo_question *question);
 void wo_inquiries_clear(void);
 
 #endif

@@ -35,6 +35,8 @@ void wo_file_begin(const char *folder, bool helper) {
     wo_file_begin_again();
 }
 
+const char *wo_file_folder(void) { return run_folder; }
+
 /* torchrun and its kin say so in the environment, and torch.multiprocessing.spawn passes it as
  * the second argument of a function at the bottom of the stack. */
 static int64_t find_rank(void) {

@@ -15,5 +15,6 @@ void wo_file_begin_again(void);
 bool wo_file_write(void);
 /* Whether enough time has passed that another write costs the program next to nothing. */
 bool wo_file_is_stale(void);
+const char *wo_file_folder(void);
 
 #endif

@@ -244,10 +244,11 @@ void wo_loop_pass(wo_thread *thread, int level, int index) {
 }
 
 void wo_loops_clear(void) {
+    measured_count = 0;
     for (wo_loop *loop = loops; loop < loops + loop_count; loop++) {
         wo_loop_row row = loop->row;
-        if (loop->gauges) memset(loop->gauges, 0, sizeof *loop->gauges);
-        *loop = (wo_loop){.range = loop->range, .code = loop->code, .gauges = loop->gauges};
+        free(loop->gauges);
+        *loop = (wo_loop){.range = loop->range, .code = loop->code};
         loop->row = (wo_loop_row){.id = row.id,
                                   .site = row.site,
                                   .line = row.line,
