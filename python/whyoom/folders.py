@@ -5,11 +5,13 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from whyoom import _engine
 from whyoom.errors import WhyoomError
+from whyoom.growth import allow_growth
 from whyoom.launches import Launch, read_launches
 from whyoom.words import add_words
 
@@ -76,7 +78,7 @@ def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
     }
 
 
-def read_report(source: Path, own: Launch | None = None) -> Report:
+def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] = ()) -> Report:
     """The report on a run's folder, or on one process's file.
 
     A launcher passes its `own` launch, which it may have been unable to save.
@@ -96,4 +98,5 @@ def read_report(source: Path, own: Launch | None = None) -> Report:
     report["directory"] = launches[0].directory if launches else None
     report["recording"] = os.fspath(source)
     add_words(report)
+    allow_growth(report, allowed)
     return report

@@ -172,6 +172,7 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     write_forecast(out, finding);
     wo_write_history(out, finding);
     if (finding->kind == WO_OUT_OF_MEMORY) write_error(out, finding);
+    wo_json_int(out, "process", finding->process - processes);
     wo_json_open(out, "processes", '[');
     WO_EACH (process, finding->processes) wo_json_int(out, NULL, *process - processes);
     wo_json_close(out, ']');

@@ -36,6 +36,13 @@ def ending(report: Json) -> str | None:
     }.get(end["how"])
 
 
+def process_name(process: Json) -> str:
+    name = f"process {process['pid']} on {process['host']}"
+    if process["worker"]:
+        return f"DataLoader worker, {name}"
+    return name if process["rank"] is None else f"rank {process['rank']}, {name}"
+
+
 def peak_parts(peak: Json) -> list[tuple[int, str]]:
     return sorted(((size, part) for part, size in peak["parts"].items() if size), reverse=True)
 

@@ -1,5 +1,6 @@
 """A run's report, in a terminal."""
 
+import io
 from typing import TextIO
 
 from rich.console import Console
@@ -9,10 +10,14 @@ from whyoom.views import overview
 from whyoom.views.console import open_console, printable
 from whyoom.views.finding import finding_rows
 from whyoom.views.layout import print_hanging, print_headline, print_notes, print_sizes
+from whyoom.views.plot import print_plot
+from whyoom.views.series import leading_process, memory_series
+from whyoom.words.inventory import Inventory, describe_inventory
 from whyoom.words.phrases import Json, cite
 
 _MOST_FINDINGS = 5
 _MOST_PEAK_LINES = 3
+_LEAST_PLOTTED_MOMENTS = 4
 
 
 def _print_blame(console: Console, finding: Json, report: Json) -> None:
@@ -47,8 +52,15 @@ def _print_peak_in_full(console: Console, report: Json) -> None:
             print_sizes(console, title, rows, peak["bytes"])
 
 
-def print_report(report: Json, stream: TextIO) -> None:
-    console = open_console(stream)
+def _print_timeline(console: Console, report: Json) -> None:
+    index = leading_process(report)
+    series = None if index is None else memory_series(report, index)
+    if series and len(series.seconds) >= _LEAST_PLOTTED_MOMENTS:
+        console.print()
+        print_plot(console, series)
+
+
+def show_report(console: Console, report: Json) -> None:
     findings = report["findings"]
     if ending := overview.ending(report):
         print_headline(console, ending)
@@ -60,6 +72,8 @@ def print_report(report: Json, stream: TextIO) -> None:
     if not findings:
         print_headline(console, overview.verdict(report))
     ran_out = report["end"]["how"] == "out-of-memory" or any("error" in f for f in findings)
+    if findings or ran_out:
+        _print_timeline(console, report)
     if report["peak"]["bytes"] and ran_out:
         _print_peak_in_full(console, report)
     if findings or ran_out:
@@ -72,8 +86,53 @@ def print_report(report: Json, stream: TextIO) -> None:
         console.print(f"  {overview.peak_sentence(report['peak'])}", soft_wrap=True)
     for caveat in overview.caveats(report):
         print_hanging(console, "  note: ", caveat)
-    if findings:
+    if findings and report["recording"]:
         console.print(printable(f"  recorded in {report['recording']}"), soft_wrap=True)
+
+
+def print_report(report: Json, stream: TextIO) -> None:
+    show_report(open_console(stream), report)
+
+
+def report_text(report: Json) -> str:
+    stream = io.StringIO()
+    print_report(report, stream)
+    return stream.getvalue().strip()
+
+
+def _show_inventory(console: Console, inventory: Inventory) -> None:
+    print_headline(console, inventory.headline)
+    for row in inventory.rows:
+        lead = f"  {format_size(row.size):>10}  "
+        console.print()
+        print_hanging(console, lead, row.name, "cyan")
+        for remark in row.remarks:
+            print_hanging(console, " " * len(lead), remark)
+        for number, line in enumerate((row.statement or "").splitlines()):
+            label = "" if number else "to free:  "
+            console.print(f"{label:>{len(lead)}}{printable(line)}", soft_wrap=True)
+    for line in inventory.footer:
+        console.print()
+        print_hanging(console, "  ", line)
+
+
+def inventory_text(inventory: Inventory) -> str:
+    stream = io.StringIO()
+    _show_inventory(open_console(stream), inventory)
+    return stream.getvalue().strip()
+
+
+def print_inventories(report: Json, stream: TextIO) -> None:
+    console = open_console(stream)
+    for process in report["processes"]:
+        if not process["inventory"]:
+            continue
+        inventory = describe_inventory(process, report)
+        if len(report["processes"]) > 1:
+            headline = f"{overview.process_name(process)}: {inventory.headline}"
+            inventory = inventory._replace(headline=headline)
+        console.print()
+        _show_inventory(console, inventory)
 
 
 def print_growth_so_far(finding: Json, stream: TextIO) -> None:

@@ -21,7 +21,7 @@ class Words(NamedTuple):
 
 def cite(place: Json, report: Json) -> str:
     """`train.py:60`: from the job's folder if it lies there, or from a library's package."""
-    path = PurePath(place["file"])
+    path = PurePath(report.get("cells", {}).get(place["file"], place["file"]))
     folder = report.get("directory")
     packaged = re.split(r"/(?:site|dist)-packages/|/lib/python3\.\d+/(?!\w+-packages)", str(path))
     if len(packaged) > 1:

@@ -1,0 +1,1 @@
+"""whyoom in IPython and Jupyter."""
