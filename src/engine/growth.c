@@ -55,7 +55,11 @@ static bool is_rising(const comparison *self, const wo_holder_row *holder, bool 
 static bool is_collected(const wo_finding *finding) {
     const wo_process_row *process = &finding->process->row;
     const wo_loop_row *loop = finding->loop;
-    if (wo_runs_backward(loop)) return false;
+    /* A producer's loop runs no model either, but it runs beside the loop that does. */
+    const wo_loop_row *measured = wo_find_loop(finding->process, finding->census->loop);
+    if (wo_runs_backward(loop) || wo_runs_backward(measured) ||
+        wo_runs_model(measured) > wo_runs_model(loop))
+        return false;
     if (!loop->backwards && process->backwards) return true;
     if (!wo_runs_model(loop))
         return finding->holder->gain[WO_SUM_PARAMETERS] > 0 ||

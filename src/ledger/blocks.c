@@ -93,11 +93,12 @@ bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block) {
     return slot;
 }
 
-void wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role) {
+bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role) {
     wo_shard *shard = lock_shard(table, address);
     wo_block *slot = lookup(shard, address);
     if (slot) slot->role = role;
     wo_release(&shard->lock);
+    return slot;
 }
 
 #define EACH_SHARD(shard, table) \

@@ -47,10 +47,10 @@ typedef struct {
 /* False if there is no memory for it. `replaced` gets the block that had the same address, whose
  * release was never seen, or else a zero address. */
 bool wo_blocks_put(wo_blocks *table, const wo_block *block, wo_block *replaced);
-/* Both are false if no block starts at the address. */
+/* These are false if no block starts at the address. */
 bool wo_blocks_take(wo_blocks *table, uintptr_t address, wo_block *block);
 bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block);
-void wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role);
+bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role);
 void wo_blocks_flag_all(wo_blocks *table, unsigned flag);
 /* `visit` gets copies and runs with no lock held, so it may allocate. Needs wo_guarded(). */
 void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), void *argument);

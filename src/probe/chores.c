@@ -9,6 +9,7 @@
 #include "probe/record/roles.h"
 #include "probe/record/system.h"
 #include "probe/trace/events.h"
+#include "probe/trace/passes.h"
 
 enum {
     EARLY_ROLE_SCANS = 4,
@@ -27,6 +28,7 @@ static void search_loops(wo_thread *thread) {
     wo_stack_read(&thread->stack, PyThreadState_Get());
     for (int level = 0; level < thread->stack.depth; level++)
         wo_code_search(thread->stack.calls[level].code);
+    wo_find_steps_again(thread);
 }
 
 /* A program may make new models for ever, so the scans grow rarer. */
@@ -90,6 +92,7 @@ static bool keep_time(void) {
 bool wo_do_chores(wo_thread *thread, unsigned due) {
     bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
     if (due & WO_DUE_LOOPS) search_loops(thread);
+    if (due & WO_DUE_STILL_LOOP) wo_check_still_loop(thread);
     if (due & WO_DUE_BACKWARD) wo_age_parameters();
     if (due & WO_DUE_ROLES) scan_roles();
     if (due & WO_DUE_GAUGES) read_slow_gauges(thread);

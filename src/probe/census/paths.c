@@ -45,9 +45,12 @@ static uint32_t find_path(wo_paths *paths, wo_path path, uint64_t salt) {
 static uint32_t path_below(wo_paths *paths, uint32_t parent, wo_step step) {
     if (paths->all.at[parent].depth >= DEEPEST_PATH) return parent;
     uint32_t above = parent;
-    for (int hop = 0; step.name && above && hop < LOOKBACK; hop++) {
+    bool is_link = step.name || step.kind == WO_STEP_MEMBER;
+    for (int hop = 0; is_link && above && hop < LOOKBACK; hop++) {
         const wo_path *path = &paths->all.at[above];
-        if (path->step.name == step.name && path->step.kind == step.kind) return above;
+        if (path->step.name == step.name && path->step.text == step.text &&
+            path->step.kind == step.kind)
+            return above;
         above = path->parent;
     }
     return find_path(paths, (wo_path){.parent = parent, .step = step}, 0);

@@ -34,6 +34,8 @@ static bool add_place(const aiming *self, uint32_t id, bool multiplies) {
         add(self, WO_WATCH_OFFSET, node->object, offsetof(PyCellObject, ob_ref), step);
     } else if (step.kind == WO_STEP_GRADIENT) {
         add(self, WO_WATCH_GRADIENT, owner->object, 0, step);
+    } else if (multiplies && step.kind != WO_STEP_ITEM) {
+        return false;
     } else if (step.kind == WO_STEP_MEMBER) {
         add(self, WO_WATCH_OFFSET, owner->object, step.offset, step);
     } else if (step.name && step.kind != WO_STEP_LOCAL) {
@@ -62,7 +64,12 @@ void wo_add_targets(wo_survey *survey, const wo_holder *holder, size_t row) {
         /* A list of numbers has nothing on the path below it. */
         if (!multiplies && node->items && holder->row.gain[WO_SUM_ITEMS] > 0)
             add(&self, WO_WATCH_LENGTH, node->object, 0, (wo_step){0});
+        /* A linked list changes at its head. */
         uint32_t id = *example;
+        for (uint32_t above = id; multiplies && above; above = survey->claims.parents[above])
+            if (survey->paths.of_node[above] == holder->path &&
+                survey->heap.nodes.at[above].flags & WO_NODE_ENTERS)
+                id = above;
         for (int hop = 0; id && hop < MOST_HOPS && !add_place(&self, id, multiplies); hop++)
             id = survey->claims.parents[id];
     }

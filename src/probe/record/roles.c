@@ -12,6 +12,8 @@ enum { MOST_MODULES = 20000 };
 typedef WO_VEC(PyObject *) objects;
 
 static wo_map names;
+/* Parameters that start no block. Those of a checkpoint lie inside its one mapped file. */
+static WO_VEC(uintptr_t) strays;
 
 static uint64_t module_key(const PyObject *module) {
     return (uint64_t)(uint32_t)((uintptr_t)module >> 4) + 1;
@@ -28,9 +30,18 @@ static void tag(PyObject *tensor, unsigned role) {
     PyObject *slot = wo_type_item(Py_TYPE(tensor), "_local_tensor");
     PyObject *local = slot && Py_IS_TYPE(slot, &PyMemberDescr_Type) ? wo_ask(slot, tensor) : NULL;
     PyObject *plain = wo_is(local, wo_torch()->tensor) ? local : tensor;
-    if (!wo_overrides_dispatch(plain))
-        wo_blocks_set_role(&wo_probe.ledger.blocks, wo_tensor_address(plain), role);
+    uintptr_t address = wo_overrides_dispatch(plain) ? 0 : wo_tensor_address(plain);
+    if (address && !wo_blocks_set_role(&wo_probe.ledger.blocks, address, role) &&
+        role == WO_PART_PARAMETERS)
+        WO_PUSH(strays, address);
     Py_XDECREF(local);
+}
+
+static void tag_mapped_file(const wo_block *block, void *Py_UNUSED(unused)) {
+    if (!(block->flags & WO_BLOCK_SHARED) || block->role) return;
+    WO_EACH (address, strays)
+        if (*address - block->address < block->size)
+            wo_blocks_set_role(&wo_probe.ledger.blocks, block->address, WO_PART_PARAMETERS);
 }
 
 static void tag_parameter(PyObject *parameter) {
@@ -137,6 +148,8 @@ void wo_find_roles(void) {
     WO_EACH (optimizer, optimizers) tag_optimizer(*optimizer);
     WO_EACH (parameter, parameters) tag_parameter(*parameter);
     wo_torch_functions_restore(token);
+    if (strays.len) wo_blocks_each(&wo_probe.ledger.blocks, tag_mapped_file, NULL);
+    WO_FREE(strays);
     wo_blocks_flag_all(&wo_probe.ledger.blocks, WO_BLOCK_SEEN);
     release(&modules);
     release(&parameters);

@@ -133,6 +133,21 @@ int wo_code_loop_around(const wo_code *code, int first, int second) {
     return index;
 }
 
+static void find_stored_globals(wo_code *code, PyCodeObject *object) {
+    wo_accesses accesses = {0};
+    wo_bytecode_accesses(object, &accesses);
+    for (wo_code_loop *loop = code->loops; loop < code->loops + code->loop_count; loop++) {
+        int count = 0;
+        WO_EACH (access, accesses)
+            if (access->kind == WO_STORES && count < WO_LOOP_GLOBALS &&
+                access->offset >= loop->range.start && access->offset <= loop->range.end)
+                loop->stored_globals[count++] =
+                    (int)PySequence_Index(object->co_names, access->name) + 1;
+    }
+    PyErr_Clear();
+    WO_FREE(accesses);
+}
+
 void wo_code_search(PyCodeObject *object) {
     uint32_t id = wo_code_id(object);
     wo_code *code = &codes[id];
@@ -146,5 +161,6 @@ void wo_code_search(PyCodeObject *object) {
         code->loop_count++;
     }
     WO_FREE(ranges);
+    if (code->loop_count && !(object->co_flags & CO_OPTIMIZED)) find_stored_globals(code, object);
     code->searched = true;
 }

@@ -18,10 +18,13 @@ typedef enum {
 
 struct wo_loop;
 
+enum { WO_LOOP_GLOBALS = 4 };
+
 typedef struct {
     wo_range range;
-    int outer;                          /* an index, or -1 */
-    struct wo_loop *_Atomic records[2]; /* as an outer loop and as an inner one */
+    int outer;                           /* an index, or -1 */
+    int stored_globals[WO_LOOP_GLOBALS]; /* indexes into co_names, plus one; in a module's code */
+    struct wo_loop *_Atomic records[2];  /* as an outer loop and as an inner one */
 } wo_code_loop;
 
 typedef struct {

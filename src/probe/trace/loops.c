@@ -6,8 +6,7 @@ enum {
     MOST_LOOPS = 2048,
     MOST_MEASURED_LOOPS = 256,
     MOST_RESUMPTIONS = 3,
-    INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY |
-        WO_SITE_LOADING,
+
     LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
 };
 
@@ -48,7 +47,7 @@ wo_loop *wo_loop_at_site(uint32_t site_id) {
     for (int i = 0; site->offset >= code->handlers && i < code->loop_count; i++)
         if (code->loops[i].range.line <= site->line) index = i;
     for (; index >= 0; index = code->loops[index].outer) {
-        wo_loop *loop = code->loops[index].records[(site->flags & INNER_FLAGS) != 0];
+        wo_loop *loop = code->loops[index].records[(site->flags & WO_INNER_FLAGS) != 0];
         if (loop) return loop;
     }
     return NULL;
@@ -56,7 +55,7 @@ wo_loop *wo_loop_at_site(uint32_t site_id) {
 
 static wo_loop *record_at(const wo_thread *thread, int level, int index) {
     uint32_t site = thread->levels[level].site;
-    return record_for(site, index, wo_site_at(site)->flags & INNER_FLAGS);
+    return record_for(site, index, wo_site_at(site)->flags & WO_INNER_FLAGS);
 }
 
 static wo_loop *enclosing_loop(const wo_thread *thread, int level) {

@@ -9,6 +9,12 @@
 #include "analysis/trend.h"
 #include "probe/trace/sites.h"
 
+/* A loop at a site with any of these is a part of a step, and never the step. */
+enum {
+    WO_INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY |
+    WO_SITE_LOADING
+};
+
 typedef struct {
     wo_trend trends[WO_GAUGES];
     int64_t census_height[WO_GAUGES]; /* each trend's at the last census */

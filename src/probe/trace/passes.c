@@ -1,9 +1,14 @@
 /* A loop has gone round when its frame is back at an earlier instruction. A body that is a single
  * call never moves, so a pass also shows as a callee that starts again. C code can call a function
  * repeatedly too (map, a sort key), so that counts only if the frames in between are mere
- * wrappers: had the loop gone round, any other would have been seen to move. */
+ * wrappers: had the loop gone round, any other would have been seen to move.
+ *
+ * That leaves a body of one call to a function that is itself all loop, such as nn.Sequential. No
+ * stack tells its next round from its next call, so a loop that has not been seen to jump is also
+ * asked, at a safe point, whether its variables have changed. */
 #include "probe/trace/passes.h"
 
+#include "base/map.h"
 #include "probe/trace/loops.h"
 
 /* A wrapper moves at most once for this many fresh starts below it. */
@@ -46,7 +51,7 @@ static pass after_restart(const wo_thread *thread, int level, bool in_place) {
         int offset = thread->levels[level].loop_offset;
         int index = wo_code_loop_around(code, offset, offset);
         if ((index < 0 || in_place) && !is_wrapper(thread, level)) break;
-        if (index >= 0) return (pass){level, index};
+        if (index >= 0) return thread->levels[level].keeps_still ? NO_PASS : (pass){level, index};
     }
     return NO_PASS;
 }
@@ -66,6 +71,7 @@ static pass after_move(wo_thread *thread, int level, int offset, wo_sighting sig
         frame->loop_offset = code->loops[index].range.end;
         return NO_PASS;
     }
+    frame->jumps |= index >= 0 && sighting == WO_SAW_TENSOR;
     if (index >= 0) return (pass){level, index};
     frame->activation = ++thread->activations;
     return after_restart(thread, level, false);
@@ -75,6 +81,19 @@ static bool is_new_operation(const wo_thread *thread, wo_sighting sighting) {
     if (sighting == WO_SAW_TENSOR)
         return thread->observed_tensor && thread->operations != thread->observed_operations;
     return sighting == WO_SAW_LARGE && !thread->observed_tensor;
+}
+
+static void find_step(wo_thread *thread, int level, bool continues) {
+    wo_level *frame = &thread->levels[level];
+    const wo_site *site = wo_site_at(frame->site);
+    const wo_code *code = site->flags & WO_INNER_FLAGS ? NULL : code_at(thread, level);
+    int loop = code && code->searched
+                   ? wo_code_loop_around(code, frame->loop_offset, frame->loop_offset)
+                   : -1;
+    if (!continues || loop != frame->loop) frame->jumps = frame->keeps_still = false;
+    frame->loop = loop;
+    frame->variables = 0;
+    frame->step_level = loop >= 0 ? level : level ? frame[-1].step_level : -1;
 }
 
 /* Brings the levels from `first` on up to date. If `continues`, that frame is still the same. */
@@ -93,11 +112,54 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
             frame->loop_offset = call->offset;
             frame->activation = ++thread->activations;
         }
+        find_step(thread, level, level == first && continues);
         bool unsearched = site && !wo_code_at(wo_site_at(site)->code)->searched;
         if (unsearched && sighting != WO_SAW_SAMPLE) thread->due |= WO_DUE_LOOPS;
     }
     thread->depth = stack->depth;
     thread->site = site;
+}
+
+/* The frames below it, down to `last`, belong to the new pass. */
+static void count_pass(wo_thread *thread, pass made, int last) {
+    for (int below = made.level + 1; below <= last && below < thread->depth; below++)
+        thread->levels[below].activation = ++thread->activations;
+    thread->levels[made.level].variables = 0;
+    wo_loop_pass(thread, made.level, made.index);
+}
+
+static int step_level(const wo_thread *thread) {
+    return thread->depth ? thread->levels[thread->depth - 1].step_level : -1;
+}
+
+static uint64_t hash_variables(const wo_call *call, const wo_code_loop *loop) {
+    uint64_t hash = 1;
+    for (int i = 0; i < wo_code_local_count(call->code); i++)
+        hash = wo_hash_pair(hash, (uintptr_t)wo_frame_local(call->frame, i));
+    for (int i = 0; i < WO_LOOP_GLOBALS && loop->stored_globals[i]; i++) {
+        PyObject *name = PyTuple_GET_ITEM(call->code->co_names, loop->stored_globals[i] - 1);
+        hash = wo_hash_pair(hash, (uintptr_t)PyDict_GetItem(wo_frame_globals(call->frame), name));
+    }
+    return hash;
+}
+
+void wo_check_still_loop(wo_thread *thread) {
+    int level = step_level(thread);
+    wo_stack_read(&thread->stack, PyThreadState_Get());
+    if (level < 0 || level >= thread->stack.depth) return;
+    wo_level *frame = &thread->levels[level];
+    const wo_call *call = &thread->stack.calls[level];
+    if (call->code != frame->code || call->offset != frame->offset) return;
+    uint64_t variables = hash_variables(call, &code_at(thread, level)->loops[frame->loop]);
+    if (frame->variables && frame->variables != variables) {
+        frame->keeps_still = true;
+        count_pass(thread, (pass){level, frame->loop}, thread->depth);
+    }
+    frame->variables = variables;
+}
+
+void wo_find_steps_again(wo_thread *thread) {
+    for (int level = 0; level < thread->depth; level++) find_step(thread, level, true);
 }
 
 uint32_t wo_observe(wo_thread *thread, wo_sighting sighting) {
@@ -125,9 +187,10 @@ uint32_t wo_observe(wo_thread *thread, wo_sighting sighting) {
     if (sighting == WO_SAW_TENSOR || !same) thread->observed_tensor = sighting == WO_SAW_TENSOR;
 
     /* Autograd calls hooks again and again, and its own loops are nobody's step. */
-    if (made.level < 0 || wo_in_backward(thread)) return thread->site;
-    for (int below = made.level + 1; below <= level && below < thread->depth; below++)
-        thread->levels[below].activation = ++thread->activations;
-    wo_loop_pass(thread, made.level, made.index);
+    if (wo_in_backward(thread)) return thread->site;
+    if (made.level >= 0) count_pass(thread, made, level);
+    const wo_level *step = step_level(thread) < 0 ? NULL : &thread->levels[step_level(thread)];
+    if (sighting == WO_SAW_TENSOR && step && (step->keeps_still || !step->jumps))
+        thread->due |= WO_DUE_STILL_LOOP;
     return thread->site;
 }

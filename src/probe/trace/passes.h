@@ -13,4 +13,9 @@ typedef enum {
 /* Compares thread->stack, which the caller has just read, with the last one. Returns its site. */
 uint32_t wo_observe(wo_thread *thread, wo_sighting sighting);
 
+/* These two need the GIL. */
+void wo_check_still_loop(wo_thread *thread);
+/* After some code on the stack has been searched for loops. */
+void wo_find_steps_again(wo_thread *thread);
+
 #endif

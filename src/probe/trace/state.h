@@ -19,8 +19,9 @@ enum {
     WO_DUE_GAUGES = 16,   /* those that take a system call */
     WO_DUE_BACKWARD = 32, /* one has ended */
     WO_DUE_WRITE = 64,
-    WO_DUE_OOM = 128,      /* for any thread */
-    WO_DUE_LIBRARIES = 256 /* for any thread: something was imported */
+    WO_DUE_STILL_LOOP = 1024, /* a loop whose frame does not move may have gone round */
+    WO_DUE_OOM = 128,         /* for any thread */
+    WO_DUE_LIBRARIES = 256    /* for any thread: something was imported */
 };
 
 typedef struct {
@@ -55,6 +56,11 @@ typedef struct {
     int loop_offset; /* the last offset that was not in an exception handler */
     uint32_t site;
     uint32_t activation; /* changes when the function is entered again */
+    int step_level;      /* of the innermost frame, down to this one, in an outer loop; or -1 */
+    int loop;            /* the index of that loop, if it is this frame's */
+    /* What has shown that loop going round: a jump back, or only its variables changing. */
+    bool jumps, keeps_still;
+    uint64_t variables; /* a hash of them in this pass, or 0 */
 } wo_level;
 
 struct wo_loop;
