@@ -1,0 +1,153 @@
+"""The magics, in a real Jupyter kernel and in IPython's terminal."""
+
+import sys
+import textwrap
+
+import nbformat
+import pytest
+from harness import ENVIRONMENT, call
+from nbclient import NotebookClient
+
+FAILING = """
+import weakref, torch
+alive = {}
+def track(name, tensor):
+    alive[name] = weakref.ref(tensor.untyped_storage())
+    return tensor
+def step(batch):
+    big = track("big", torch.ones(16 << 20))
+    other = track("other", torch.ones(12 << 20))
+    return torch.nn.Linear(3, 3)(batch)
+step(torch.ones(2))
+"""
+
+
+class Notebook:
+    def __init__(self, client):
+        self.client = client
+
+    def run(self, source):
+        cell = nbformat.v4.new_code_cell(textwrap.dedent(source).strip())
+        self.client.nb.cells.append(cell)
+        self.client.execute_cell(cell, len(self.client.nb.cells) - 1)
+        self.number = cell.execution_count
+        return cell.outputs
+
+    def shown(self, source):
+        (output,) = [one for one in self.run(source) if one.output_type == "display_data"]
+        return output.data
+
+    def value(self, expression):
+        (output,) = self.run(f"print({expression})")
+        return output.text.strip()
+
+    def holding(self, name):
+        """What `%whyoom` says of one holder, and the statement that it gives."""
+        text = self.shown("%whyoom")["text/plain"]
+        (row,) = [row for row in text.split("\n\n")[1:] if name in row.splitlines()[0]]
+        words, _, statement = row.partition("to free:")
+        return " ".join(words.split()), "\n".join(map(str.strip, statement.splitlines()))
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebook")
+    client = NotebookClient(nbformat.v4.new_notebook(), allow_errors=True, timeout=300)
+    environment = ENVIRONMENT | {"IPYTHONDIR": str(folder / "ipython")}
+    with client.setup_kernel(cwd=folder, env=environment):
+        yield Notebook(client)
+
+
+@pytest.fixture
+def notebook(kernel):
+    kernel.run("%reset -f")
+    kernel.run(FAILING.rpartition("def step")[0] + "%load_ext whyoom\n%whyoom free")
+    return kernel
+
+
+def test_loaded_after_a_failure_it_names_the_variable_and_frees_it(kernel):
+    assert kernel.run(FAILING)[-1].ename == "RuntimeError"
+    failed = kernel.number
+    kernel.run("%load_ext whyoom")
+    shown = kernel.shown("%whyoom")
+    assert shown["text/plain"].index("big in") < shown["text/plain"].index("other in")
+    assert f"big in step(), In[{failed}]:9" in shown["text/html"]
+    words, statement = kernel.holding("big in")
+    assert words.startswith(f"64 MiB big in step(), In[{failed}]:9")
+    assert "sys.last_traceback" in words
+    assert kernel.value("alive['big']() is None") == "False"
+    assert kernel.run(statement) == []
+    assert kernel.value("alive['big'](), alive['other']()") == "None None"
+
+
+def test_a_cells_result_is_named_and_freed(notebook):
+    notebook.run("track('out', torch.ones(1 << 20))")
+    number = notebook.number
+    words, statement = notebook.holding(f"Out[{number}]")
+    assert words.startswith("4 MiB") and f"also as `_{number}` and `_`" in words
+    notebook.run(statement)
+    assert notebook.value("alive['out']()") == "None"
+
+
+def test_the_statement_covers_everything_that_keeps_a_model(notebook):
+    notebook.run("""
+        model = torch.nn.Linear(1024, 1024)
+        loss = model(torch.ones(1024)).sum()
+        track("weight", model.weight)
+        model
+    """)
+    number = notebook.number
+    words, statement = notebook.holding("model")
+    assert f"also kept by `loss`, `Out[{number}]`" in words and "earlier run" not in words
+    notebook.run(statement)
+    assert notebook.value("alive['weight']()") == "None"
+
+
+def test_a_model_from_an_earlier_run_of_its_cell(notebook):
+    notebook.run("model = torch.nn.Linear(1024, 1024)")
+    notebook.run("optimizer = torch.optim.SGD(model.parameters()); track('old', model.weight);")
+    notebook.run("model = torch.nn.Linear(1024, 1024)")
+    words, statement = notebook.holding("optimizer")
+    assert "earlier run of its cell" in words
+    assert statement == "del optimizer"
+    notebook.run(statement)
+    assert "optimizer" not in notebook.shown("%whyoom")["text/plain"]
+
+
+def test_a_watched_cell_cites_its_own_lines_and_gives_its_value(notebook):
+    cell = """
+        %%whyoom
+        model, kept = torch.nn.Linear(64, 64), {"</b>$x$": []}
+        for _ in range(60):
+            kept["</b>$x$"].append(model(torch.ones(64, 64)))
+        6 * 7
+    """
+    report, value = notebook.run(cell)
+    assert f"In[{notebook.number}]:4\n  4 | kept[" in report.data["text/plain"]
+    assert "&lt;/b&gt;$x$" in report.data["text/html"]
+    assert value.data["text/plain"] == "42"
+    report, _ = notebook.run(cell.replace("%%whyoom", "%%whyoom --allow-growth kept"))
+    assert "nothing leaks" in report.data["text/plain"]
+
+
+def test_a_watched_cell_that_runs_out_of_memory_still_fails(notebook):
+    report, error = notebook.run("%%whyoom\nkept = torch.ones(1 << 20)\ntorch.ones(1 << 50)")
+    assert error.ename == "RuntimeError"
+    text = " ".join(report.data["text/plain"].split())
+    assert "out of memory" in text and f"In[{notebook.number}]:3" in text
+    assert "4 MiB kept" in text
+
+
+@pytest.mark.parametrize("source", ["%whyoom fre", "%%whyoom --html\nran = 1", "%%whyoom '\nran = 1"])
+def test_wrong_arguments_get_one_line_and_run_nothing(notebook, source):
+    (output,) = notebook.run(source)
+    assert output.text.startswith("UsageError: write `%whyoom`")
+    assert notebook.value("'ran' in globals()") == "False"
+
+
+def test_a_terminal_gets_text(tmp_path):
+    lines = ["%load_ext whyoom", "%whyoom", "import torch; x = torch.ones(1 << 20)", "%whyoom"]
+    command = [sys.executable, "-m", "IPython", "--simple-prompt", "--colors=nocolor"]
+    done = call(command, tmp_path, {"IPYTHONDIR": str(tmp_path)}, input="\n".join(lines) + "\n")
+    assert "there are no tensors" in done.stdout
+    assert "4 MiB  x" in done.stdout and "del x" in done.stdout and "<div" not in done.stdout
