@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+
 from harness import call, record, whyoom, write_script
 
 WATCHES = """
@@ -196,7 +197,13 @@ def test_the_plugin_loads_nothing_where_it_is_unused(tmp_path):
 
 def test_growth_has_its_own_status_and_can_be_allowed_afterwards(tmp_path):
     assert record(tmp_path, GROWS, "--fail-on-growth").status == 86
-    for what, meant in [("kept", 1), ("train.py:4", 1), ("kep", 0), ("train.py:3", 0), ("n.py:4", 0)]:
+    for what, meant in [
+        ("kept", 1),
+        ("train.py:4", 1),
+        ("kep", 0),
+        ("train.py:3", 0),
+        ("n.py:4", 0),
+    ]:
         done = whyoom(tmp_path, "report", "--allow-growth", what, "run")
         assert done.stdout.count("which is allowed") == meant, what
 

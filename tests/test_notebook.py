@@ -5,8 +5,9 @@ import textwrap
 
 import nbformat
 import pytest
-from harness import ENVIRONMENT, call
 from nbclient import NotebookClient
+
+from harness import ENVIRONMENT, call
 
 FAILING = """
 import weakref, torch
@@ -60,7 +61,7 @@ def kernel(tmp_path_factory):
 
 @pytest.fixture
 def notebook(kernel):
-    kernel.run("%reset -f")
+    kernel.run("%reset -f\nimport gc; gc.collect();")
     kernel.run(FAILING.rpartition("def step")[0] + "%load_ext whyoom\n%whyoom free")
     return kernel
 
@@ -114,6 +115,12 @@ def test_a_model_from_an_earlier_run_of_its_cell(notebook):
     assert "optimizer" not in notebook.shown("%whyoom")["text/plain"]
 
 
+def test_the_total_counts_holders_that_are_not_listed(notebook):
+    notebook.run("globals().update({f't{i}': torch.ones(1 << 18) for i in range(100)})")
+    text = notebook.shown("%whyoom")["text/plain"]
+    assert "tensors hold 100 MiB on cpu" in text and "another 88 MiB" in text
+
+
 def test_a_watched_cell_cites_its_own_lines_and_gives_its_value(notebook):
     cell = """
         %%whyoom
@@ -138,7 +145,9 @@ def test_a_watched_cell_that_runs_out_of_memory_still_fails(notebook):
     assert "4 MiB kept" in text
 
 
-@pytest.mark.parametrize("source", ["%whyoom fre", "%%whyoom --html\nran = 1", "%%whyoom '\nran = 1"])
+@pytest.mark.parametrize(
+    "source", ["%whyoom fre", "%%whyoom --html\nran = 1", "%%whyoom '\nran = 1"]
+)
 def test_wrong_arguments_get_one_line_and_run_nothing(notebook, source):
     (output,) = notebook.run(source)
     assert output.text.startswith("UsageError: write `%whyoom`")

@@ -78,16 +78,19 @@ void wo_write_history(wo_buffer *out, const wo_finding *finding) {
     wo_json_close(out, ']');
 }
 
-static void write_event(wo_buffer *out, const char *kind, int64_t elapsed_us) {
+static void write_event(wo_buffer *out, const char *kind, int64_t elapsed_us, int64_t took_us) {
     wo_json_open(out, NULL, '{');
     wo_json_text(out, "kind", kind);
     wo_json_int(out, "ms", elapsed_us / 1000);
+    wo_json_int(out, "took_ms", took_us / 1000);
     wo_json_close(out, '}');
 }
 
 void wo_write_events(wo_buffer *out, const wo_recorded *process) {
     wo_json_open(out, "events", '[');
-    WO_EACH (census, process->recording.censuses) write_event(out, "census", census->elapsed_us);
-    WO_EACH (error, process->recording.ooms) write_event(out, "out-of-memory", error->elapsed_us);
+    WO_EACH (census, process->recording.censuses)
+        write_event(out, "census", census->elapsed_us, census->took_us);
+    WO_EACH (error, process->recording.ooms)
+        write_event(out, "out-of-memory", error->elapsed_us, 0);
     wo_json_close(out, ']');
 }

@@ -44,6 +44,14 @@ void wo_write_inventory(wo_buffer *out, const wo_recorded *process) {
     wo_json_open(out, "inventory", '{');
     wo_json_int(out, "ms", latest->elapsed_us / 1000);
     wo_json_bool(out, "complete", latest->complete);
+    wo_json_open(out, "devices", '[');
+    WO_EACH (total, process->recording.totals) {
+        wo_json_open(out, NULL, '{');
+        wo_write_device(out, "device", total->device);
+        wo_json_int(out, "bytes", total->bytes);
+        wo_json_close(out, '}');
+    }
+    wo_json_close(out, ']');
     wo_json_open(out, "entries", '[');
     WO_EACH (holder, process->recording.holders)
         if (holder->census == latest->id && holder->root != WO_ROOT_CONTEXT &&

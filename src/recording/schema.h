@@ -102,6 +102,7 @@ typedef struct {
     int64_t objects, nodes;
     int64_t host_gain; /* sampled, since the baseline */
     int64_t site;      /* where the program stood */
+    int64_t took_us;
 } wo_census_row;
 
 /* How many passes a loop made between a census and its baseline. */
@@ -220,6 +221,11 @@ typedef struct {
     int64_t root, flags, bytes;
 } wo_keeper_row;
 
+/* All the tensor bytes that the latest inventory found on a device. */
+typedef struct {
+    int64_t device, bytes;
+} wo_total_row;
+
 #define WO_TABLES(TABLE)             \
     TABLE(wo_process_row, processes) \
     TABLE(wo_site_row, sites)        \
@@ -234,6 +240,7 @@ typedef struct {
     TABLE(wo_oom_row, ooms)          \
     TABLE(wo_churn_row, churns)      \
     TABLE(wo_moment_row, moments)    \
-    TABLE(wo_keeper_row, keepers)
+    TABLE(wo_keeper_row, keepers)    \
+    TABLE(wo_total_row, totals)
 
 #endif

@@ -6,7 +6,7 @@ import operator
 from typing import NamedTuple
 
 from whyoom.sizes import format_size
-from whyoom.views.series import Series, clock
+from whyoom.views.series import Series, clock, own_seconds
 from whyoom.words.phrases import Json, duration
 
 # The forecast runs on for at most this share of the time that was recorded.
@@ -78,7 +78,7 @@ def draw_chart(series: Series, process: Json, forecast: Json | None = None) -> C
         edge = (f"{x(t):g},{y(size):g}" for t, size in zip(series.seconds, heights, strict=True))
         points = f"0,0 {' '.join(edge)} {x(series.seconds[-1]):g},0"
         areas.append(Area(layer.name, layer.role, points, format_size(max(layer.values))))
-    events = [(e["kind"], min(e["ms"] / 1000, now)) for e in process["events"]]
+    events = [(e["kind"], min(own_seconds(process, e["ms"]), now)) for e in process["events"]]
     estimated = any(layer.role.startswith("holder") for layer in series.layers)
     return Chart(
         description=(
@@ -90,7 +90,7 @@ def draw_chart(series: Series, process: Json, forecast: Json | None = None) -> C
             Mark(y(size), format_size(size) if size else "0")
             for size in _ticks(0, top, tuple(1024**power for power in range(6)))
         ],
-        times=[Mark(x(t), clock(t)) for t in _ticks(start, end, (1, 60, 3600, 86400))],
+        times=[Mark(x(t), clock(t, digits=4)) for t in _ticks(start, end, (1, 60, 3600, 86400))],
         limit=Mark(y(series.limit), f"limit {format_size(series.limit)}") if series.limit else None,
         forecast=(x(now), y(level), 100, y(reached)) if ahead > 0 else None,
         outlook=outlook,

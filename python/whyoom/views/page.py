@@ -21,6 +21,7 @@ from whyoom.words.inventory import Inventory, describe_inventory
 from whyoom.words.phrases import Json, cite, count, scoped_name
 
 _CODE = re.compile(r"`([^`]+)`")
+_UNIT = re.compile(r"(?<=\d) (?=[KMGT]iB)")
 # These rows are drawn, or stand under the verdict.
 _DRAWN_ROWS = ("held by", "and by", "held then", "fix")
 
@@ -40,6 +41,17 @@ def _prose(text: str) -> Markup:
 
 def _headline(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def _title(text: str) -> Markup:
+    """A closing aside is set smaller, and no line ends between a number and its unit."""
+    main, aside = text, ""
+    if text.endswith(")") and " (" in text:
+        main, _, aside = text[:-1].rpartition(" (")
+    title = _prose(_headline(main)) + (
+        Markup(" <small>%s</small>") % _prose(aside) if aside else ""
+    )
+    return Markup(_UNIT.sub("&nbsp;", title))
 
 
 def _excerpt(finding: Json) -> list[tuple[int, str]]:
@@ -87,7 +99,12 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"size": format_size, "prose": _prose, "headline": _headline}
+    templates.filters |= {
+        "size": format_size,
+        "prose": _prose,
+        "headline": _headline,
+        "title": _title,
+    }
     templates.globals |= {
         "chain_of": chain_of,
         "cite": cite,

@@ -1,11 +1,15 @@
 """A process's memory over time, stacked by holder, for any view."""
 
 import operator
+import statistics
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from whyoom.words.phrases import Json, holder_name
 
 _MOST_HOLDERS = 4
+_EDGE_MOMENTS = 4
+_GAP_RATIO = 8
 # Host memory is drawn when it is at least one part in this many of some finding's growth.
 _HOST_PART = 20
 # A limit is drawn when the tensors have come to one part in this many of it.
@@ -35,18 +39,41 @@ def leading_process(report: Json) -> int | None:
     return 0 if index is None and report["processes"] else index
 
 
-def _shown(process: Json) -> list[int]:
-    """Which moment to show for each: none of start-up, and not the release at the very end."""
-    moments = process["timeline"]
+def own_seconds(process: Json, ms: int) -> float:
+    """The program's own time: it stands still during a census, which would draw a false stair."""
+    pauses = (e["took_ms"] for e in process["events"] if e["ms"] + e["took_ms"] / 2 < ms)
+    return float(ms - sum(pauses)) / 1000
+
+
+def _trimmed(moments: list[Json], times: list[float]) -> range:
+    """Without the wait for imports at the start, and the release of everything at the end."""
     first = next((i for i, moment in enumerate(moments) if moment["tensors_high"]), 0)
-    shown = list(range(max(first - 1, 0), len(moments)))
-    if len(shown) > 2 and moments[-1]["tensors"] < moments[-2]["tensors"]:
-        shown[-1] = shown[-2]
-    return shown
+    last, highest = len(moments) - 1, max(moment["tensors_high"] for moment in moments)
+    span = times[-1] - times[first]
+    for i in range(first, min(first + _EDGE_MOMENTS, last - 1)):
+        if moments[i]["tensors_high"] < highest and times[i + 1] - times[i] > span / 5:
+            first = i + 1
+    first = max(min(first, last - 1), 0)
+    held = [moment["tensors"] + moment["host"] for moment in moments]
+    for i in range(last, max(last - _EDGE_MOMENTS, first + 1), -1):
+        if held[i] < 0.75 * held[i - 1]:
+            last = i - 1
+    return range(first, last + 1)
 
 
-def _seconds(process: Json, count: int) -> list[float]:
-    return [moment["ms"] / 1000 for moment in process["timeline"][-count:]]
+def _points(process: Json) -> list[tuple[float, int]]:
+    """When to draw which moment. Across a long gap the level holds, as nothing is known of a slope."""
+    moments = process["timeline"]
+    if len(moments) < 2:
+        return []
+    times = list(accumulate((own_seconds(process, moment["ms"]) for moment in moments), max))
+    usual = statistics.median(after - before for before, after in pairwise(times))
+    points: list[tuple[float, int]] = []
+    for i in _trimmed(moments, times):
+        if points and times[i] - times[i - 1] > _GAP_RATIO * usual:
+            points.append((times[i] - usual, i - 1))
+        points.append((times[i], i))
+    return points
 
 
 def _near_limit(report: Json, index: int) -> int | None:
@@ -60,9 +87,10 @@ def _near_limit(report: Json, index: int) -> int | None:
 def memory_series(report: Json, index: int) -> Series | None:
     """None if there are too few moments to draw."""
     process = report["processes"][index]
-    shown = _shown(process)
-    if len(shown) < 2:
+    points = _points(process)
+    if len(points) < 2:
         return None
+    shown = [i for _, i in points]
     findings = [finding for finding in report["findings"] if finding["process"] == index]
     limit = _near_limit(report, index)
     with_host = not limit and any(
@@ -83,14 +111,16 @@ def memory_series(report: Json, index: int) -> Series | None:
         holders.append(Layer(name, f"holder-{number}", values))
     other = "other " if holders else ""
     names = {"tensors": f"{other}tensors", "host": f"{other}host memory"}
-    highs = [moment["tensors_high"] for moment in process["timeline"][-len(shown) :]]
+    highs = [moment["tensors_high"] for moment in moments]
+    # A moment has the high since the one before it, so the peak may be in one that was trimmed.
+    highs[-1] = max(moment["tensors_high"] for moment in process["timeline"][shown[-1] :])
     brief = [max(high - moment["tensors"], 0) for high, moment in zip(highs, moments, strict=True)]
     layers = [Layer(names[kind], kind, rest[kind]) for kind in kinds] + holders
     layers = [
         layer for layer in [*layers, Layer("within a step", "brief", brief)] if any(layer.values)
     ]
     what = "tensors and host memory" if with_host else "tensors"
-    return Series(_seconds(process, len(shown)), layers, what, limit) if layers else None
+    return Series([time for time, _ in points], layers, what, limit) if layers else None
 
 
 def resident_series(process: Json) -> Series | None:
@@ -98,11 +128,12 @@ def resident_series(process: Json) -> Series | None:
     if len(values) < 2 or not any(values):
         return None
     name = "resident memory"
-    return Series(_seconds(process, len(values)), [Layer(name, "resident", values)], name)
+    times = (own_seconds(process, moment["ms"]) for moment in process["timeline"])
+    return Series(list(accumulate(times, max)), [Layer(name, "resident", values)], name)
 
 
-def clock(seconds: float) -> str:
+def clock(seconds: float, digits: int = 3) -> str:
     for length, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 3 * length:
-            return f"{seconds / length:.3g} {unit}"
-    return f"{seconds:.3g} s"
+            return f"{seconds / length:.{digits}g} {unit}"
+    return f"{seconds:.{digits}g} s"

@@ -34,7 +34,10 @@ def _process_events(report: Json, index: int, origin_ms: int) -> Iterator[Json]:
         for moment, value in zip(moments, values, strict=True) if any(values) else ():
             yield event("C", name, moment["ms"], args={"bytes": value})
     for happening in process["events"]:
-        yield event("i", happening["kind"], happening["ms"], s="p")
+        if happening["took_ms"]:
+            yield event("X", happening["kind"], happening["ms"], dur=1000 * happening["took_ms"])
+        else:
+            yield event("i", happening["kind"], happening["ms"], s="p")
 
 
 def trace_events(report: Json) -> Json:

@@ -51,15 +51,14 @@ def plain_row(entry: Json, report: Json) -> Row:
 
 
 def summarise(inventory: Json, rows: list[Row], when: str) -> Inventory:
-    devices: dict[str, int] = {}
-    for entry in sorted(inventory["entries"], key=_size, reverse=True):
-        devices[entry["device"]] = devices.get(entry["device"], 0) + entry["bytes"]
+    totals = sorted(inventory["devices"], key=_size, reverse=True)
+    devices = {total["device"]: total["bytes"] for total in totals}
     amounts = " and ".join(f"{format_size(size)} on {name}" for name, size in devices.items())
     rest = sum(devices.values()) - sum(row.size for row in rows)
     return Inventory(
         f"tensors hold {amounts or 'no memory'} {when}",
         rows,
-        [f"Smaller holders have another {format_size(rest)}."] if rest else [],
+        [f"Smaller holders have another {format_size(rest)}."] if rest > 0 else [],
     )
 
 

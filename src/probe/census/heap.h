@@ -52,6 +52,7 @@ typedef struct {
 typedef enum {
     WO_RANK_MODEL, /* in an inventory, the user's variable for an nn.Module */
     WO_RANK_USER,
+    WO_RANK_NOTEBOOK, /* what IPython keeps for the user: results, and a failed cell's frames */
     WO_RANK_MODULE,
     WO_RANK_LIBRARY,   /* a library's frames come and go, so what a module also has goes by its name
                         */

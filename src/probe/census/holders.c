@@ -94,6 +94,11 @@ static void pick_inventory(wo_survey *survey) {
     uint32_t *heir = WO_NEW(uint32_t, paths->all.len);
     for (uint32_t id = 1; id < paths->all.len; id++) {
         const wo_path *path = &paths->all.at[id], *parent = &paths->all.at[path->parent];
+        /* An inventory has to add up, and names a model whole. */
+        bool is_model = path->variable && path->variable->rank == WO_RANK_MODEL;
+        if (survey->request->row.reason == WO_FOR_INVENTORY &&
+            (is_model || bulk(path) < bulk(parent)))
+            continue;
         if (10 * bulk(path) >= 9 * bulk(parent) && parent->tally.count < 2) heir[path->parent] = id;
     }
     for (uint32_t id = 1; id < paths->all.len; id++) {

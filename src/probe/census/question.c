@@ -19,9 +19,7 @@ static bool is_hidden(const wo_variable *variable, PyObject *hidden) {
 static void rank_variables(wo_heap *heap, const wo_question *question) {
     WO_EACH (variable, heap->variables) {
         PyObject *value = heap->nodes.at[variable->target].object;
-        if (question->roots &&
-            (variable->rank == WO_RANK_LIBRARY || is_hidden(variable, question->hidden)))
-            variable->rank = WO_RANK_UNNAMED;
+        if (is_hidden(variable, question->hidden)) variable->rank = WO_RANK_UNNAMED;
         if (variable->rank == WO_RANK_USER && wo_is(value, wo_torch()->module))
             variable->rank = WO_RANK_MODEL;
     }
@@ -32,7 +30,7 @@ static void add_locals(wo_heap *heap, wo_frame *frame, const char *scope, bool u
     if (wo_code_at(wo_code_id(code))->user != users) return;
     for (int i = 0; i < wo_code_local_count(code); i++)
         wo_heap_add_variable(heap,
-                             (wo_variable){.rank = WO_RANK_LIBRARY,
+                             (wo_variable){.rank = WO_RANK_NOTEBOOK,
                                            .in_library = !users,
                                            .name = copy_text(wo_code_local_name(code, i)),
                                            .scope = scope},
@@ -46,7 +44,7 @@ static void add_roots(wo_heap *heap, PyObject *roots, bool users) {
         if (frame) add_locals(heap, frame, copy_text(name), users);
         if (users && !PyFrame_Check(value))
             wo_heap_add_variable(
-                heap, (wo_variable){.rank = WO_RANK_LIBRARY, .name = copy_text(name)}, value);
+                heap, (wo_variable){.rank = WO_RANK_NOTEBOOK, .name = copy_text(name)}, value);
     }
 }
 

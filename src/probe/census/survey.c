@@ -7,6 +7,7 @@
 #include "probe/census/roots.h"
 #include "probe/census/sharing.h"
 #include "probe/census/targets.h"
+#include "probe/census/totals.h"
 #include "probe/census/unexplained.h"
 #include "probe/python/torch.h"
 
@@ -34,7 +35,10 @@ void wo_survey_heap(const wo_request *request, wo_answer *answer) {
     wo_measure_contents(&survey);
     wo_name_holders(&survey);
     wo_measure_sharing(&survey);
-    if (request->row.reason == WO_FOR_INVENTORY) wo_record_keepers(&survey);
+    if (request->row.reason == WO_FOR_INVENTORY) {
+        wo_record_keepers(&survey);
+        wo_record_totals(&answer->recording, &survey.heap);
+    }
     wo_keep_tallies(&survey, &answer->tallies);
 
     wo_recording *recording = &answer->recording;

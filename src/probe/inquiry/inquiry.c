@@ -124,6 +124,7 @@ static void inquire(wo_loop *loop, int reason, const wo_question *question) {
     }
     if (loop && reason < WO_FOR_OOM) start_watch(&answer.targets, loop, passes);
     WO_FREE(answer.targets);
+    WO_LAST(wo_archive.censuses).took_us = wo_now_us() - start;
     wo_archive_process()->census_us += wo_now_us() - start;
     /* The program's own pace is what a forecast needs. */
     if (loop) loop->last.us += wo_now_us() - start;

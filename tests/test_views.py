@@ -1,0 +1,235 @@
+"""The page in a real browser, the terminal's plot, the trace, and a job that is still running."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from harness import ENVIRONMENT, WHYOOM, record, start, whyoom, write_script
+
+HOSTILE = "</script><img src=x>[bold red]\x1b[Hx"
+SHOWN = HOSTILE.replace("\x1b", "\\x1b")
+FILE = "<i>é [red]\x1b[J.py"
+SECRET = "31337.25"
+
+LEAK = f"""
+    import time, torch
+    model, logs = torch.nn.Linear(64, 64), {{"{HOSTILE}": []}}
+    secret = torch.full((64, 64), float("31337" + ".25"))
+
+
+
+    for _ in range(80):
+        logs["{HOSTILE}"].append(model(secret).relu())
+        time.sleep(0.005)
+"""
+TRAINS = """
+    import torch
+    model = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.GELU(), torch.nn.Linear(256, 9))
+    for step in range(60):
+        model(torch.ones(ROWS, 256)).sum().backward()
+"""
+RANKS = """
+    import os, torch
+    child = os.fork()
+    os.environ["RANK"] = "0" if child else "1"
+    model, kept = torch.nn.Linear(64, 64), []
+    for _ in range(60):
+        kept.append(model(torch.ones(64, 64)))
+        if child:
+            kept.clear()
+    if child:
+        os.wait()
+"""
+WAITS = """
+    import select, sys, torch
+    model, kept, table = torch.nn.Linear(64, 64), [], torch.ones(16 << 20)
+    for step in range(10**9):
+        kept.append(model(torch.ones(64, 64)))
+        if step == 60:
+            print("going", flush=True)
+        if select.select([sys.stdin], [], [], 0.02)[0]:
+            break
+"""
+OUTPUTS = ("--html", "report.html", "--trace", "trace.json")
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("views")
+    write_script(folder / "leak", LEAK, FILE)
+    large = TRAINS.replace("ROWS", "8192 if step == 50 else 256")
+    return {
+        "leak": record(folder / "leak", "", *OUTPUTS, program=(FILE,)),
+        "error": record(folder / "error", large, "--limit", "20MiB", *OUTPUTS),
+        "healthy": record(folder / "healthy", TRAINS.replace("ROWS", "256"), *OUTPUTS),
+        "ranks": record(folder / "ranks", RANKS, *OUTPUTS),
+        "empty": record(folder / "empty", "print()", *OUTPUTS),
+    }
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(browser, runs):
+    """Opens a run's page. It must log nothing, and ask for nothing but itself."""
+    trouble = []
+
+    def open_page(name, **options):
+        address = (runs[name].folder / "report.html").as_uri()
+        page = browser.new_page(**options)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", trouble.append)
+        page.on("request", lambda request: request.url == address or trouble.append(request.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for context in browser.contexts:
+        context.close()
+    assert trouble == []
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("leak", "Memory grows by"),
+        ("error", "Out of memory on cpu"),
+        ("healthy", "Nothing grows over 60 iterations"),
+        ("ranks", "Memory grows by"),
+        ("empty", "Nothing was recorded"),
+    ],
+)
+def test_the_verdict_comes_first_and_the_page_fits_a_phone(visit, runs, name, verdict):
+    page = visit(name, viewport={"width": 360, "height": 640})
+    assert page.locator("main > section").first.locator("h1").inner_text().startswith(verdict)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert "holds no tensor values" in page.locator("footer").inner_text()
+    assert (runs[name].folder / "report.html").stat().st_size < 1_000_000
+
+
+def test_a_leak_is_drawn_from_variable_to_bytes(visit):
+    page = visit("leak")
+    links = page.locator(".wo-chain").first.locator("code").all_inner_texts()
+    assert links[:3] == ["logs", f'["{SHOWN}"]', "[*]"] and links[-1].endswith("iB")
+    holder, plot = (page.locator(part).first.bounding_box() for part in (".wo-holder-0", "svg"))
+    assert holder["height"] > plot["height"] / 3
+    assert "forecast:" in page.locator("figcaption").first.inner_text()
+
+
+def test_an_error_shows_the_limit_and_the_peak(visit):
+    text = visit("error").locator("main").inner_text()
+    for part in ("limit 20 MiB", "Held when it failed", "By part", "By the line that made it"):
+        assert part in text
+    assert "Activations by module" in visit("healthy").locator("main").inner_text()
+
+
+def test_each_process_opens_by_keyboard(visit):
+    page = visit("ranks")
+    leaking = page.locator("details", has_text="rank 1")
+    assert "0 findings" in page.locator("details", has_text="rank 0").inner_text()
+    for _ in range(4):
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+    assert page.locator("details[open]").count() == 2
+    assert "Memory grows by" in leaking.inner_text()
+
+
+def test_light_and_dark(visit):
+    def brightness(scheme, what):
+        page = visit("healthy", color_scheme=scheme)
+        return int(re.search(r"\d+", page.evaluate(f"getComputedStyle(document.body).{what}"))[0])
+
+    assert brightness("light", "color") < 64 < 192 < brightness("light", "backgroundColor")
+    assert brightness("dark", "backgroundColor") < 64 < 192 < brightness("dark", "color")
+
+
+def test_the_users_text_stays_text_in_every_view(visit, runs):
+    run, page = runs["leak"], visit("leak")
+    file = FILE.replace("\x1b", "\\x1b")
+    assert page.locator("script, img").count() == 0
+    assert SHOWN in page.locator(".wo-blamed").first.inner_text()
+    assert page.locator(".wo-file").inner_text() == f"{file}:7"
+    assert SHOWN in run.text and file in run.text
+    html, trace = ((run.folder / name).read_text() for name in OUTPUTS[1::2])
+    for text in (html, trace, run.err):
+        assert "\x1b" not in text and SECRET not in text
+
+
+def test_the_terminal_plots_growth_and_only_that(runs):
+    top, *_, bottom = re.findall(r"\|([ ▁-█]+)\n", runs["leak"].err)
+    assert top.startswith(" " * 20) and top.endswith("█") and bottom.endswith("█" * 20)
+    assert len(runs["healthy"].err.splitlines()) == 2
+    plain = whyoom(runs["error"].folder, "report", "run", env={"PYTHONIOENCODING": "ascii"})
+    assert plain.returncode == 0 and "#" in plain.stdout
+
+
+def test_the_trace_has_the_timeline_of_each_process(runs):
+    for name, phase, kind in (("ranks", "X", "census"), ("error", "i", "out-of-memory")):
+        events = json.loads((runs[name].folder / "trace.json").read_text())["traceEvents"]
+        assert any((event["ph"], event["name"]) == (phase, kind) for event in events)
+        for pid, process in enumerate(runs[name].report["processes"], 1):
+            own = [e for e in events if (e["pid"], e["name"]) == (pid, "tensors")]
+            assert [e["args"]["bytes"] for e in own] == [m["tensors"] for m in process["timeline"]]
+
+
+def test_a_bad_output_or_a_finished_job_gets_one_line(runs):
+    for flags, words in [(("--html", "no/page.html"), "cannot write"), (("--now",), "no job is")]:
+        done = whyoom(runs["healthy"].folder, "report", *flags, "run")
+        assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+        assert words in done.stderr
+
+
+def read_until(descriptor, words):
+    text = b""
+    while words.encode() not in text:
+        piece = os.read(descriptor, 4096)
+        assert piece, text
+        text += piece
+    return text.decode(errors="replace")
+
+
+def test_a_running_job_can_be_followed_and_asked(tmp_path):
+    command = [*WHYOOM, "report", "--follow", "run"]
+    options = {"cwd": tmp_path, "env": ENVIRONMENT | {"TERM": "xterm"}}
+    terminal, screen = pty.openpty()
+    job = start(tmp_path, WAITS)
+    try:
+        assert job.stdout.readline() == "going\n"
+        logged = subprocess.Popen(command, stdout=subprocess.PIPE, **options)
+        drawn = subprocess.Popen(command, stdout=screen, stdin=screen, **options)
+        assert "still running" in read_until(logged.stdout.fileno(), "memory grows")
+        sizes = []
+        for _ in range(2):
+            done = whyoom(tmp_path, "report", "--now", "--json", "now.json", "run")
+            assert "64 MiB  table" in done.stdout, done.stderr
+            (process,) = json.loads((tmp_path / "now.json").read_text())["processes"]
+            entries = process["inventory"]["entries"]
+            sizes += [one["bytes"] for one in entries if one["holder"]["path"] == "kept[*]"]
+        assert sizes[0] < sizes[1]
+        read_until(terminal, "\x1b[2K")
+    finally:
+        job.communicate("stop\n")
+    last = logged.communicate()[0].decode().rpartition("whyoom: memory grows")
+    assert "train.py:4" in last[2] and "still running" not in last[0][-100:]
+    os.close(screen)
+    with pytest.raises(OSError):  # how a terminal says that it has been closed
+        read_until(terminal, "no such words")
+    os.close(terminal)
+    assert (job.returncode, logged.returncode, drawn.wait()) == (0, 0, 0)
+
+
+def test_every_command_has_an_example(tmp_path):
+    commands = re.findall(r"^    (\w+) ", whyoom(tmp_path, "--help").stdout, re.MULTILINE)
+    assert {"run", "report", "explain"} <= set(commands)
+    for name in commands:
+        assert f"whyoom {name}" in whyoom(tmp_path, name, "--help").stdout.partition("examples:")[2]
