@@ -9,6 +9,7 @@
 #include "probe/record/roles.h"
 #include "probe/record/system.h"
 #include "probe/trace/events.h"
+#include "probe/trial.h"
 
 enum {
     EARLY_ROLE_SCANS = 4,
@@ -101,5 +102,6 @@ bool wo_do_chores(wo_thread *thread, unsigned due) {
         write = true;
     }
     if (due & WO_DUE_CLOCK) write |= keep_time() | wo_file_is_stale();
+    if (due & WO_DUE_TRIAL) write |= wo_trial_review();
     return write;
 }

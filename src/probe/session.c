@@ -10,6 +10,7 @@
 #include "probe/record/archive.h"
 #include "probe/record/file.h"
 #include "probe/trace/forks.h"
+#include "probe/trial.h"
 
 static const char NO_MEMORY[] = "there was no memory left for it";
 
@@ -184,6 +185,7 @@ static void start(void *argument) {
     wo_probe.new_parameters = 1;
     main_thread = pthread_self();
     wo_file_begin(options->folder, options->helper);
+    wo_trial_begin(options->folder, options->helper);
     patch_libraries();
     wo_probe.on = true;
     if (wo_torch_is_hooked())
@@ -202,6 +204,7 @@ static void restart(void *Py_UNUSED(unused)) {
     wo_probe.backwards_running = 0;
     main_thread = pthread_self();
     wo_file_begin_again();
+    wo_trial_begin_again();
     wo_probe.on = true;
 }
 

@@ -211,6 +211,30 @@ typedef struct {
     int64_t tensors, tensors_high, host, resident, reserved;
 } wo_moment_row;
 
+/* The next three tables are filled only for `whyoom fit`. */
+enum { WO_TRIAL_RUNNING, WO_TRIAL_ENOUGH, WO_TRIAL_FULL };
+
+typedef struct {
+    int64_t state;
+    int64_t work_tick; /* just before a model first ran; -1 if none has */
+    int64_t trains;    /* 1 if a step is a backward(), 0 if it is a model's call */
+} wo_trial_row;
+
+typedef struct {
+    int64_t tick; /* where it ended */
+} wo_step_row;
+
+enum { WO_FREED_LATER, WO_FREED_BY_ITS_OPERATION, WO_FREED_IN_BACKWARD };
+
+/* One storage's life. Rows are in the order of birth. */
+typedef struct {
+    int64_t born, freed; /* ticks: it was freed after that allocation, or never if 0 */
+    int64_t size, device, site;
+    int64_t flags, role; /* WO_BLOCK_ and WO_PART_ */
+    int64_t operation;   /* the same for all that one call into PyTorch made */
+    int64_t end;         /* WO_FREED_ */
+} wo_life_row;
+
 #define WO_TABLES(TABLE)             \
     TABLE(wo_process_row, processes) \
     TABLE(wo_site_row, sites)        \
@@ -224,6 +248,9 @@ typedef struct {
     TABLE(wo_share_row, shares)      \
     TABLE(wo_oom_row, ooms)          \
     TABLE(wo_churn_row, churns)      \
-    TABLE(wo_moment_row, moments)
+    TABLE(wo_moment_row, moments)    \
+    TABLE(wo_trial_row, trials)      \
+    TABLE(wo_step_row, steps)        \
+    TABLE(wo_life_row, lives)
 
 #endif

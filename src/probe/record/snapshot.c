@@ -9,6 +9,7 @@
 #include "probe/record/roles.h"
 #include "probe/record/sources.h"
 #include "probe/record/system.h"
+#include "probe/trace/lives.h"
 
 enum { MOST_SHARES = 400, CARD_INTERVAL_US = 5000000 };
 
@@ -110,6 +111,7 @@ static uint8_t *mark_sites(uint32_t count) {
     WO_EACH (share, wo_archive.shares) MARK(share->site, CITED);
     WO_EACH (census, wo_archive.censuses) MARK(census->site, CITED);
     WO_EACH (churn, wo_archive.churns) MARK(churn->site, CITED);
+    WO_EACH (life, wo_archive.lives) MARK(life->site, CITED | QUOTED);
     WO_EACH (oom, wo_archive.ooms) MARK(oom->site, CITED | QUOTED);
     WO_EACH (holder, wo_archive.holders) {
         MARK(holder->made_site, CITED | QUOTED);
@@ -171,5 +173,6 @@ void wo_snapshot(void) {
     find_release_site(process);
     add_devices();
     add_loops();
+    wo_lives_copy(&wo_archive);
     add_sites();
 }

@@ -1,5 +1,6 @@
 #include "probe/trace/events.h"
 
+#include "probe/trace/lives.h"
 #include "probe/trace/loops.h"
 #include "probe/trace/passes.h"
 
@@ -41,6 +42,7 @@ static void begin_forward(wo_thread *thread) {
     if (forwards == 3) WO_STORE(ledger->warm_tick, WO_LOAD(ledger->forward_tick));
     WO_STORE(ledger->forward_tick, WO_LOAD(ledger->tick));
     count_work(thread);
+    wo_lives_forward(thread);
     if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
 }
 
@@ -102,6 +104,7 @@ static void enter_block(wo_thread *thread, wo_block *block) {
         return;
     }
     wo_site_gain(block, first);
+    wo_lives_add(thread, block);
     if (!thread) return;
     if (is_growing_input(thread, wo_site_at(block->site))) thread->due |= WO_DUE_CENSUS;
     if (WO_LOAD(wo_probe.ledger.moment_high) > WO_LOAD(wo_probe.clock_held))
@@ -122,8 +125,10 @@ void wo_on_tensor_freed(const void *address) {
     entry self = enter();
     bool in_backward = wo_in_backward(self.thread);
     wo_block block;
-    if (wo_ledger_remove(&wo_probe.ledger, (uintptr_t)address, in_backward, &block))
+    if (wo_ledger_remove(&wo_probe.ledger, (uintptr_t)address, in_backward, &block)) {
         wo_site_lose(&block, in_backward);
+        wo_lives_end(self.thread, &block);
+    }
     leave(self);
 }
 
@@ -218,5 +223,6 @@ void wo_on_backward_end(void) {
     WO_ADD(wo_probe.backwards_running, -1);
     if (!thread || --thread->backward_depth) return;
     thread->due |= WO_DUE_BACKWARD;
+    wo_lives_backward(thread);
     if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
 }

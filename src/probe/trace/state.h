@@ -19,6 +19,7 @@ enum {
     WO_DUE_GAUGES = 16,   /* those that take a system call */
     WO_DUE_BACKWARD = 32, /* one has ended */
     WO_DUE_WRITE = 64,
+    WO_DUE_TRIAL = 4096,   /* a traced step has ended */
     WO_DUE_OOM = 128,      /* for any thread */
     WO_DUE_LIBRARIES = 256 /* for any thread: something was imported */
 };

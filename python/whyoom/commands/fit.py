@@ -1,0 +1,89 @@
+"""`whyoom fit`: would the program fit on a given card?"""
+
+import argparse
+import json
+import os
+import re
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from whyoom import _fit
+from whyoom.cards import Card, parse_card
+from whyoom.commands.options import Commands, add_command, check_writable, write_json
+from whyoom.errors import WhyoomError
+from whyoom.program import add_program_arguments, program_from
+from whyoom.signals import exit_like
+from whyoom.trials import run_trial
+from whyoom.views.console import open_console
+from whyoom.views.fit import list_assumptions, show_fit
+
+_MOST_STEPS = 100_000
+_SETTINGS_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "fit",
+        "Run a few steps of a program, with or without a GPU, and say whether it fits on a card.",
+        "whyoom fit --gpu 8GiB train.py --batch-size 64",
+        "whyoom fit --gpu 'RTX 4090' -m package.train",
+        "whyoom fit --gpu A100-80GB --steps 500 -- torchrun --nproc-per-node 2 train.py",
+    )
+    parser.add_argument(
+        "--gpu", required=True, type=parse_card, metavar="SIZE_OR_NAME", help="the card to fit on"
+    )
+    parser.add_argument(
+        "--steps", type=_parse_steps, metavar="N", help="run this many steps, not just a few"
+    )
+    add_program_arguments(parser)
+    parser.set_defaults(handler=_answer)
+
+
+def _parse_steps(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,6}", text) or not 2 <= int(text) <= _MOST_STEPS:
+        raise WhyoomError(f"--steps takes a whole number from 2 to {_MOST_STEPS}, not {text!r}")
+    return int(text)
+
+
+def _judge(folder: Path, card: Card) -> dict[str, Any]:
+    settings = next(filter(None, map(os.environ.get, _SETTINGS_VARIABLES)), "").replace(" ", "")
+    split = re.search(r"max_split_size_mb:([0-9]{1,9})", settings)
+    allocator: dict[str, Any] = {
+        "expandable": "expandable_segments:True" in settings,
+        "max_split_size": max(int(split[1]), 20) << 20 if split else 0,
+    }
+    try:
+        recordings = [path.read_bytes() for path in sorted(folder.glob("*.whyoom"))]
+        fit = json.loads(
+            _fit.verdict(recordings, card.capacity, generation=card.generation, **allocator)
+        )
+    except (OSError, ValueError) as error:
+        raise WhyoomError(f"cannot read the trace of the run: {error}") from error
+    return {**fit, "card": card.name, "allocator": allocator} if fit else {}
+
+
+def _answer(arguments: argparse.Namespace) -> int:
+    program = program_from(arguments)
+    check_writable(arguments.json)
+    with tempfile.TemporaryDirectory(prefix="whyoom-", ignore_cleanup_errors=True) as folder:
+        status = run_trial(program.command, Path(folder), arguments.gpu.capacity, arguments.steps)
+        fit = _judge(Path(folder), arguments.gpu)
+    if status in (-signal.SIGINT, -signal.SIGTERM):
+        return exit_like(status)
+    cut_short = status != 0 and (not fit or fit["trial"]["end"] == "ended")
+    # What a failed run had taken until then can still rule the card out.
+    if cut_short and not (fit and fit["low"] > fit["capacity"]):
+        how = f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"
+        raise WhyoomError(f"the program {how} before enough steps had run, so there is no answer")
+    if not fit:
+        raise WhyoomError("the program made no PyTorch tensors, so there is nothing to fit")
+    if cut_short:
+        fit["trial"]["end"] = "failed"
+    fit["assumptions"] = list_assumptions(fit)
+    write_json(arguments.json, {"format": 1, "command": program.command, "fit": fit})
+    show_fit(open_console(sys.stderr), fit)
+    return 0
