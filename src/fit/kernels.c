@@ -60,6 +60,9 @@ static bool fuse_attention(wo_plan *plan, operation call) {
     int64_t scores = bytes_of(results[first]), from = results[first]->freed;
     int64_t until = results[first + 2]->freed;
     for (size_t i = first; i < first + 3; i++) leave_out(results[i]);
+    /* Uncopied values keep alive what they are a view of, and the queries and keys with it. Of the
+     * scaled copies of those two, one then stands for the output, which the fused kernel keeps. */
+    if (first == 1 && first + 3 < count) leave_out(results[first + 3]);
     for (wo_life_row *life = call.begin; life < call.end; life++)
         if (!is_result(life)) leave_out(life);
     const wo_life_row *end = plan->lives.at + plan->lives.len;
@@ -71,21 +74,25 @@ static bool fuse_attention(wo_plan *plan, operation call) {
     return true;
 }
 
+static bool is_workspace(const wo_life_row *life, int64_t largest) {
+    return is_result(life) && life->size > largest / 4 && life->flags & WO_BLOCK_TRACKED;
+}
+
 /* For each layer oneDNN keeps a workspace of some 15 times the layer's output. cuDNN's reserve has
  * to hold the four gates and the two states, and it takes scratch space besides. */
 static bool shrink_lstm(operation call, wo_reading reading) {
     static const int64_t FIFTEENTHS[WO_READINGS] = {5, 7, 15};
-    int64_t largest = 0;
-    bool found = false;
+    enum { MOST_RESULTS_PER_LAYER = 16 };
+    int64_t largest = 0, results = 0, layers = 0;
     for (wo_life_row *life = call.begin; life < call.end; life++)
-        if (is_result(life)) largest = WO_MAX(largest, life->size);
-    for (wo_life_row *life = call.begin; life < call.end; life++) {
-        if (!is_result(life) || life->size <= largest / 4 || !(life->flags & WO_BLOCK_TRACKED))
-            continue;
-        life->size = life->size / 15 * FIFTEENTHS[reading];
-        found = true;
-    }
-    return found;
+        if (is_result(life)) largest = WO_MAX(largest, life->size), results++;
+    for (wo_life_row *life = call.begin; life < call.end; life++)
+        layers += is_workspace(life, largest);
+    /* Without oneDNN the CPU keeps tensors for each time step, and no workspace. */
+    if (!layers || results > MOST_RESULTS_PER_LAYER * layers) return false;
+    for (wo_life_row *life = call.begin; life < call.end; life++)
+        if (is_workspace(life, largest)) life->size = life->size / 15 * FIFTEENTHS[reading];
+    return true;
 }
 
 /* On CUDA an optimizer works on all parameters at once. Where the CPU's loop makes temporaries on

@@ -143,6 +143,7 @@ static void write_trial(wo_buffer *out, const estimate *self) {
     wo_json_text(out, "end",
                  trial->state == WO_TRIAL_ENOUGH ? "stopped"
                  : trial->state == WO_TRIAL_FULL ? "trace-full"
+                 : was_cut_short(recording)      ? "unfinished"
                                                  : "ended");
     wo_json_int(out, "workspaces", self->workspaces);
     wo_json_int(out, "left_on_host", self->left_on_host);

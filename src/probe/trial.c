@@ -19,7 +19,7 @@ enum {
     LEAST_FORWARDS = 24,
     RISING_FORWARDS = 400,
     MOST_FORWARDS = 4000, /* while an optimizer is waiting for its first backward() */
-    LAUNCHER_SECONDS = 30,
+    LAUNCHER_SECONDS = 90,
 };
 
 static char run_folder[WO_PATH_SIZE];

@@ -49,11 +49,26 @@ def inference(batch):
     return model, None, lambda: torch.randn(640 * batch, 64)
 
 
+def card_figures():
+    signs = {"alloc": 1, "free_requested": -1}
+    trace = torch.cuda.memory._snapshot()["device_traces"][0]
+    changes = [signs.get(event["action"], 0) * event["size"] for event in trace]
+    return {
+        "card": torch.cuda.get_device_name(),
+        "torch": torch.__version__,
+        "allocated": torch.cuda.max_memory_allocated(),
+        "reserved": torch.cuda.max_memory_reserved(),
+        "last_step_mib": [round(change / 2**20, 2) for change in changes if abs(change) >= 2**20],
+    }
+
+
 def main(name, batch):
     model, make_optimizer, make_batch = globals()[name](int(batch))
     model.to(device)
     optimizer = make_optimizer and make_optimizer(model.parameters(), lr=1e-4)
-    for _ in range(4):
+    for step in range(4):
+        if step == 3 and device == "cuda":
+            torch.cuda.memory._record_memory_history(context=None)
         with torch.set_grad_enabled(bool(optimizer)):
             scores = model(make_batch().to(device))
         if optimizer:
@@ -62,13 +77,7 @@ def main(name, batch):
             nn.functional.cross_entropy(scores, labels).backward()
             optimizer.step()
     if device == "cuda":
-        peaks = {
-            "allocated": torch.cuda.max_memory_allocated(),
-            "reserved": torch.cuda.max_memory_reserved(),
-        }
-        print(
-            json.dumps(peaks | {"card": torch.cuda.get_device_name(), "torch": torch.__version__})
-        )
+        print(json.dumps(card_figures()))
 
 
 main(*sys.argv[1:])

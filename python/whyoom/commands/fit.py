@@ -74,7 +74,7 @@ def _answer(arguments: argparse.Namespace) -> int:
         fit = _judge(Path(folder), arguments.gpu)
     if status in (-signal.SIGINT, -signal.SIGTERM):
         return exit_like(status)
-    cut_short = status != 0 and (not fit or fit["trial"]["end"] == "ended")
+    cut_short = status != 0 and (not fit or fit["trial"]["end"] in ("ended", "unfinished"))
     # What a failed run had taken until then can still rule the card out.
     if cut_short and not (fit and fit["low"] > fit["capacity"]):
         how = f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"
@@ -83,6 +83,8 @@ def _answer(arguments: argparse.Namespace) -> int:
         raise WhyoomError("the program made no PyTorch tensors, so there is nothing to fit")
     if cut_short:
         fit["trial"]["end"] = "failed"
+    elif fit["trial"]["end"] == "unfinished":
+        fit["trial"]["end"] = "stopped"
     fit["assumptions"] = list_assumptions(fit)
     write_json(arguments.json, {"format": 1, "command": program.command, "fit": fit})
     show_fit(open_console(sys.stderr), fit)
