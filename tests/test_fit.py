@@ -129,10 +129,12 @@ def test_inference_is_stopped_with_its_workers_whose_transforms_are_no_steps(tmp
 def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
     source = """
     import os, torch
+    barrier = torch.multiprocessing.get_context("fork").Barrier(2)
     def train(rank):
         open(f"{os.getpid()}.pid", "w").close()
         model = torch.nn.Linear(1024, 1024 * (rank + 1), bias=False)
         while True:
+            barrier.wait()
             model.zero_grad()
             model(torch.ones(8, 1024)).sum().backward()
     torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")

@@ -7,7 +7,7 @@ from whyoom.errors import WhyoomError
 from whyoom.sizes import parse_size
 
 # By major compute capability: the GB on the box of each version, the smallest first.
-_SIZES = {
+_SIZES: dict[int, dict[str, tuple[int, ...]]] = {
     6: {
         "GTX 1060": (3, 6),
         "GTX 1070": (8,),

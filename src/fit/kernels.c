@@ -85,7 +85,10 @@ static bool shrink_lstm(operation call, wo_reading reading) {
     enum { MOST_RESULTS_PER_LAYER = 16 };
     int64_t largest = 0, results = 0, layers = 0;
     for (wo_life_row *life = call.begin; life < call.end; life++)
-        if (is_result(life)) largest = WO_MAX(largest, life->size), results++;
+        if (is_result(life)) {
+            largest = WO_MAX(largest, life->size);
+            results++;
+        }
     for (wo_life_row *life = call.begin; life < call.end; life++)
         layers += is_workspace(life, largest);
     /* Without oneDNN the CPU keeps tensors for each time step, and no workspace. */

@@ -90,7 +90,9 @@ static bool is_worse(const estimate *self, const estimate *other) {
     int64_t step = self->fills_at[WO_LIKELY], others = other->fills_at[WO_LIKELY];
     if (!self->device != !other->device) return self->device;
     if (step != others) return step && (!others || step < others);
-    return self->needs[WO_LIKELY] > other->needs[WO_LIKELY];
+    if (self->needs[WO_LIKELY] != other->needs[WO_LIKELY])
+        return self->needs[WO_LIKELY] > other->needs[WO_LIKELY];
+    return self->demands[WO_LIKELY].allocated > other->demands[WO_LIKELY].allocated;
 }
 
 /* Fewer tensors can fragment worse, so the readings need not come out in order. */

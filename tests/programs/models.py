@@ -52,7 +52,7 @@ def inference(batch):
 def card_figures():
     signs = {"alloc": 1, "free_requested": -1}
     trace = torch.cuda.memory._snapshot()["device_traces"][0]
-    changes = [signs.get(event["action"], 0) * event["size"] for event in trace]
+    changes = [signs.get(event["action"], 0) * event.get("size", 0) for event in trace]
     return {
         "card": torch.cuda.get_device_name(),
         "torch": torch.__version__,

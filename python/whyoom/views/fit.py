@@ -87,9 +87,9 @@ def _assumptions(fit: Fit) -> Iterator[str]:
     else:
         yield "That card picks the same kernels and workspaces as the one that this ran on."
     if allocator["expandable"]:
-        yield "The allocator has expandable_segments:True, as set here."
+        yield "The allocator has expandable_segments:True."
     if allocator["max_split_size"]:
-        yield f"The allocator has max_split_size_mb:{allocator['max_split_size'] >> 20}, as set here."
+        yield f"The allocator has max_split_size_mb:{allocator['max_split_size'] >> 20}."
     if trial["end"] != "ended":
         yield "No later step, longer batch or evaluation needs more. --steps N looks further."
 
@@ -116,14 +116,17 @@ def _measured(trial: dict[str, Any]) -> str:
     return text
 
 
-def _growth(growth: dict[str, Any]) -> str:
+def _growth(fit: Fit) -> str:
+    growth, on_cpu = fit["growth"], fit["trial"]["ran_on"] == "cpu"
     text = f"{format_size(_rough(growth['bytes_per_step']))} a step."
     if growth["fills_at_step"]:
-        latest = f"{_step(growth['latest'])}" if growth["latest"] else "never"
+        latest = _step(growth["latest"]) if growth["latest"] else "never"
         text += (
             f" At that rate the card is full between step {_step(growth['earliest'])} and {latest}."
         )
-    return f"{text} `whyoom run` says what holds it; what the program moves with .cpu() does not count."
+    if on_cpu:
+        text += " If the program moves it off with .cpu(), it does not count."
+    return f"{text} `whyoom run` says what holds it."
 
 
 def show_fit(console: Console, fit: Fit) -> None:
@@ -135,7 +138,7 @@ def show_fit(console: Console, fit: Fit) -> None:
     shown = [(_rough(size), name) for size, name in rows if size * 200 >= fit["likely"]]
     title = f"most likely about {format_size(_rough(fit['likely']))} at the peak:"
     print_sizes(console, title, sorted(shown, reverse=True), fit["likely"])
-    notes = [("growth", _growth(fit["growth"]))] if fit["growth"] else []
+    notes = [("growth", _growth(fit))] if fit["growth"] else []
     notes.append(("measured", _measured(fit["trial"])))
     notes += [("" if i else "assumed", text) for i, text in enumerate(fit["assumptions"])]
     print_notes(console, notes)

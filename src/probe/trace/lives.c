@@ -14,18 +14,21 @@ static wo_progress progress;
 static long updated_step;
 static bool in_forward; /* a model has been called, so its next call ends a step */
 
-static void insert(const wo_block *block, long operation) {
+static wo_life_row new_life(const wo_block *block, long operation) {
+    return (wo_life_row){.born = (int64_t)block->birth,
+                         .size = (int64_t)block->size,
+                         .device = (int64_t)block->device,
+                         .site = block->site,
+                         .flags = (int64_t)block->flags,
+                         .role = (int64_t)block->role,
+                         .operation = operation};
+}
+
+static void insert(wo_life_row life) {
     size_t place = life_count++;
     /* Threads may arrive here in another order than they took their ticks. */
-    for (; place && lives[place - 1].born > (int64_t)block->birth; place--)
-        lives[place] = lives[place - 1];
-    lives[place] = (wo_life_row){.born = (int64_t)block->birth,
-                                 .size = (int64_t)block->size,
-                                 .device = block->device,
-                                 .site = block->site,
-                                 .flags = block->flags,
-                                 .role = block->role,
-                                 .operation = operation};
+    for (; place && lives[place - 1].born > life.born; place--) lives[place] = lives[place - 1];
+    lives[place] = life;
 }
 
 static int by_birth(const void *left, const void *right) {
@@ -38,13 +41,7 @@ static wo_life_row *life_of(const wo_block *block) {
 }
 
 static void inherit(const wo_block *block, void *Py_UNUSED(unused)) {
-    if (life_count == MOST_LIVES / 2) return;
-    lives[life_count++] = (wo_life_row){.born = (int64_t)block->birth,
-                                        .size = (int64_t)block->size,
-                                        .device = block->device,
-                                        .site = block->site,
-                                        .flags = block->flags,
-                                        .role = block->role};
+    if (life_count < MOST_LIVES / 2) lives[life_count++] = new_life(block, 0);
 }
 
 void wo_lives_start(void) {
@@ -80,7 +77,7 @@ static void note_role(const wo_block *block, void *Py_UNUSED(unused)) {
     if (!block->role) return;
     wo_acquire(&lock);
     wo_life_row *life = life_of(block);
-    if (life) life->role = block->role;
+    if (life) life->role = (int64_t)block->role;
     wo_release(&lock);
 }
 
@@ -123,7 +120,7 @@ void wo_lives_add(wo_thread *thread, const wo_block *block) {
                  block->flags & (WO_BLOCK_FORWARD | WO_BLOCK_TRACKED | WO_BLOCK_BACKWARD);
     wo_acquire(&lock);
     if (life_count == MOST_LIVES) progress.full = true;
-    if (!progress.full) insert(block, thread ? thread->operations : 0);
+    if (!progress.full) insert(new_life(block, thread ? thread->operations : 0));
     if (progress.full && thread) thread->due |= WO_DUE_TRIAL;
     if (works) trial.work_tick = (int64_t)block->birth - 1;
     if (block->flags & WO_BLOCK_OPTIMIZER) note_update();
@@ -140,13 +137,13 @@ void wo_lives_end(const wo_thread *thread, const wo_block *block) {
     wo_life_row *life = progress.full ? NULL : life_of(block);
     if (life) {
         life->freed = WO_LOAD(wo_probe.ledger.tick);
-        life->role = block->role;
+        life->role = (int64_t)block->role;
         if (wo_in_backward(thread))
             life->end = WO_FREED_IN_BACKWARD;
+        else if (block->flags & WO_BLOCK_BACKWARD)
+            note_update();
         else if (thread && thread->operations == life->operation)
             life->end = WO_FREED_BY_ITS_OPERATION;
-        else if (block->role == WO_PART_GRADIENTS)
-            note_update();
     }
     wo_release(&lock);
 }
