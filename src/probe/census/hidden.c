@@ -114,6 +114,7 @@ static void follow_array(const walk *self, uint32_t id, PyObject *object) {
 static bool follow_saved(walk *self, uint32_t id, PyObject *slot) {
     PyObject *getter = wo_dict_item(Py_TYPE(slot)->tp_dict, "data");
     self->saved_tensors_hidden = !getter;
+    if (!getter) return wo_old_slot_is_full(slot, wo_probe.empty_tensor);
     PyObject *saved = wo_ask(getter, slot);
     wo_heap_refer(self->heap, id, saved);
     return saved;
@@ -139,8 +140,7 @@ static void follow_autograd(walk *self, uint32_t id, PyObject *node) {
     wo_node *entry = &heap->nodes.at[id];
     entry->detail = kind->variable ? 0 : wo_ask_number(kind->sequence, node);
     if (kind->variable) entry->flags |= WO_NODE_LEAF;
-    if (kind->saved.len && !self->saved_tensors_hidden)
-        entry->flags |= saving ? WO_NODE_SAVING : WO_NODE_SPENT;
+    if (kind->saved.len) entry->flags |= saving ? WO_NODE_SAVING : WO_NODE_SPENT;
 }
 
 typedef struct {
@@ -158,7 +158,7 @@ static void match_block(const wo_block *block, void *argument) {
     uint32_t node = (uint32_t)wo_map_get(&self->by_sequence, made_by + 1);
     if (!node) return;
     link_storage(self->heap, node, block, 0);
-    self->heap->nodes.at[node].flags |= WO_NODE_SAVING;
+    if (!self->all) self->heap->nodes.at[node].flags |= WO_NODE_SAVING;
 }
 
 /* Some nodes do not show what they saved. A storage that nothing else explains then goes to the

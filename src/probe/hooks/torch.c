@@ -133,6 +133,8 @@ wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {
     if (!safe_point) {
         safe_point = at_safe_point;
         count_exceptions = wo_find_function("libc10.so", "_ZSt19uncaught_exceptionsv");
+        wo_probe.empty_tensor = (const void *)wo_find_function(
+            "libc10.so", "_ZN3c1019UndefinedTensorImpl10_singletonE");
         wo_probe.peek_sequence = (uint64_t (*)(void))wo_find_function(
             "libtorch_cpu.so", "_ZN2at15sequence_number4peekEv");
     }

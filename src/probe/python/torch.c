@@ -67,6 +67,13 @@ uintptr_t wo_tensor_address(PyObject *tensor) {
     return skipped ? data - skipped * wo_ask_number(ask->element_size, tensor) : data;
 }
 
+/* The slot is pybind11's wrapper, which starts with a pointer to a SavedVariable, and that starts
+ * with its tensor. Only finished releases come here, so the layout cannot change. */
+bool wo_old_slot_is_full(PyObject *slot, const void *empty_tensor) {
+    const void *const *variable = *(const void *const *const *)(slot + 1);
+    return empty_tensor && variable && *variable != empty_tensor;
+}
+
 long wo_reserved_bytes(int card) {
     PyObject *function = wo_module_item("torch._C", "_cuda_memoryStats");
     PyObject *stats =

@@ -31,6 +31,7 @@ typedef struct {
     _Atomic(const char *) failure; /* why a hook could not go on */
     void (*wake_main_thread)(void);
     uint64_t (*peek_sequence)(void);
+    const void *empty_tensor;
 
     wo_counter forwards, backwards, work;
     wo_counter backwards_running;
