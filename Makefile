@@ -5,10 +5,10 @@ GPU_JOBS ?= 4
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-C_FILES = $(shell find src tests bench -name '*.[ch]')
+C_FILES = $(shell find src tests bench fuzz -name '*.[ch]')
 INSTALL = pip install -q --no-build-isolation --no-deps -Ccmake.define.WHYOOM_WERROR=ON
 
-.PHONY: demo test-gpu build test test-c test-python lint format system-packages
+.PHONY: bench fuzz matrix wheel demo test-gpu build test test-c test-python lint format system-packages
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -33,6 +33,19 @@ test: lint test-c test-python
 test-gpu:
 	$(PYTHON) -m $(INSTALL) --upgrade --target build/gpu .
 	PYTHONPATH=$(abspath build/gpu) $(PYTHON) -m pytest -q -m gpu -n $(GPU_JOBS) tests/test_gpu*.py
+
+# Likewise. `make bench BENCH=--help` lists the options.
+bench:
+	$(PYTHON) -m $(INSTALL) --upgrade --target build/bench .
+	PYTHONPATH=$(abspath build/bench) $(PYTHON) bench/costs.py $(BENCH)
+
+matrix:
+	scripts/matrix $(PAIRS)
+
+wheel: $(VENV)/.dev
+	rm -rf build/wheel
+	pip wheel -q --no-build-isolation --no-deps -Ccmake.define.WHYOOM_WERROR=ON -w build/wheel .
+	auditwheel repair -w dist build/wheel/*.whl
 
 test-c: $(VENV)/.dev system-packages
 	cmake -S . -B build/tests -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=address,undefined

@@ -1,0 +1,201 @@
+"""What whyoom costs, beside other recorders. docs/performance.md explains each row.
+
+Each section is a generator: it queues its runs, yields once, and then prints its rows.
+"""
+
+import argparse
+import json
+import os
+import random
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from runs import BENCH, WHYOOM, python, run
+
+MB = 1e6
+RANKS = 256
+BLOCKS = 1_000_000
+SOAK_STEPS = 1_000_000
+# The other recorders are far from 1, so fewer pairs place them.
+ROUNDS_PER_RIVAL = 4
+
+
+def row(label, values, unit="", remark=""):
+    """The median, a bootstrapped 90% interval for it, and the range."""
+    values, draw = list(values), random.Random(0)
+    spread = ""
+    if len(values) > 4:
+        medians = sorted(median(draw.choices(values, k=len(values))) for _ in range(1000))
+        spread = f"90% {medians[50]:.3f}..{medians[949]:.3f}, "
+    if len(values) > 1:
+        spread = f"({spread}range {min(values):.3f}..{max(values):.3f}, n={len(values)})"
+    print(f"{label:<50}{median(values):9.3f} {unit:<3}{spread} {remark}".rstrip(), flush=True)
+
+
+def run_round(tools, number, *program, card=False):
+    """Back to back, and in the opposite order from one round to the next."""
+    return {tool: run(tool, *program, card=card) for tool in tools[:: -1 if number % 2 else 1]}
+
+
+def results(futures):
+    return [future.result() for future in futures]
+
+
+def loops(pool, options):
+    rivals = ["torch.profiler"]
+    rivals += ["memray"] if find_spec("memray") else []
+    rivals += ["_record_memory_history"] if options.card else []
+    rivals = [] if options.no_rivals else rivals
+    queued = {name: [] for name in options.workloads}
+    for number in range(options.pairs):
+        tools = ["whyoom", "plain", *([] if number % ROUNDS_PER_RIVAL else rivals)]
+        for name, rounds in queued.items():
+            script = f"workloads/{name}.py"
+            rounds.append(pool.submit(run_round, tools, number, script, card=options.card))
+    yield
+    outside = []
+    for name, futures in queued.items():
+        rounds = results(futures)
+        row(f"{name}: plain loop", (r["plain"].figures["loop_seconds"] for r in rounds), "s")
+        for tool in ["whyoom", *rivals]:
+            pairs = [(r[tool], r["plain"]) for r in rounds if tool in r]
+            ratios = [a.figures["loop_seconds"] / b.figures["loop_seconds"] for a, b in pairs]
+            written = max(a.written for a, _ in pairs)
+            remark = f"wrote {written / MB:.2f} MB" if written else ""
+            if tool == "whyoom":
+                censuses = max(a.report["processes"][0]["censuses"] for a, _ in pairs)
+                remark += f", up to {censuses} censuses"
+                outside += [
+                    (a.seconds - a.figures["loop_seconds"])
+                    - (b.seconds - b.figures["loop_seconds"])
+                    for a, b in pairs
+                ]
+            row(f"{name}: {tool} over plain", ratios, "x", remark)
+    row("start-up and report, added", outside, "s")
+
+
+def leak(pool, options):
+    program = ("subjects/leak.py", options.leak_seconds)
+    queued = [
+        [pool.submit(run, tool, *program, card=options.card) for tool in ("whyoom", "plain")]
+        for _ in range(options.leak_pairs)
+    ]
+    yield
+    pairs = [results(pair) for pair in queued]
+    if not all(ours.report["findings"] for ours, _ in pairs):
+        raise RuntimeError("the leak was not found")
+    ratios = [a.figures["step_seconds"] / b.figures["step_seconds"] for a, b in pairs]
+    row(f"leak for {options.leak_seconds:g} s: whyoom over plain", ratios, "x")
+    processes = [ours.report["processes"][0] for ours, _ in pairs]
+    counted = f"in up to {max(process['censuses'] for process in processes)}"
+    row("leak: time in censuses", (p["census_ms"] / 1000 for p in processes), "s", counted)
+    row("leak: the recording", (ours.written / MB for ours, _ in pairs), "MB")
+
+
+def census(pool, options):
+    models = ["transformers.models.bert.modeling_bert"] if find_spec("transformers") else []
+    heaps = {f"{count:,} nodes": [[count]] for count in (10 * options.nodes, options.nodes)}
+    heaps |= {"torch": [[0]] * 3} | (
+        {"torch and transformers": [[0, *models]] * 3} if models else {}
+    )
+    queued = {
+        label: [pool.submit(run, "whyoom", "subjects/census.py", *words) for words in programs]
+        for label, programs in heaps.items()
+    }
+    yield
+    for label, futures in reversed(queued.items()):
+        runs = results(futures)
+        if failure := runs[0].report["processes"][0]["census_failure"]:
+            raise RuntimeError(f"the census with {label} failed: {failure}")
+        worst = {key: max(one.figures[key] for one in runs) for key in runs[0].figures}
+        remark = (
+            f"{worst['cpu_seconds']:.2f} s of CPU; its child took {worst['child_bytes'] / MB:.0f} "
+            f"MB, and {worst['kept_bytes'] / MB:.1f} MB stayed"
+        )
+        row(f"census with {label}", (one.figures["seconds"] for one in runs), "s", remark)
+
+
+def memory(pool, _):
+    queued = pool.submit(run_round, ["whyoom", "plain"], 0, "subjects/blocks.py", BLOCKS)
+    yield
+    ours, plain = (queued.result()[tool].figures for tool in ("whyoom", "plain"))
+    row("the probe's memory", [(ours["trained_bytes"] - plain["trained_bytes"]) / MB], "MB")
+    row(
+        f"and for each of {BLOCKS:,} live blocks", [ours["block_bytes"] - plain["block_bytes"]], "B"
+    )
+
+
+def ranks(pool, _):
+    queued = pool.submit(run, "whyoom", "subjects/leak.py", 5)
+    yield
+    (recording,) = queued.result().recordings
+    with tempfile.TemporaryDirectory() as folder:
+        for rank in range(RANKS):
+            Path(folder, f"{rank}.whyoom").write_bytes(recording)
+        _, seconds = python([*WHYOOM, "report", "--json", "report.json", "."], folder)
+        findings = json.loads(Path(folder, "report.json").read_text())["findings"]
+    row(f"report on {RANKS} copies of a leaking rank", [seconds], "s", f"findings: {len(findings)}")
+
+
+def soak(pool, _):
+    queued = pool.submit(run, "whyoom", "subjects/soak.py", SOAK_STEPS)
+    yield
+    done = queued.result()
+    for name in ("resident", "file"):
+        early, late = (done.figures[f"{name}_{part}"] / MB for part in (0, 9))
+        row(f"soak: {name} after {SOAK_STEPS:,} steps", [late], "MB", f"{early:.3f} after a tenth")
+    print(f"soak: {len(done.report['findings'])} findings in {done.seconds:.0f} s")
+
+
+# The longest runs are queued first.
+SECTIONS = {section.__name__: section for section in (leak, soak, census, loops, memory, ranks)}
+
+
+def parse_options():
+    workloads = sorted(path.stem for path in BENCH.glob("workloads/*.py"))
+    parser = argparse.ArgumentParser(
+        description="What whyoom costs.", formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="sections to run")
+    add("--workloads", nargs="+", choices=workloads, default=workloads, help="for the loops")
+    add("--pairs", type=int, default=12, help="pairs of runs for each workload")
+    add("--jobs", type=int, default=max(len(os.sched_getaffinity(0)) * 3 // 4, 1), help="at once")
+    add("--leak-pairs", type=int, default=2, help="pairs of leaking runs")
+    add("--leak-seconds", type=float, default=60, help="the length of each")
+    add("--nodes", type=int, default=1_000_000, help="for a census; another has ten times as many")
+    add("--card", action="store_true", help="run the loops and the leak on the CUDA card")
+    add("--no-rivals", action="store_true", help="leave the other recorders out")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    describe = (
+        "import sys, torch; print('Python', sys.version.split()[0], 'PyTorch', torch.__version__, "
+        + ("'on', torch.cuda.get_device_name())" if options.card else "'on the CPU')")
+    )
+    print(python(["-c", describe], BENCH, options.card)[0].strip(), f"with {options.jobs} jobs")
+    for optional in ("memray", "transformers"):
+        if not find_spec(optional):
+            print(f"{optional} is not installed, so its rows are left out")
+    failed = False
+    with ThreadPoolExecutor(options.jobs) as pool:
+        sections = [make(pool, options) for name, make in SECTIONS.items() if name in options.only]
+        for section in sections:
+            next(section)
+        for section in sections:
+            try:
+                next(section, None)
+            except RuntimeError as error:
+                print(f"{section.__name__} failed: {error}", flush=True)
+                failed = True
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
