@@ -4,6 +4,7 @@
 #include "probe/record/file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "analysis/thresholds.h"
 #include "probe/python/names.h"
@@ -71,13 +72,22 @@ static bool is_worth_writing(const wo_process_row *process) {
     return false;
 }
 
+static int create(const char *path) {
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
 static bool replace_file(const wo_buffer *bytes) {
     const wo_process_row *process = wo_archive_process();
     char path[PATH_MAX - 8], draft[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s-%ld-%ld.whyoom", run_folder,
              wo_string(&wo_archive, process->host), (long)process->pid, (long)process->started_ms);
     snprintf(draft, sizeof draft, "%s.part", path);
-    int file = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int file = create(draft);
+    /* Every write is whole, so nothing is lost if somebody has cleared the folder away. */
+    if (file < 0 && errno == ENOENT) {
+        mkdir(run_folder, 0777);
+        file = create(draft);
+    }
     if (file < 0) return false;
     int error = wo_buffer_write(bytes, file) ? 0 : errno;
     if (close(file) != 0 && !error) error = errno;
