@@ -50,6 +50,10 @@ bool wo_overrides_dispatch(PyObject *tensor);
 /* Where the tensor's storage starts; 0 if it has no memory of its own. */
 uintptr_t wo_tensor_address(PyObject *tensor);
 
+/* Before PyTorch 2.10 a `_raw_saved_` slot has no `data`. This says whether it still has a tensor,
+ * given the address of the one implementation that all empty tensors share. */
+bool wo_old_slot_is_full(PyObject *slot, const void *empty_tensor);
+
 /* What the caching allocator has reserved on a card that is in use, or -1 if it cannot say. */
 long wo_reserved_bytes(int card);
 
