@@ -57,6 +57,10 @@
 #define WO_NATIVE_RATE (8 * WO_KIB)
 #define WO_NATIVE_TOTAL (2 * WO_MIB)
 #define WO_NATIVE_SHARE 0.6
+/* It is taken for a cache of plans if this many new sizes of tensor came with it, each explaining
+ * no more than a plan takes, until it passes the total. */
+#define WO_NEW_SHAPES 4
+#define WO_PLAN_BYTES (512 * WO_KIB)
 #define WO_SHAPE_CACHE_TOTAL (1024 * WO_MIB)
 
 /* Inherited pages that a forked worker copies, and the least size of what it copies from. */
@@ -68,6 +72,9 @@
 
 /* Small growth is a finding after all in an unfinished job that it would end within this time. */
 #define WO_DOOMED_SECONDS (6 * 3600.0)
+
+/* A forecast follows resident memory, where that rises faster than the leak, from this rise on. */
+#define WO_RESIDENT_RISE (64 * WO_MIB)
 
 /* An out-of-memory error is put down to growth, to other processes or to fragmentation when that
  * makes up this share of the memory. */

@@ -17,6 +17,20 @@ static void consider(wo_forecast *forecast, const char *against, double free, do
         *forecast = (wo_forecast){against, WO_MAX(free, 0), steps, 0};
 }
 
+/* Small blocks that stay keep malloc from giving back the large ones between them, so resident
+ * memory can rise many times faster than the leak. Per pass, over the second half of the run. */
+static double resident_rate(const wo_recorded *process, const wo_loop_row *loop) {
+    const wo_moment_row *moments = process->recording.moments.at;
+    size_t last = process->recording.moments.len;
+    while (last && moments[last - 1].tick > loop->last_tick) last--;
+    if (last < 8) return 0;
+    const wo_moment_row *early = &moments[last / 2], *late = &moments[last - 1];
+    double rise = (double)late->resident - (double)early->resident;
+    double passes =
+        (double)loop->passes * (1 - (double)early->tick / (double)WO_MAX(late->tick, 1));
+    return rise >= WO_RESIDENT_RISE && passes >= 1 ? rise / passes : 0;
+}
+
 wo_forecast wo_forecast_for(const wo_finding *finding) {
     const wo_recorded *process = finding->process;
     const wo_loop_row *loop = finding->loop;
@@ -38,7 +52,8 @@ wo_forecast wo_forecast_for(const wo_finding *finding) {
                  (double)device->free + (double)device->reserved - (double)device->peak, tensors);
     if (process->row.memory_free)
         consider(&forecast, process->row.cgroup_bound ? "cgroup" : "machine",
-                 (double)process->row.memory_free, host + (on_card ? 0 : tensors));
+                 (double)process->row.memory_free,
+                 WO_MAX(host + (on_card ? 0 : tensors), resident_rate(process, loop)));
     forecast.seconds = forecast.steps * (double)loop->busy_us / 1e6 / (double)loop->passes;
     return forecast;
 }

@@ -35,7 +35,9 @@ static void judge_graph(const wo_recorded *process, const wo_census_row *census,
         return;
     double span = final_span(process, census, loop, holder);
     /* New parameters on every pass mean a deep model, and not time being unrolled. */
-    bool is_deep_model = loop->inner && 2 * holder->leaf_nodes >= holder->graph_passes;
+    bool is_deep_model =
+        (loop->inner || wo_graph_kind(process, holder, loop) == WO_GRAPH_UNROLLED) &&
+        2 * holder->leaf_nodes >= holder->graph_passes;
     if (span < WO_LONG_GRAPH_PASSES - 1 || is_deep_model) return;
     wo_finding finding = {.kind = wo_graph_kind(process, holder, loop),
                           .process = process,

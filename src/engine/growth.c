@@ -122,10 +122,10 @@ static void judge_rising(const comparison *self, const wo_holder_row *holder,
     /* A variable that each pass overwrites keeps nothing, unless what it has is old. */
     bool is_old = holder->tensor_passes >= 3 || holder->graph_passes >= 3 ||
                   holder->flags & WO_HOLDER_MULTIPLIES;
-    bool is_trifle =
-        wo_is_note(&finding) && (wo_rate(&finding) < WO_NOTE_RATE ||
-                                 (finding.kind == WO_SMALL_VALUES && !finding.tensor_rate &&
-                                  !wo_watched_site(self->process, holder)));
+    bool is_trifle = wo_is_note(&finding) &&
+                     (wo_rate(&finding) < WO_NOTE_RATE || holder->gain[WO_SUM_PARAMETERS] > 0 ||
+                      (finding.kind == WO_SMALL_VALUES && !finding.tensor_rate &&
+                       !wo_watched_site(self->process, holder)));
     if ((holder->root != WO_ROOT_TRANSIENT || is_old) && !is_trifle) WO_PUSH(*findings, finding);
 }
 

@@ -2,9 +2,6 @@
 #include "engine/blame.h"
 #include "engine/rules.h"
 
-/* A line whose tensors changed size this often makes a library plan for each new shape. */
-enum { MANY_SHAPES = 8 };
-
 typedef struct {
     const wo_recorded *process;
     const wo_loop_row *loop;
@@ -55,9 +52,11 @@ static const wo_holder_row *releasing_context(const inquiry *self, const wo_hold
     return NULL;
 }
 
+/* Libraries keep a plan for each shape that they meet, up to a limit of their own. */
 static bool shapes_vary(const inquiry *self, const wo_holder_row *native) {
-    const wo_site_row *made = wo_find_site(self->process, native->made_site);
-    return made && made->reshapes >= MANY_SHAPES;
+    double sizes = (double)self->census->new_sizes;
+    return sizes >= WO_NEW_SHAPES &&
+           (double)native->gain[WO_SUM_HOST_BYTES] <= sizes * WO_PLAN_BYTES;
 }
 
 /* An extension's object may own any amount of memory that only the samples show. */

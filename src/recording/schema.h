@@ -53,7 +53,7 @@ typedef struct {
     int64_t line, flags;
     int64_t loop; /* the innermost loop of this frame around the line */
     /* Of the tensors made here: */
-    int64_t live, high, high_tick, allocated, freed_in_backward, reshapes;
+    int64_t live, high, high_tick, allocated, freed_in_backward;
 } wo_site_row;
 
 typedef struct {
@@ -102,6 +102,7 @@ typedef struct {
     int64_t objects, nodes;
     int64_t host_gain; /* sampled, since the baseline */
     int64_t site;      /* where the program stood */
+    int64_t new_sizes; /* of tensors, seen for the first time since the baseline */
 } wo_census_row;
 
 /* How many passes a loop made between a census and its baseline. */

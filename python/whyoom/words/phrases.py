@@ -62,6 +62,10 @@ def holder_name(holder: Json) -> str:
         return "no Python object"
     if holder["root"] == "native":
         return f"atexit's callbacks{path[6:]}" if path.startswith("atexit") else f"C code -> {path}"
+    # A long way through a framework's private parts is not how its user thinks of it.
+    way, _, attribute = path.rpartition(".")
+    if holder["owner"] and holder["root"] == "variable" and way.count("._") >= 2:
+        return f"{holder['owner']}.{attribute}"
     return path or "unreachable objects"
 
 
@@ -93,14 +97,7 @@ class Phrases:
     @property
     def name(self) -> str:
         """The holder in a sentence: `self.history`, without the `[*]` of its items."""
-        if not self.first:
-            return "it"
-        name = holder_name(self.first).removesuffix("[*]")
-        way, _, attribute = name.rpartition(".")
-        # A way through a framework's private parts is not how its user thinks of it.
-        if "._" in way and self.first["owner"] and self.first["root"] == "variable":
-            name = f"{self.first['owner']}.{attribute}"
-        return f"`{name}`"
+        return f"`{holder_name(self.first).removesuffix('[*]')}`" if self.first else "it"
 
     @property
     def holder(self) -> str | None:

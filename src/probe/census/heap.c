@@ -51,6 +51,7 @@ static int64_t leaf_size(PyObject *object, wo_node *owner) {
 uint32_t wo_heap_refer(wo_heap *heap, uint32_t from, PyObject *object) {
     if (!object) return 0;
     int64_t size = leaf_size(object, &heap->nodes.at[from]);
+    if (size >= WO_LARGE_LEAF) size = -1;
     if (size > 0 && Py_REFCNT(object) <= size)
         add_bytes(heap, from, object, size / Py_REFCNT(object));
     if (size >= 0) return 0;

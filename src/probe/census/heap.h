@@ -12,6 +12,9 @@
 #include "base/map.h"
 #include "probe/census/pages.h"
 
+/* From this size on a string or the like is a node after all, so that it can be named. */
+enum { WO_LARGE_LEAF = 16384 };
+
 typedef enum {
     WO_NODE_OBJECT,
     WO_NODE_TENSOR,

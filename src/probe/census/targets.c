@@ -30,12 +30,12 @@ static bool add_place(const aiming *self, uint32_t id, bool multiplies) {
         return true;
     }
     if (!(node->flags & WO_NODE_ENTERS) || !(owner->flags & WO_NODE_ORIGINAL)) return false;
+    if (multiplies && step.kind != WO_STEP_ITEM && owner->kind != WO_NODE_VARIABLE) return false;
     if (step.kind == WO_STEP_CLOSURE) {
         add(self, WO_WATCH_OFFSET, node->object, offsetof(PyCellObject, ob_ref), step);
     } else if (step.kind == WO_STEP_GRADIENT) {
         add(self, WO_WATCH_GRADIENT, owner->object, 0, step);
-    } else if (multiplies && step.kind != WO_STEP_ITEM) {
-        return false;
+
     } else if (step.kind == WO_STEP_MEMBER) {
         add(self, WO_WATCH_OFFSET, owner->object, step.offset, step);
     } else if (step.name && step.kind != WO_STEP_LOCAL) {
@@ -49,7 +49,7 @@ static bool add_place(const aiming *self, uint32_t id, bool multiplies) {
 }
 
 void wo_add_targets(wo_survey *survey, const wo_holder *holder, size_t row) {
-    enum { MOST_HOPS = 4 };
+    enum { MOST_HOPS = 6 };
     aiming self = {survey, row};
     const wo_path *path = &survey->paths.all.at[holder->path];
     if (path->root == WO_ROOT_NATIVE && !path->parent && strcmp(path->step.text, "atexit") == 0)
@@ -70,7 +70,7 @@ void wo_add_targets(wo_survey *survey, const wo_holder *holder, size_t row) {
             if (survey->paths.of_node[above] == holder->path &&
                 survey->heap.nodes.at[above].flags & WO_NODE_ENTERS)
                 id = above;
-        for (int hop = 0; id && hop < MOST_HOPS && !add_place(&self, id, multiplies); hop++)
+        for (int hop = 0; id && hop < MOST_HOPS && !add_place(&self, id, multiplies && !hop); hop++)
             id = survey->claims.parents[id];
     }
 }

@@ -13,6 +13,7 @@ enum { MOST_BASELINES = 6, LEAST_PATIENCE = 3, MOST_PATIENCE = 64 };
 typedef struct {
     wo_loop *loop;
     wo_baseline baseline;
+    long sizes;
     WO_VEC(int64_t) passes; /* of every loop, at the time */
 } memory;
 
@@ -97,6 +98,7 @@ void wo_inquire(wo_loop *loop, int reason) {
     request.row = (wo_census_row){.id = ++wo_archive_process()->censuses,
                                   .loop = loop ? loop->row.id : 0,
                                   .reason = reason,
+                                  .new_sizes = wo_distinct_sizes() - before->sizes,
                                   .site = wo_current_site(),
                                   .tick = WO_LOAD(wo_probe.ledger.tick),
                                   .elapsed_us = wo_elapsed_us(),
@@ -117,6 +119,7 @@ void wo_inquire(wo_loop *loop, int reason) {
 
         WO_FREE(before->baseline.tallies);
         before->baseline = (wo_baseline){request.row.tick, host_bytes, answer.tallies};
+        before->sizes = wo_distinct_sizes();
         wo_loop_had_census(loop);
         WO_STORE(wo_probe.census_tick, request.row.tick);
     } else {

@@ -147,8 +147,7 @@ static void add_sites(void) {
                            .high = WO_LOAD(site->high),
                            .high_tick = WO_LOAD(site->high_tick),
                            .allocated = WO_LOAD(site->allocated),
-                           .freed_in_backward = WO_LOAD(site->freed_in_backward),
-                           .reshapes = WO_LOAD(site->reshapes)};
+                           .freed_in_backward = WO_LOAD(site->freed_in_backward)};
         WO_PUSH(wo_archive.sites, row);
         if (code->user || marks[id] & QUOTED) wo_cite(row.file, row.line, code->user);
         if (code->user && loop) wo_cite(row.file, loop->range.line, true);

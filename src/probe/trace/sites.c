@@ -88,6 +88,18 @@ uint32_t wo_site_above(uint32_t id, int depth) {
     return id;
 }
 
+static atomic_bool seen_sizes[1 << 14];
+static wo_counter distinct_sizes;
+
+long wo_distinct_sizes(void) { return WO_LOAD(distinct_sizes); }
+
+static void note_size(long size) {
+    atomic_bool *seen = &seen_sizes[((uint64_t)size * 0x9e3779b97f4a7c15U) >> 50];
+    if (WO_LOAD(*seen)) return;
+    WO_STORE(*seen, true);
+    WO_BUMP(distinct_sizes, 1);
+}
+
 void wo_site_gain(const wo_block *block, bool first) {
     wo_site *site = &sites[block->site];
     long size = (long)block->size, live = WO_ADD(site->live, size);
@@ -100,6 +112,7 @@ void wo_site_gain(const wo_block *block, bool first) {
     if (!first || size == WO_LOAD(site->last_size)) return;
     WO_STORE(site->last_size, size);
     WO_BUMP(site->reshapes, 1);
+    note_size(size);
     if (size <= WO_LOAD(site->largest)) return;
     WO_STORE(site->largest, size);
     WO_STORE(site->rise_tick, (long)block->birth);

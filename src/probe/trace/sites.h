@@ -34,6 +34,8 @@ uint32_t wo_site_above(uint32_t id, int depth);
 /* `first` is set for the first block of an operation. */
 void wo_site_gain(const wo_block *block, bool first);
 void wo_site_lose(const wo_block *block, bool in_backward);
+/* Roughly how many different sizes of tensor there have been. */
+long wo_distinct_sizes(void);
 void wo_sites_clear_counts(void);
 
 #endif
