@@ -42,7 +42,9 @@ WATCHES = """
     with whyoom.watch():
         exec(compile("for _ in range(4): torch.ones(1)\\n" * 300, "many.py", "exec"))
     with whyoom.watch() as watch:
-        exec(compile("k = []\\nfor _ in range(60): k.append(model(torch.ones(16, 256)))", "k.py", "exec"))
+        k = []
+        for _ in range(60):
+            k.append(model(torch.ones(16, 256)))
     note("late", watch.report)
     try:
         whyoom.watch().report

@@ -158,7 +158,7 @@ def test_the_users_text_stays_text_in_every_view(visit, runs):
     file = FILE.replace("\x1b", "\\x1b")
     assert page.locator("script, img").count() == 0
     assert SHOWN in page.locator(".wo-blamed").first.inner_text()
-    assert page.locator(".wo-file").inner_text() == f"{file}:7"
+    assert page.locator(".wo-file").inner_text() == f"{file}:8"
     assert SHOWN in run.text and file in run.text
     html, trace = ((run.folder / name).read_text() for name in OUTPUTS[1::2])
     for text in (html, trace, run.err):

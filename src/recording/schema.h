@@ -53,7 +53,7 @@ typedef struct {
     int64_t line, flags;
     int64_t loop; /* the innermost loop of this frame around the line */
     /* Of the tensors made here: */
-    int64_t live, high, high_tick, allocated, freed_in_backward, reshapes;
+    int64_t live, high, high_tick, allocated, freed_in_backward;
 } wo_site_row;
 
 typedef struct {
@@ -102,6 +102,7 @@ typedef struct {
     int64_t objects, nodes;
     int64_t host_gain; /* sampled, since the baseline */
     int64_t site;      /* where the program stood */
+    int64_t new_sizes; /* of tensors, seen for the first time since the baseline */
     int64_t took_us;
 } wo_census_row;
 
@@ -212,6 +213,30 @@ typedef struct {
     int64_t tensors, tensors_high, host, resident, reserved;
 } wo_moment_row;
 
+/* The next three tables are filled only for `whyoom fit`. */
+enum { WO_TRIAL_RUNNING, WO_TRIAL_ENOUGH, WO_TRIAL_FULL };
+
+typedef struct {
+    int64_t state;
+    int64_t work_tick; /* just before a model first ran; -1 if none has */
+    int64_t trains;    /* 1 if a step is a backward(), 0 if it is a model's call */
+} wo_trial_row;
+
+typedef struct {
+    int64_t tick; /* where it ended */
+} wo_step_row;
+
+enum { WO_FREED_LATER, WO_FREED_BY_ITS_OPERATION, WO_FREED_IN_BACKWARD };
+
+/* One storage's life. Rows are in the order of birth. */
+typedef struct {
+    int64_t born, freed; /* ticks: it was freed after that allocation, or never if 0 */
+    int64_t size, device, site;
+    int64_t flags, role; /* WO_BLOCK_ and WO_PART_ */
+    int64_t operation;   /* the same for all that one call into PyTorch made */
+    int64_t end;         /* WO_FREED_ */
+} wo_life_row;
+
 /* A variable that leads to a holder's tensors, in the latest inventory. With no holder it is a
  * whole path to the one tensor that the program asked about. */
 typedef struct {
@@ -240,6 +265,9 @@ typedef struct {
     TABLE(wo_oom_row, ooms)          \
     TABLE(wo_churn_row, churns)      \
     TABLE(wo_moment_row, moments)    \
+    TABLE(wo_trial_row, trials)      \
+    TABLE(wo_step_row, steps)        \
+    TABLE(wo_life_row, lives)        \
     TABLE(wo_keeper_row, keepers)    \
     TABLE(wo_total_row, totals)
 

@@ -62,7 +62,7 @@ def _trimmed(moments: list[Json], times: list[float]) -> range:
 
 
 def _points(process: Json) -> list[tuple[float, int]]:
-    """When to draw which moment. Across a long gap the level holds, as nothing is known of a slope."""
+    """When to draw which moment. Across a long gap the level holds: no slope was seen."""
     moments = process["timeline"]
     if len(moments) < 2:
         return []
