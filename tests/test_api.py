@@ -173,6 +173,11 @@ def test_holders_names_every_reference_and_keeps_none(tmp_path, launcher):
     assert (storage, refusal) == ("None", "whyoom.holders() takes a tensor, not list")
 
 
+def test_a_watch_leaves_the_recording_of_a_run_going(tmp_path):
+    run = record(tmp_path, "\n    import whyoom\n    with whyoom.watch():\n        pass" + GROWS)
+    assert run.findings[0]["blame"]["line"] == run.line("kept.append")
+
+
 def test_the_marker(tmp_path):
     write_script(tmp_path, MARKED, "test_marked.py")
     done = call([sys.executable, "-m", "pytest", "-v", "--strict-markers"], tmp_path)

@@ -7,7 +7,7 @@ from types import TracebackType
 from whyoom import _probe
 from whyoom.errors import WhyoomError
 from whyoom.results import Holder, Report
-from whyoom.sessions import Session, inventory_in, probe_on, report_on
+from whyoom.sessions import Session, inventory_in, is_recording, probe_on, report_on
 from whyoom.words.inventory import root_name
 from whyoom.words.phrases import Json
 
@@ -42,7 +42,7 @@ class Watch:
         if self._session or self._before:
             raise WhyoomError("this watch is already open; call whyoom.watch() for another")
         self._report = None
-        if _probe.is_on():
+        if is_recording():
             self._before = report_on([_probe.recording()])
         else:
             self._session = Session()

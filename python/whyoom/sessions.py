@@ -23,11 +23,19 @@ def _follow_forks() -> None:
     os.register_at_fork(after_in_child=_probe.after_fork)
 
 
+def is_recording() -> bool:
+    """Under `whyoom run` it is the import of torch that starts the probe, so that comes first."""
+    import_module("torch")
+    return _probe.is_on()
+
+
 class Session:
-    """A recording in a temporary folder, with the tensors that already exist in it."""
+    """A recording in a temporary folder, with the tensors that already exist in it.
+
+    Make one only if `is_recording()` says no.
+    """
 
     def __init__(self) -> None:
-        import_module("torch")
         _follow_forks()
         self._pid = os.getpid()
         self._folder = Path(tempfile.mkdtemp(prefix="whyoom-"))
@@ -50,7 +58,7 @@ class Session:
 @contextlib.contextmanager
 def probe_on() -> Iterator[None]:
     """Under `whyoom run`, or inside a watch, it is on already and stays so."""
-    session = None if _probe.is_on() else Session()
+    session = None if is_recording() else Session()
     try:
         yield
     finally:

@@ -50,7 +50,11 @@ static void begin_forward(wo_thread *thread) {
 static uint32_t running_module(const wo_thread *thread, const wo_site *site) {
     int level = site->module_depth - 1;
     if (level < 0 || site->depth != thread->depth) return 0;
-    return (uint32_t)((uintptr_t)wo_frame_local(thread->stack.calls[level].frame, 0) >> 4);
+    PyObject *module = wo_frame_local(thread->stack.calls[level].frame, 0);
+    /* Newer PyTorch closes over it there. Python 3.10 then empties the slot; the caller has it. */
+    if (module && PyCell_Check(module)) module = PyCell_GET(module);
+    if (!module && level) module = wo_frame_local(thread->stack.calls[level - 1].frame, 0);
+    return (uint32_t)((uintptr_t)module >> 4);
 }
 
 /* Notes which part of a step the thread is in, and returns that as a block's flags. */
