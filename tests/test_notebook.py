@@ -81,6 +81,15 @@ def test_loaded_after_a_failure_it_names_the_variable_and_frees_it(kernel):
     assert kernel.value("alive['big'](), alive['other']()") == "None None"
 
 
+def test_an_earlier_error_waits_for_the_collector(notebook):
+    notebook.run("gc = __import__('gc'); gc.disable()\n" + FAILING)
+    notebook.run("1 / 0")
+    words, statement = notebook.holding("the frames of an earlier error")
+    assert words.startswith("112 MiB")
+    notebook.run(f"{statement}; gc.enable()")
+    assert notebook.value("alive['big']()") == "None"
+
+
 def test_a_cells_result_is_named_and_freed(notebook):
     notebook.run("track('out', torch.ones(1 << 20))")
     number = notebook.number

@@ -27,6 +27,7 @@ static void write_entry(wo_buffer *out, const wo_recorded *process, const wo_hol
     wo_json_open(out, NULL, '{');
     wo_json_int(out, "bytes", holder->sum[WO_SUM_TENSOR_BYTES]);
     wo_write_device(out, "device", holder->device);
+    wo_json_bool(out, "keeps_frames", holder->flags & WO_HOLDER_FRAMES);
     wo_write_holder(out, "holder", process, holder);
     wo_write_place(out, "made_at", process, wo_site_place(process, made));
     write_keepers(out, process, holder->census, holder);

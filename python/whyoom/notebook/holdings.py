@@ -113,7 +113,10 @@ class _Notebook:
             ]
             also = f", also as {' and '.join(aliases)}" if aliases else ""
             remarks.append(f"a cell's result, which IPython keeps{also}")
-        if self._has_old_model(holder, root):
+        if holder["root"] == "cycle" and entry["keeps_frames"]:
+            name = "the frames of an earlier error"
+            remarks.append("nothing refers to them but a cycle, which waits for Python's collector")
+        elif self._has_old_model(holder, root):
             remarks.append(
                 "has the parameters of a model that no variable names, such as one left from an "
                 "earlier run of its cell"

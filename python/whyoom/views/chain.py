@@ -48,12 +48,21 @@ def _end(holder: Json) -> Link:
     return Link(size, count(holder["storages"], noun), "bytes")
 
 
+def _finished(links: list[Link], holder: Json) -> list[Link]:
+    if len(links) > _MOST_LINKS:
+        half = _MOST_LINKS // 2
+        links[half:-half] = [Link("…", f"{len(links) - 2 * half} more steps", "step")]
+    return [*links, _end(holder)] if holder["tensor_bytes"] + holder["host_bytes"] else links
+
+
 def chain_of(holder: Json) -> list[Link]:
     root, *path = _steps(holder_name(holder)) or [""]
     links = [Link(root, _root_caption(holder), "root")]
     links += [_step(name, "each item") for name in path]
     if path[-1:] == ["[*]"]:
         links[-1] = _step("[*]", count(holder["count"], "item"))
+    if holder["root"] == "cycle":
+        return _finished(links, holder)
     tail = [name for name in _steps(holder["tail"] or "") if name != "a saved tensor"]
     graph = Link(f"{holder['graph_nodes']:,} nodes", "autograd graph", "graph")
     if holder["graph_nodes"] and ".grad_fn" not in path + tail:
@@ -62,7 +71,4 @@ def chain_of(holder: Json) -> list[Link]:
         links.append(_step(name, "each item"))
         if name == ".grad_fn" and holder["graph_nodes"] and graph not in links:
             links.append(graph)
-    if len(links) > _MOST_LINKS:
-        half = _MOST_LINKS // 2
-        links[half:-half] = [Link("…", f"{len(links) - 2 * half} more steps", "step")]
-    return [*links, _end(holder)]
+    return _finished(links, holder)

@@ -94,6 +94,11 @@ def draw_chart(series: Series, process: Json, forecast: Json | None = None) -> C
         limit=Mark(y(series.limit), f"limit {format_size(series.limit)}") if series.limit else None,
         forecast=(x(now), y(level), 100, y(reached)) if ahead > 0 else None,
         outlook=outlook,
-        errors=[x(t) for kind, t in events if kind == "out-of-memory" and t >= start],
+        # The level that an error struck at is first seen in the moment after it.
+        errors=[
+            x(next((after for after in series.seconds if after >= t), now))
+            for kind, t in events
+            if kind == "out-of-memory" and t >= start
+        ],
         censuses=[x(t) for kind, t in events if kind == "census" and t >= start and estimated],
     )

@@ -26,7 +26,7 @@ class Inventory(NamedTuple):
 def root_name(holder: Json) -> str:
     if holder["root"] == "cycle":
         return f"a reference cycle: {holder['path']}" if holder["path"] else "a reference cycle"
-    return holder_name(holder)
+    return holder_name(holder | {"owner": None})  # the whole path, never a shorthand
 
 
 def _size(entry: Json) -> int:
