@@ -14,6 +14,8 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
     long backward = WO_LOAD(ledger->backward_tick);
     bool freed = end == FREED || end == FREED_IN_BACKWARD;
     bool seen = block->flags & WO_BLOCK_SEEN;
+    /* One that a scan saw was no scratch space, though an error may have ended its life early. */
+    bool brief = end == FREED && !seen && WO_LOAD(ledger->tick) - birth <= BRIEF_TICKS;
     if (block->role) return (int)block->role;
     if (block->flags & WO_BLOCK_BACKWARD) {
         if ((end == LIVE_IN_BACKWARD || end == FREED_IN_BACKWARD) && birth > backward)
@@ -26,13 +28,12 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
         return seen ? WO_PART_OTHER : WO_PART_OPTIMIZER;
     }
     if (!(block->flags & (WO_BLOCK_FORWARD | WO_BLOCK_TRACKED))) {
-        bool brief = end == FREED && WO_LOAD(ledger->tick) - birth <= BRIEF_TICKS;
         if (brief) return WO_PART_TEMPORARIES;
         return block->flags & WO_BLOCK_IN_LOOP ? WO_PART_INPUTS : WO_PART_OTHER;
     }
     /* What the first forward made and kept for good is a workspace or a cache. */
     if (!freed && birth <= WO_LOAD(ledger->warm_tick)) return WO_PART_OTHER;
-    bool brief = end == FREED && WO_LOAD(ledger->tick) - birth <= BRIEF_TICKS;
+    
     return brief ? WO_PART_TEMPORARIES : WO_PART_ACTIVATIONS;
 }
 

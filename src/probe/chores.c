@@ -52,6 +52,8 @@ static void read_slow_gauges(wo_thread *thread) {
         process->host_at_start = process->host_in_loop;
         process->cpu_at_start = process->cpu_in_loop;
     }
+    /* ctypes and torch.ops load libraries without any import. */
+    wo_probe.due |= WO_DUE_LIBRARIES;
     wo_loop *loop = thread->loop;
     if (!loop) return;
     wo_loop_measure(thread, loop, WO_GAUGE_DESCRIPTORS, wo_open_descriptors(),

@@ -50,7 +50,9 @@ static void begin_forward(wo_thread *thread) {
 static uint32_t running_module(const wo_thread *thread, const wo_site *site) {
     int level = site->module_depth - 1;
     if (level < 0 || site->depth != thread->depth) return 0;
-    return (uint32_t)((uintptr_t)wo_frame_local(thread->stack.calls[level].frame, 0) >> 4);
+    PyObject *module = wo_frame_local(thread->stack.calls[level].frame, 0);
+    if (module && PyCell_Check(module)) module = PyCell_GET(module);
+    return (uint32_t)((uintptr_t)module >> 4);
 }
 
 /* Notes which part of a step the thread is in, and returns that as a block's flags. */
@@ -147,8 +149,8 @@ uint32_t wo_current_site(void) {
 void wo_on_out_of_memory(wo_oom_row figures) {
     if (!WO_LOAD(wo_probe.on)) return;
     entry self = enter();
-    const wo_loop *loop = self.thread ? self.thread->loop : NULL;
     figures.site = wo_current_site();
+    const wo_loop *loop = wo_step_at_site((uint32_t)figures.site);
     figures.tick = WO_LOAD(wo_probe.ledger.tick);
     figures.loop = loop ? loop->row.id : 0;
     figures.pass = loop ? loop->row.passes : 0;

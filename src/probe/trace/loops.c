@@ -73,6 +73,15 @@ static bool runs_a_model(const wo_loop *loop) {
     return 4 * loop->row.working_passes >= loop->row.passes && loop->row.working_passes;
 }
 
+wo_loop *wo_step_at_site(uint32_t site) {
+    wo_loop *step = NULL;
+    for (; site && !(step && runs_a_model(step)); site = wo_site_at(site)->parent) {
+        wo_loop *loop = wo_loop_at_site(site);
+        if (loop && !loop->row.inner && loop->row.passes) step = loop;
+    }
+    return step;
+}
+
 /* A census is for a loop that a person would call the step, not for each small one within it. */
 static bool deserves_census(const wo_loop *loop) {
     if (runs_a_model(loop)) return !loop->parent || loop->row.passes >= 3 * loop->row.runs;

@@ -56,6 +56,8 @@ void wo_loop_had_census(wo_loop *loop);
 
 /* The innermost recorded loop around the site's own line, or NULL. */
 wo_loop *wo_loop_at_site(uint32_t site);
+/* The innermost loop of the whole stack that runs a model, or else its outermost; or NULL. */
+wo_loop *wo_step_at_site(uint32_t site);
 /* Ids count from 1. */
 wo_loop *wo_loop_at(long id);
 long wo_loop_count(void);
