@@ -128,6 +128,12 @@ static void record_orphan(const walk *self, uint32_t tensor, uint32_t referrer, 
     if (paths->all.at[path].variable) return;
     wo_buffer text = {0};
     wo_path_print(&text, paths, path);
+    /* The asking function has claimed the tensor, which left its cycle too light to be named. */
+    if (paths->all.at[path].root == WO_ROOT_GARBAGE) {
+        const wo_claims *claims = &self->survey->claims;
+        while (claims->parents[referrer]) referrer = claims->parents[referrer];
+        wo_cycle_print(&text, self->heap, claims, referrer);
+    }
     wo_keeper_row row = keeper_named(self, NULL, wo_buffer_text(&text));
     row.root = paths->all.at[path].root;
     row.bytes = bytes;
