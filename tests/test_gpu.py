@@ -127,3 +127,31 @@ def test_another_process_on_the_card_is_named(tmp_path):
         run = record(tmp_path, hog.replace("// 2", "// 5 * 3"), **ON_CARD)
         other.communicate(b"\n")
     assert run.findings[0]["error"]["cause"] == "other-process", run.err
+
+
+def test_small_values_on_a_card_are_no_pinned_views(tmp_path):
+    source = """
+        import torch
+        model, losses = torch.nn.Linear(64, 64).cuda(), []
+        for _ in range(300):
+            loss = model(torch.randn(8, 64, device="cuda")).sum()
+            loss.backward()
+            losses.append(loss.detach())
+    """
+    assert record(tmp_path, source, **ON_CARD).findings == []
+
+
+def test_a_leak_on_the_threads_of_data_parallel_is_named(tmp_path):
+    source = """
+        import torch
+        seen = []
+        class Net(torch.nn.Linear):
+            def forward(self, x):
+                seen.append(super().forward(x))
+                return seen[-1].detach()
+        model = torch.nn.DataParallel(Net(64, 64).cuda(), device_ids=[0, 0])
+        for _ in range(60):
+            model(torch.randn(64, 64, device="cuda"))
+    """
+    run = record(tmp_path, source, **ON_CARD)
+    assert run.findings[0]["blame"]["line"] == run.line("seen.append")

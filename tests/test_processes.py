@@ -110,7 +110,7 @@ def test_a_script_started_by_another_is_followed(tmp_path):
     assert run.findings[0]["blame"]["file"].endswith("child.py")
 
 
-def test_a_leak_on_the_threads_of_parallel_apply_is_named(tmp_path):
+def test_a_leak_on_threads_that_last_one_step_is_named(tmp_path):
     """nn.DataParallel starts a thread for each replica in each step. It needs cards to do so."""
     run = record(
         tmp_path,

@@ -46,8 +46,10 @@
 #define WO_COLLECTED_PEAK_SHARE 0.1
 /* A holder must be borne out by a gauge that rises by this share of its rate. */
 #define WO_GAUGE_SHARE 0.25
-/* A view pins its storage when that is this many times larger. */
+/* A view pins its storage when that is this many times larger, and larger by more than a
+ * card rounds a block up. */
 #define WO_PIN_RATIO 4
+#define WO_PIN_BYTES 1024
 
 /* Cycles that the collector will free count once they hold tensors of this many passes. */
 #define WO_CYCLE_PASSES 4

@@ -89,7 +89,9 @@ static wo_finding_kind kind_of_values(const wo_finding *finding) {
     int64_t stored = sum[WO_SUM_TENSOR_BYTES] + sum[WO_SUM_ARRAY_BYTES];
     bool grew_in_storage =
         2 * (gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES]) > gain[WO_SUM_HOST_BYTES];
-    if (holder->viewed > 0 && stored >= WO_PIN_RATIO * holder->viewed && grew_in_storage &&
+    if (holder->flags & WO_HOLDER_SHARED_MEMORY && holder->flags & WO_HOLDER_MULTIPLIES) return WO_SHARED_MEMORY_KEPT;
+    bool only_rounded = stored - holder->viewed <= WO_PIN_BYTES * holder->storages;
+    if (holder->viewed > 0 && !only_rounded && stored >= WO_PIN_RATIO * holder->viewed && grew_in_storage &&
         holder->storages >= 4)
         return WO_VIEW_PINS;
     if (is_small(finding) && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
