@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+
 from harness import call, write_script
 
 pytestmark = pytest.mark.gpu

@@ -109,7 +109,10 @@ bool wo_do_chores(wo_thread *thread, unsigned due) {
         thread->census_deadline = 0;
         write = true;
     }
-    if (due & WO_DUE_CLOCK) write |= keep_time() | wo_answer_summons() | wo_file_is_stale();
+    if (due & WO_DUE_CLOCK) {
+        write |= keep_time();
+        write |= wo_answer_summons() || wo_file_is_stale();
+    }
     if (due & WO_DUE_TRIAL) write |= wo_trial_review();
     return write;
 }
