@@ -8,7 +8,7 @@ import pytest
 from harness import call, record, whyoom, write_script
 
 WATCHES = """
-    import collections, json, torch, whyoom
+    import collections, gc, json, torch, whyoom
     model = torch.nn.Linear(256, 256)
     model(torch.ones(256)).sum().backward()
     ring = collections.deque((torch.ones(4096) for _ in range(200)), maxlen=200)
@@ -46,6 +46,13 @@ WATCHES = """
         for _ in range(60):
             k.append(model(torch.ones(16, 256)))
     note("late", watch.report)
+    gc.disable()
+    garbage = [[torch.ones(1 << 16) for _ in range(200)]]
+    garbage[0].append(garbage)
+    del garbage
+    with whyoom.watch(allow=["kept"]) as watch:
+        leak([])
+    note("old garbage", watch.report)
     try:
         whyoom.watch().report
     except whyoom.WhyoomError as error:
@@ -150,6 +157,10 @@ def test_tensors_from_before_the_watch_are_in_its_peak(watched):
 def test_watches_nest_and_do_not_wear_out(watched):
     assert watched["outer"]["grows"] and watched["late"]["grows"]
     assert "until the `with` block" in watched["early"]
+
+
+def test_garbage_from_before_the_watch_is_not_its_growth(watched):
+    assert watched["old garbage"]["findings"] == []
 
 
 def test_a_watch_allows_growth_by_name(watched):

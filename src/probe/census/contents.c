@@ -38,7 +38,8 @@ static void count_storage(const wo_survey *survey, wo_holder *holder, account *b
     if (books->device_bytes[block->device] > books->device_bytes[holder->row.device])
         holder->row.device = block->device;
     credit_site(survey, holder, books, block, id);
-    if (loop && block->birth)
+    /* A block with no site was adopted at a late start, and its birth says nothing of its age. */
+    if (loop && block->birth && block->site)
         wo_map_slot(&books->tensor_passes,
                     pass_key(loop, (double)block->birth, (double)loop->run_start.tick,
                              (double)loop->last.tick));
@@ -52,7 +53,9 @@ static void count_autograd(const wo_survey *survey, wo_holder *holder, account *
     holder->row.leaf_nodes += (node->flags & WO_NODE_LEAF) != 0;
     if (node->flags & WO_NODE_LEAF) return;
     ++*wo_map_slot(&books->nodes_by_type, (uintptr_t)Py_TYPE(node->object));
-    if (loop)
+    bool is_old_cycle = survey->paths.all.at[holder->path].root == WO_ROOT_STUCK_CYCLE &&
+                        node->detail < wo_probe.adopted_sequence;
+    if (loop && !is_old_cycle)
         wo_map_slot(&books->graph_passes,
                     pass_key(loop, (double)node->detail, (double)loop->run_start.sequence,
                              (double)loop->last.sequence));

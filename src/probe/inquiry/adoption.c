@@ -55,6 +55,7 @@ void wo_adopt_tensors(void) {
     wo_torch_functions_restore(token);
     WO_EACH (tensor, tensors) Py_DECREF(*tensor);
     WO_FREE(tensors);
+    wo_probe.adopted_sequence = wo_sequence();
     wo_find_roles();
     wo_archive_moment();
 }

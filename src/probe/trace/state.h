@@ -42,6 +42,7 @@ typedef struct {
     atomic_bool stepped;           /* an optimizer has run since parameters were made */
     wo_counter census_tick;
     wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
+    uint64_t adopted_sequence;            /* autograd's counter at a late start */
     long limit;
     bool card_visible;
 
