@@ -90,6 +90,19 @@ def test_an_earlier_error_waits_for_the_collector(notebook):
     assert notebook.value("alive['big']()") == "None"
 
 
+def test_a_cycle_is_named_rather_than_its_storages(notebook):
+    notebook.run("""
+        gc = __import__("gc"); gc.disable()
+        def litter():
+            def walk(): return walk, tensor
+            tensor = torch.ones(1 << 20)
+        litter()
+    """)
+    words, statement = notebook.holding("a reference cycle: walk")
+    notebook.run(f"{statement}; gc.enable()")
+    assert words.startswith("4 MiB") and "walk" not in notebook.shown("%whyoom")["text/plain"]
+
+
 def test_a_cells_result_is_named_and_freed(notebook):
     notebook.run("track('out', torch.ones(1 << 20))")
     number = notebook.number

@@ -140,6 +140,11 @@ static int root_of(const component *group) {
     return group->spared || !group->original ? WO_ROOT_STUCK_CYCLE : WO_ROOT_LATE_CYCLE;
 }
 
+/* PyTorch keeps a storage's Python object for as long as the storage, so it goes after tensors. */
+static bool is_storage(const wo_node *node) {
+    return node->kind == WO_NODE_STORAGE_OBJECT || node->kind == WO_NODE_STORAGE;
+}
+
 static void adopt_the_rest(claiming *self) {
     const wo_heap *heap = self->heap;
     bool *unclaimed = WO_NEW(bool, heap->nodes.len);
@@ -162,6 +167,10 @@ static void adopt_the_rest(claiming *self) {
         group->start = id;
     }
     /* In this order, whatever leads to a component has had its turn before it. */
+    for (size_t i = count; i--;)
+        if (groups[i].size && !is_claimed(self, groups[i].start) &&
+            !is_storage(&heap->nodes.at[groups[i].start]))
+            adopt(self, (wo_orphan){groups[i].start, root_of(&groups[i]), NULL});
     while (count--)
         if (groups[count].size && !is_claimed(self, groups[count].start))
             adopt(self, (wo_orphan){groups[count].start, root_of(&groups[count]), NULL});
