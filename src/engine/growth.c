@@ -62,8 +62,7 @@ static bool is_collected(const wo_finding *finding) {
         return false;
     if (!loop->backwards && process->backwards) return true;
     if (!wo_runs_model(loop))
-        return finding->holder->gain[WO_SUM_PARAMETERS] > 0 ||
-               (process->forwards > loop->forwards && (!loop->forwards || loop->runs == 1));
+        return finding->holder->gain[WO_SUM_PARAMETERS] > 0 || wo_is_set_up(finding->process, loop);
     const wo_device_row *device = wo_find_device(finding->process, finding->holder->device);
     return process->state == WO_EXITED && loop->runs == 1 && device &&
            wo_rate(finding) * (double)loop->passes < WO_COLLECTED_PEAK_SHARE * (double)device->peak;
@@ -89,10 +88,11 @@ static wo_finding_kind kind_of_values(const wo_finding *finding) {
     int64_t stored = sum[WO_SUM_TENSOR_BYTES] + sum[WO_SUM_ARRAY_BYTES];
     bool grew_in_storage =
         2 * (gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES]) > gain[WO_SUM_HOST_BYTES];
-    if (holder->flags & WO_HOLDER_SHARED_MEMORY && holder->flags & WO_HOLDER_MULTIPLIES) return WO_SHARED_MEMORY_KEPT;
+    if (holder->flags & WO_HOLDER_SHARED_MEMORY && holder->flags & WO_HOLDER_MULTIPLIES)
+        return WO_SHARED_MEMORY_KEPT;
     bool only_rounded = stored - holder->viewed <= WO_PIN_BYTES * holder->storages;
-    if (holder->viewed > 0 && !only_rounded && stored >= WO_PIN_RATIO * holder->viewed && grew_in_storage &&
-        holder->storages >= 4)
+    if (holder->viewed > 0 && !only_rounded && stored >= WO_PIN_RATIO * holder->viewed &&
+        grew_in_storage && holder->storages >= 4)
         return WO_VIEW_PINS;
     if (is_small(finding) && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
     if (is_collected(finding)) return WO_COLLECTED;

@@ -55,4 +55,10 @@ static inline bool wo_runs_backward(const wo_loop_row *loop) {
     return loop->backward_passes > 0 && 4 * loop->backward_passes >= loop->passes;
 }
 
+/* A loop that runs no model, and was over before the models that came after it. */
+static inline bool wo_is_set_up(const wo_recorded *process, const wo_loop_row *loop) {
+    int64_t later = process->row.forwards - loop->forwards;
+    return !wo_runs_model(loop) && (loop->forwards ? later > 8 && loop->runs == 1 : later > 0);
+}
+
 #endif

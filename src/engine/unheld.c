@@ -101,9 +101,7 @@ static void find_native_memory(const inquiry *self) {
     finding.kind = self->census->complete ? WO_NATIVE_LEAK : WO_UNEXPLAINED;
     name_native_owner(self, native, total, &finding);
     /* Compiling and loading keep native memory too, but they run no model, or end. */
-    bool is_set_up =
-        !wo_runs_model(self->loop) && self->process->row.forwards > self->loop->forwards;
-    if (!is_set_up) WO_PUSH(*self->findings, finding);
+    if (!wo_is_set_up(self->process, self->loop)) WO_PUSH(*self->findings, finding);
 }
 
 static void find_descriptors(const inquiry *self) {
@@ -139,7 +137,7 @@ static void find_growing_step(const inquiry *self) {
     bool step_grows_too = step && step != self->loop && wo_last_comparison(process, step) &&
                           wo_loop_verdict(process, step, WO_GAUGE_WORKING).rate > 0;
     if (rate < WO_PLAIN_RATE || step_grows_too || is_explained_by_a_holder(self, rate)) return;
-    if (!wo_runs_model(self->loop) && process->row.forwards > self->loop->forwards) return;
+    if (wo_is_set_up(process, self->loop)) return;
     wo_finding finding = {.kind = WO_STEP_GROWS,
                           .process = process,
                           .census = self->census,

@@ -33,7 +33,7 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
     }
     /* What the first forward made and kept for good is a workspace or a cache. */
     if (!freed && birth <= WO_LOAD(ledger->warm_tick)) return WO_PART_OTHER;
-    
+
     return brief ? WO_PART_TEMPORARIES : WO_PART_ACTIVATIONS;
 }
 

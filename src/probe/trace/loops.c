@@ -12,6 +12,7 @@ enum {
 
 static wo_loop loops[MOST_LOOPS];
 static wo_counter loop_count, measured_count;
+static wo_counter steps; /* passes of loops that run a model, on any thread */
 
 wo_loop *wo_loop_at(long id) { return &loops[id - 1]; }
 
@@ -85,7 +86,7 @@ wo_loop *wo_step_at_site(uint32_t site) {
 /* A census is for a loop that a person would call the step, not for each small one within it. */
 static bool deserves_census(const wo_loop *loop) {
     if (runs_a_model(loop)) return !loop->parent || loop->row.passes >= 3 * loop->row.runs;
-    if (!loop->runs_user_code || WO_LOAD(wo_probe.work) != loop->work_at_start) return false;
+    if (!loop->runs_user_code || WO_LOAD(steps) != loop->steps_at_start) return false;
     int hops = 0;
     for (const wo_loop *above = loop->parent; above && hops++ < 16; above = above->parent)
         if (above->row.passes >= WO_JUDGED_PASSES) return false;
@@ -175,7 +176,7 @@ static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
 }
 
 static void start_run(wo_thread *thread, wo_loop *loop, int level, wo_loop *outer) {
-    if (!loop->row.runs++) loop->work_at_start = WO_LOAD(wo_probe.work);
+    if (!loop->row.runs++) loop->steps_at_start = WO_LOAD(steps);
     loop->run_pass = 0;
     loop->run_start = loop->last = mark_now(thread, !loop->row.inner);
     loop->row.site = thread->levels[level].site;
@@ -203,6 +204,7 @@ static void measure_pass(wo_thread *thread, wo_loop *loop) {
     row->backward_passes +=
         first ? row->backward_passes > 0 : now.backwards != loop->last.backwards;
     row->retaining_passes += now.retains != loop->last.retains;
+    if (runs_a_model(loop)) WO_BUMP(steps, 1);
     row->busy_us += now.us - loop->last.us;
     row->last_tick = now.tick;
     row->forwards = WO_LOAD(wo_probe.forwards);

@@ -113,8 +113,12 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
             frame->activation = ++thread->activations;
         }
         find_step(thread, level, level == first && continues);
-        bool unsearched = site && !wo_code_at(wo_site_at(site)->code)->searched;
-        if (unsearched && sighting != WO_SAW_SAMPLE) thread->due |= WO_DUE_LOOPS;
+        thread->met_new_code |= site && !wo_code_at(wo_site_at(site)->code)->searched;
+    }
+    /* A sample alone is not worth a safe point, but the next tensor may have the same stack. */
+    if (thread->met_new_code && sighting != WO_SAW_SAMPLE) {
+        thread->met_new_code = false;
+        thread->due |= WO_DUE_LOOPS;
     }
     thread->depth = stack->depth;
     thread->site = site;

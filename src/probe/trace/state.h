@@ -72,7 +72,7 @@ typedef struct {
     int depth;
     uint32_t site, activations, forward_activation;
     uint32_t operations, observed_operations; /* PyTorch gives up the GIL once for each */
-    bool observed_tensor;
+    bool observed_tensor, met_new_code;
     bool serves_autograd; /* it had no Python frame when first seen in a backward() */
     bool tracked, in_optimizer, ran_out;
     int backward_depth;
