@@ -83,7 +83,7 @@ static groups by_module(const peak *self, bool blocks) {
         if (share->device != self->device->device || share->part != WO_PART_ACTIVATIONS || !name)
             continue;
         size_t length = blocks ? 0 : strlen(name);
-        for (const char *dot = name; !length && (dot = strchr(dot, '.')); dot++)
+        for (const char *dot = strchr(name, '.'); dot && !length; dot = strchr(dot + 1, '.'))
             if (isdigit((unsigned char)dot[1]))
                 length = (size_t)(dot + 1 - name) + strcspn(dot + 1, ".");
         if (!length) continue;

@@ -39,7 +39,7 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
 
 static wo_share_row share_of(wo_ledger *ledger, const wo_block *block, fate end) {
     long size = (long)block->size;
-    return (wo_share_row){.device = block->device,
+    return (wo_share_row){.device = (int64_t)block->device,
                           .part = part_of(ledger, block, end),
                           .site = block->site,
                           .module = block->module,

@@ -3,6 +3,7 @@
 #include "analysis/thresholds.h"
 #include "probe/inquiry/inquiry.h"
 #include "probe/inquiry/parameters.h"
+#include "probe/inquiry/watch.h"
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
 #include "probe/record/file.h"
@@ -94,6 +95,7 @@ static bool keep_time(void) {
 
 bool wo_do_chores(wo_thread *thread, unsigned due) {
     bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
+    if (due & WO_DUE_NEW_THREAD) wo_watch_new_threads();
     if (due & WO_DUE_LOOPS) search_loops(thread);
     if (due & WO_DUE_STILL_LOOP) wo_check_still_loop(thread);
     if (due & WO_DUE_BACKWARD) wo_age_parameters();
@@ -106,7 +108,7 @@ bool wo_do_chores(wo_thread *thread, unsigned due) {
         thread->census_deadline = 0;
         write = true;
     }
-    if (due & WO_DUE_CLOCK) write |= keep_time() | wo_file_is_stale();
+    if (due & WO_DUE_CLOCK) write |= keep_time() || wo_file_is_stale();
     if (due & WO_DUE_TRIAL) write |= wo_trial_review();
     return write;
 }

@@ -1,6 +1,6 @@
 #include "recording/recording.h"
 
-static const char MAGIC[8] = "WHYOOM\r\n";
+static const char MAGIC[] = {'W', 'H', 'Y', 'O', 'O', 'M', '\r', '\n'};
 static const char DAMAGED[] = "it is damaged or cut short";
 
 wo_text wo_intern(wo_recording *recording, const char *string) {

@@ -36,7 +36,7 @@ static void count_storage(const wo_survey *survey, wo_holder *holder, account *b
     if (block->flags & WO_BLOCK_SHARED) holder->row.flags |= WO_HOLDER_SHARED_MEMORY;
     books->device_bytes[block->device] += node->bytes;
     if (books->device_bytes[block->device] > books->device_bytes[holder->row.device])
-        holder->row.device = block->device;
+        holder->row.device = (int64_t)block->device;
     credit_site(survey, holder, books, block, id);
     if (loop && block->birth)
         wo_map_slot(&books->tensor_passes,

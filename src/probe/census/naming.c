@@ -98,7 +98,8 @@ static int64_t capacity_of(PyObject *container) {
 static void describe_owner(wo_survey *survey, wo_holder *holder) {
     const wo_heap *heap = &survey->heap;
     uint32_t id = holder->examples[0];
-    for (int hop = 0; hop < 4 && (id = survey->claims.parents[id]); hop++) {
+    for (int hop = 0; hop < 4; hop++) {
+        id = survey->claims.parents[id];
         PyObject *object = heap->nodes.at[id].object;
         if (!object || PyModule_Check(object)) return;
         if (hop < 2 && !holder->row.capacity) holder->row.capacity = capacity_of(object);

@@ -26,7 +26,7 @@ void wo_pages_read(wo_pages *pages) {
     if (pagemap < 0) return;
     wo_buffer_load(&maps, "/proc/self/maps", SIZE_MAX);
     char *rest = maps.at;
-    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+    for (char *line = strsep(&rest, "\n"); line && *line; line = strsep(&rest, "\n")) {
         uintptr_t start = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
         if (strncmp(line, " rw-p", 5) == 0 && !strchr(line, '/'))
             read_mapping(pages, pagemap, start / pages->page_size, end / pages->page_size);

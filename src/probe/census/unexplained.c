@@ -24,7 +24,7 @@ static void count_block(const wo_block *block, void *argument) {
     if (*bytes <= self->most) return;
     self->most = *bytes;
     self->row.made_site = block->site;
-    self->row.device = block->device;
+    self->row.device = (int64_t)block->device;
 }
 
 static wo_holder_row find(const wo_request *request, const wo_heap *heap, wo_blocks *blocks,

@@ -67,7 +67,8 @@ static int list_library(struct dl_phdr_info *info, size_t Py_UNUSED(size), void 
         if ((uintptr_t)&patched - start < part->p_memsz) return 0;
         self.is_interpreter |= (uintptr_t)&Py_IsInitialized - start < part->p_memsz;
     }
-    if (self.dynamic && (self.path = strdup(info->dlpi_name))) found->at[found->len++] = self;
+    self.path = self.dynamic ? strdup(info->dlpi_name) : NULL;
+    if (self.path) found->at[found->len++] = self;
     return found->len == found->cap;
 }
 

@@ -20,8 +20,9 @@ static __attribute__((noinline)) void countdown_ended(void *block, size_t size) 
 }
 
 static inline void *took(void *block, size_t size) {
-    if (__builtin_expect(block && (wo_here.countdown -= (long)size) < 0, 0))
-        countdown_ended(block, size);
+    if (!block) return NULL;
+    wo_here.countdown -= (long)size;
+    if (__builtin_expect(wo_here.countdown < 0, 0)) countdown_ended(block, size);
     return block;
 }
 

@@ -109,6 +109,10 @@ static int on_event(PyObject *Py_UNUSED(unused), PyFrameObject *Py_UNUSED(frame)
     return 0;
 }
 
+void wo_watch_new_threads(void) {
+    if (watch.lookout_count) wo_trace_threads(on_event, on_event);
+}
+
 void wo_watch_start(const wo_targets *targets, const wo_loop *loop, long patience) {
     wo_thread *thread = wo_this_thread();
     if (!thread || !targets->len || !wo_trace_threads(on_event, on_event)) return;

@@ -9,6 +9,8 @@
 /* What it sees goes to the holders' rows in the archive. `patience` is the most passes of the loop
  * that it waits for a change. */
 void wo_watch_start(const wo_targets *targets, const wo_loop *loop, long patience);
+/* Takes in threads that have started since. */
+void wo_watch_new_threads(void);
 void wo_watch_stop(void);
 
 #endif

@@ -24,17 +24,18 @@ PyObject *wo_ask(PyObject *descriptor, PyObject *object);
 /* The same for an integer or a bool: 0 if there is none. */
 uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
 
-#define WO_TENSOR_QUESTIONS(ASK)                                                         \
-    ASK(grad)                                                                            \
-    ASK(grad_fn)                                                                         \
-    ASK(is_leaf)                                                                         \
-    ASK(_base)                                                                           \
-    ASK(_version)                                                                        \
-    ASK(data_ptr)                                                                        \
-    ASK(numel)                                                                           \
-    ASK(element_size)                                                                    \
-    ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) ASK(_values) \
-        ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
+#define WO_TENSOR_QUESTIONS(ASK)                                                   \
+    ASK(grad)                                                                      \
+    ASK(grad_fn)                                                                   \
+    ASK(is_leaf)                                                                   \
+    ASK(_base)                                                                     \
+    ASK(_version)                                                                  \
+    ASK(data_ptr)                                                                  \
+    ASK(numel)                                                                     \
+    ASK(element_size)                                                              \
+    ASK(storage_offset)                                                            \
+    ASK(untyped_storage) ASK(get_device) ASK(is_sparse) ASK(_values) ASK(_indices) \
+        ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
 
 typedef struct {
 #define WO_DECLARE(name) PyObject *name;

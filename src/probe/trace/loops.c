@@ -120,7 +120,7 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
                                                                  : WO_FIRST_IDLE_CENSUS_STAIRS;
     long gap = loop->censuses ? loop->census_gap : first;
     /* Caches and garbage lift host memory by a few stairs in any program. */
-    if (gauge == WO_GAUGE_HOST) gap += WO_HOST_EXTRA_STAIRS * !loop->censuses;
+    if (gauge == WO_GAUGE_HOST) gap += loop->censuses ? 0 : WO_HOST_EXTRA_STAIRS;
     if (height >= loop->gauges->census_height[gauge] + gap && wo_trend_is_brisk(trend) &&
         deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);

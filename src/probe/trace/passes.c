@@ -128,7 +128,7 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
 static void count_pass(wo_thread *thread, pass made, int last) {
     for (int below = made.level + 1; below <= last && below < thread->depth; below++)
         thread->levels[below].activation = ++thread->activations;
-    thread->levels[made.level].variables = 0;
+    if (made.level >= 0 && made.level < WO_MAX_DEPTH) thread->levels[made.level].variables = 0;
     wo_loop_pass(thread, made.level, made.index);
 }
 

@@ -22,6 +22,7 @@ wo_thread *wo_thread_create(void) {
     if (wo_here.gone) return NULL;
     pthread_once(&once, create_key);
     wo_here.thread = calloc(1, sizeof(wo_thread));
+    if (wo_here.thread) wo_here.thread->due = WO_DUE_NEW_THREAD;
     pthread_setspecific(owner, wo_here.thread);
     return wo_here.thread;
 }

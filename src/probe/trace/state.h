@@ -12,17 +12,18 @@
 #include "ledger/samples.h"
 
 enum {
-    WO_DUE_LOOPS = 1, /* some code on the stack has not been searched for loops */
-    WO_DUE_CLOCK = 2, /* time for the timeline, and perhaps for the file */
-    WO_DUE_CENSUS = 4,
-    WO_DUE_ROLES = 8,
-    WO_DUE_GAUGES = 16,   /* those that take a system call */
-    WO_DUE_BACKWARD = 32, /* one has ended */
-    WO_DUE_WRITE = 64,
-    WO_DUE_TRIAL = 4096,      /* a traced step has ended */
-    WO_DUE_STILL_LOOP = 1024, /* a loop whose frame does not move may have gone round */
-    WO_DUE_OOM = 128,         /* for any thread */
-    WO_DUE_LIBRARIES = 256    /* for any thread: something was imported */
+    WO_DUE_LOOPS = 1 << 0, /* some code on the stack has not been searched for loops */
+    WO_DUE_CLOCK = 1 << 1, /* time for the timeline, and perhaps for the file */
+    WO_DUE_CENSUS = 1 << 2,
+    WO_DUE_ROLES = 1 << 3,
+    WO_DUE_GAUGES = 1 << 4,   /* those that take a system call */
+    WO_DUE_BACKWARD = 1 << 5, /* one has ended */
+    WO_DUE_WRITE = 1 << 6,
+    WO_DUE_OOM = 1 << 7,         /* for any thread */
+    WO_DUE_LIBRARIES = 1 << 8,   /* for any thread: something was imported */
+    WO_DUE_STILL_LOOP = 1 << 10, /* a loop whose frame does not move may have gone round */
+    WO_DUE_NEW_THREAD = 1 << 11,
+    WO_DUE_TRIAL = 1 << 12, /* a traced step has ended */
 };
 
 typedef struct {
