@@ -22,7 +22,6 @@ typedef struct {
     wo_heap *heap;
     const wo_tensor_questions *ask;
     PyObject *storage_address, *storage_size, *array_size;
-    bool saved_tensors_hidden; /* before PyTorch 2.10 they cannot be read safely */
 } walk;
 
 static uint32_t storage_node(wo_heap *heap, const wo_block *block, unsigned flags) {
@@ -110,17 +109,42 @@ static void follow_array(const walk *self, uint32_t id, PyObject *object) {
         link_foreign(self->heap, id, (uintptr_t)array->data, size, 0);
 }
 
-/* Whether the slot still holds something: a tensor, or what a pack hook made of one. */
-static bool follow_saved(walk *self, uint32_t id, PyObject *slot) {
-    PyObject *getter = wo_dict_item(Py_TYPE(slot)->tp_dict, "data");
-    self->saved_tensors_hidden = !getter;
-    if (!getter) return wo_old_slot_is_full(slot, wo_probe.empty_tensor);
-    PyObject *saved = wo_ask(getter, slot);
-    wo_heap_refer(self->heap, id, saved);
-    return saved;
+/* Before PyTorch 2.10 a slot does not show its tensor. Unpacking gives the same object if that was
+ * saved as it is, and otherwise a new one, which only leads to the storage. */
+static void follow_unpacked(wo_heap *heap, uint32_t id, PyObject *tensor) {
+    if (wo_heap_find(heap, tensor))
+        wo_heap_refer(heap, id, tensor);
+    else if (wo_is(tensor, wo_torch()->tensor) && !wo_overrides_dispatch(tensor))
+        link_ledger_block(heap, id, wo_tensor_address(tensor));
 }
 
-static void follow_autograd(walk *self, uint32_t id, PyObject *node) {
+static Py_ssize_t count_of(PyObject *some) {
+    return some && PyTuple_Check(some) ? PyTuple_GET_SIZE(some) : some != NULL;
+}
+
+static PyObject *item_of(PyObject *some, Py_ssize_t index) {
+    return PyTuple_Check(some) ? PyTuple_GET_ITEM(some, index) : some;
+}
+
+/* Whether the getter's slots still hold something: a tensor, or what a pack hook made of one. */
+static bool follow_saved(wo_heap *heap, uint32_t id, PyObject *node, PyObject *getter) {
+    PyObject *slots = wo_ask(getter, node);
+    Py_ssize_t count = count_of(slots), shown = 0, plain = 0;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *slot = item_of(slots, i), *data = wo_dict_item(Py_TYPE(slot)->tp_dict, "data");
+        PyObject *saved = wo_ask(data, slot);
+        wo_heap_refer(heap, id, saved);
+        shown += saved != NULL;
+        plain += !data && wo_old_slot_is_plain(slot, wo_probe.empty_tensor);
+    }
+    Py_XDECREF(slots);
+    PyObject *tensors = plain && plain == count ? wo_old_unpack(getter, node) : NULL;
+    for (Py_ssize_t i = 0; i < count_of(tensors); i++)
+        follow_unpacked(heap, id, item_of(tensors, i));
+    return shown || plain;
+}
+
+static void follow_autograd(const walk *self, uint32_t id, PyObject *node) {
     wo_heap *heap = self->heap;
     const wo_kind *kind = wo_kind_of(Py_TYPE(node));
     PyObject *inputs = wo_ask(kind->next_functions, node);
@@ -130,13 +154,7 @@ static void follow_autograd(walk *self, uint32_t id, PyObject *node) {
     wo_heap_refer(heap, id, wo_ask(kind->variable, node));
 
     bool saving = false;
-    WO_EACH (getter, kind->saved) {
-        PyObject *slots = wo_ask(*getter, node);
-        bool several = slots && PyTuple_Check(slots);
-        for (Py_ssize_t i = 0; slots && i < (several ? PyTuple_GET_SIZE(slots) : 1); i++)
-            saving |= follow_saved(self, id, several ? PyTuple_GET_ITEM(slots, i) : slots);
-        Py_XDECREF(slots);
-    }
+    WO_EACH (getter, kind->saved) saving |= follow_saved(heap, id, node, *getter);
     wo_node *entry = &heap->nodes.at[id];
     entry->detail = kind->variable ? 0 : wo_ask_number(kind->sequence, node);
     if (kind->variable) entry->flags |= WO_NODE_LEAF;
@@ -146,25 +164,24 @@ static void follow_autograd(walk *self, uint32_t id, PyObject *node) {
 typedef struct {
     wo_heap *heap;
     wo_map by_sequence;
-    bool all;
 } matching;
 
 static void match_block(const wo_block *block, void *argument) {
     matching *self = argument;
     bool in_flight = WO_LOAD(wo_probe.ledger.tick) - (long)block->birth < IN_FLIGHT_TICKS;
     if (!(block->flags & WO_BLOCK_TRACKED) || in_flight) return;
-    if (!self->all && wo_map_get(&self->heap->ids, block->address + 1)) return;
+    if (wo_map_get(&self->heap->ids, block->address + 1)) return;
     uint64_t made_by = (block->sequence - 1U) & WO_SEQUENCE_MASK;
     uint32_t node = (uint32_t)wo_map_get(&self->by_sequence, made_by + 1);
     if (!node) return;
     link_storage(self->heap, node, block, 0);
-    if (!self->all) self->heap->nodes.at[node].flags |= WO_NODE_SAVING;
+    self->heap->nodes.at[node].flags |= WO_NODE_SAVING;
 }
 
 /* Some nodes do not show what they saved. A storage that nothing else explains then goes to the
  * node of the operation that made it. */
-static void match_by_sequence(wo_heap *heap, bool all) {
-    matching self = {heap, {0}, all};
+static void match_by_sequence(wo_heap *heap) {
+    matching self = {heap, {0}};
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
         const wo_node *node = &heap->nodes.at[id];
         if (node->kind == WO_NODE_AUTOGRAD && !(node->flags & WO_NODE_LEAF))
@@ -176,12 +193,8 @@ static void match_by_sequence(wo_heap *heap, bool all) {
 
 void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed) {
     const wo_torch_types *torch = wo_torch();
-    walk self = {heap,
-                 wo_tensor(),
-                 wo_type_item(torch->storage, "data_ptr"),
-                 wo_type_item(torch->storage, "nbytes"),
-                 wo_type_item(torch->array, "nbytes"),
-                 false};
+    walk self = {heap, wo_tensor(), wo_type_item(torch->storage, "data_ptr"),
+                 wo_type_item(torch->storage, "nbytes"), wo_type_item(torch->array, "nbytes")};
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
         PyObject *object = heap->nodes.at[id].object;
         if (!object) continue;
@@ -192,5 +205,5 @@ void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed) {
         if (kind == WO_NODE_AUTOGRAD) follow_autograd(&self, id, object);
         if (kind == WO_NODE_STORAGE_OBJECT) link_storage_object(&self, id, object, 0);
     }
-    match_by_sequence(heap, self.saved_tensors_hidden);
+    match_by_sequence(heap);
 }

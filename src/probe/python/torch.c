@@ -69,9 +69,16 @@ uintptr_t wo_tensor_address(PyObject *tensor) {
 
 /* The slot is pybind11's wrapper, which starts with a pointer to a SavedVariable, and that starts
  * with its tensor. Only finished releases come here, so the layout cannot change. */
-bool wo_old_slot_is_full(PyObject *slot, const void *empty_tensor) {
+bool wo_old_slot_is_plain(PyObject *slot, const void *empty_tensor) {
     const void *const *variable = *(const void *const *const *)(slot + 1);
     return empty_tensor && variable && *variable != empty_tensor;
+}
+
+/* `_raw_saved_x` goes with `_saved_x`, or in a Function written in Python with `saved_x`. */
+PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node) {
+    const char *name = ((PyGetSetDescrObject *)raw_getter)->d_getset->name + strlen("_raw");
+    PyObject *members = PyDescr_TYPE(raw_getter)->tp_dict, *getter = wo_dict_item(members, name);
+    return wo_ask(getter ? getter : wo_dict_item(members, name + 1), node);
 }
 
 long wo_reserved_bytes(int card) {

@@ -24,16 +24,17 @@ PyObject *wo_ask(PyObject *descriptor, PyObject *object);
 /* The same for an integer or a bool: 0 if there is none. */
 uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
 
-#define WO_TENSOR_QUESTIONS(ASK)                                                                   \
-    ASK(grad)                                                                                      \
-    ASK(grad_fn)                                                                                   \
-    ASK(is_leaf)                                                                                   \
-    ASK(_base)                                                                                     \
-    ASK(_version)                                                                                  \
-    ASK(data_ptr)                                                                                  \
-    ASK(numel) ASK(element_size) ASK(storage_offset) ASK(untyped_storage) ASK(get_device)          \
-        ASK(is_sparse) ASK(_values) ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) \
-            ASK(col_indices)
+#define WO_TENSOR_QUESTIONS(ASK)                                                         \
+    ASK(grad)                                                                            \
+    ASK(grad_fn)                                                                         \
+    ASK(is_leaf)                                                                         \
+    ASK(_base)                                                                           \
+    ASK(_version)                                                                        \
+    ASK(data_ptr)                                                                        \
+    ASK(numel)                                                                           \
+    ASK(element_size)                                                                    \
+    ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) ASK(_values) \
+        ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
 
 typedef struct {
 #define WO_DECLARE(name) PyObject *name;
@@ -50,9 +51,12 @@ bool wo_overrides_dispatch(PyObject *tensor);
 /* Where the tensor's storage starts; 0 if it has no memory of its own. */
 uintptr_t wo_tensor_address(PyObject *tensor);
 
-/* Before PyTorch 2.10 a `_raw_saved_` slot has no `data`. This says whether it still has a tensor,
- * given the address of the one implementation that all empty tensors share. */
-bool wo_old_slot_is_full(PyObject *slot, const void *empty_tensor);
+/* Before PyTorch 2.10 a `_raw_saved_` slot has no `data`. This says whether it has a tensor,
+ * neither freed nor packed by a hook, given the one implementation that all empty tensors share. */
+bool wo_old_slot_is_plain(PyObject *slot, const void *empty_tensor);
+/* The tensor or tuple behind a `_raw_saved_` getter, as wo_ask() returns it. This would run the
+ * program's unpack hooks, so every slot must be plain. */
+PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node);
 
 /* What the caching allocator has reserved on a card that is in use, or -1 if it cannot say. */
 long wo_reserved_bytes(int card);
