@@ -43,8 +43,8 @@ def record_unharmed(folder, body="train(STEPS)", **options):
     return run
 
 
-def assert_leak_is_named(run):
+def assert_leak_is_named(run, line="kept.append"):
     assert run.findings, run.err
     finding = run.findings[0]
     assert (finding["holder"], finding["kind"]) == ("kept[*].grad_fn", "graph-kept"), run.err
-    assert finding["blame"]["line"] == run.line("kept.append"), run.err
+    assert finding["blame"]["line"] == run.line(line), run.err

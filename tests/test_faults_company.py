@@ -7,6 +7,9 @@ import pytest
 from faults import assert_leak_is_named, record_unharmed
 from harness import call
 
+# Another tracer is left in place, so the blame falls on the line that made what is held.
+MADE = "loss = model"
+
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_with_another_allocator_preloaded(tmp_path, library):
@@ -23,7 +26,7 @@ def test_under_coverage_every_line_is_still_counted(tmp_path):
     """
     program = ("-m", "coverage", "run", "--include=train.py", "train.py")
     run = record_unharmed(tmp_path, body, program=program)
-    assert_leak_is_named(run)
+    assert_leak_is_named(run, MADE)
     call([run.report["command"][0], "-m", "coverage", "json"], tmp_path)
     assert json.loads((tmp_path / "coverage.json").read_text())["totals"]["percent_covered"] == 100
 
@@ -38,7 +41,7 @@ def test_under_pdb_a_breakpoint_after_the_censuses_still_stops(tmp_path):
     commands = "break late\ncontinue\np 'stopped at', len(kept)\ncontinue\nquit\n"
     run = record_unharmed(tmp_path, body, program=("-m", "pdb", "train.py"), input=commands)
     assert "('stopped at', 200)" in run.out
-    assert_leak_is_named(run)
+    assert_leak_is_named(run, MADE)
 
 
 def test_under_torch_profiler_no_event_is_lost_or_added(tmp_path):

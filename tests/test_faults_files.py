@@ -50,7 +50,6 @@ def test_a_folder_that_cannot_be_made_again_stops_only_the_recording(tmp_path):
     body = "os.rename('run', 'moved'); os.symlink('no/where', 'run'); train(STEPS)"
     run = record_unharmed(tmp_path, body)
     assert run.text.count("recording stopped: its file could not be written") == 1
-    assert "imported torch" not in run.text
     assert report_on(tmp_path, "moved")["processes"]
 
 

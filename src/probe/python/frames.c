@@ -100,27 +100,49 @@ wo_frame *wo_frame_inside(PyObject *object) {
 
 #endif
 
-void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
-    enum { OUTER_DEPTH = WO_MAX_DEPTH - WO_INNER_DEPTH };
-    wo_call *next = stack->slots + WO_MAX_DEPTH;
-    raw_frame *frame = thread ? top_frame(thread) : NULL;
-    for (; frame; frame = caller_of(frame)) {
-        if (next == stack->slots) {
-            /* Too deep: read on from where just enough frames are left. */
-            next += OUTER_DEPTH;
-            raw_frame *trailing = (raw_frame *)next[-1].frame;
-            for (; frame; frame = caller_of(frame)) trailing = caller_of(trailing);
-            for (; trailing && next > stack->slots; trailing = caller_of(trailing))
-                if (has_started(trailing))
-                    *--next =
-                        (wo_call){code_of(trailing), (wo_frame *)trailing, offset_of(trailing)};
-            break;
-        }
-        if (has_started(frame))
-            *--next = (wo_call){code_of(frame), (wo_frame *)frame, offset_of(frame)};
-    }
+enum { OUTER_DEPTH = WO_MAX_DEPTH - WO_INNER_DEPTH };
+
+static wo_call call_of(raw_frame *frame) {
+    return (wo_call){code_of(frame), (wo_frame *)frame, offset_of(frame)};
+}
+
+/* Reads at most OUTER_DEPTH calls. Returns the first frame that found no room, or NULL. */
+static inline raw_frame *read_calls(wo_stack *stack, raw_frame *frame) {
+    wo_call *const end = stack->slots + OUTER_DEPTH, *next = end;
+    for (; frame && next > stack->slots; frame = caller_of(frame))
+        if (has_started(frame)) *--next = call_of(frame);
     stack->calls = next;
-    stack->depth = (int)(stack->slots + WO_MAX_DEPTH - next);
+    stack->depth = (int)(end - next);
+    return frame;
+}
+
+static bool repeats_a_call(const wo_stack *stack, wo_call call) {
+    for (int level = stack->depth; level--;)
+        if (stack->calls[level].code == call.code && stack->calls[level].offset == call.offset)
+            return true;
+    return false;
+}
+
+/* Leaving out the recursion keeps each other frame on one level, however many are called from it,
+ * and only so can a loop at the bottom be seen to go round. */
+static __attribute__((noinline)) void read_deep(wo_stack *stack, raw_frame *top, raw_frame *rest) {
+    raw_frame *outer = top;
+    for (; rest; rest = caller_of(rest))
+        if (has_started(rest)) {
+            while (!has_started(outer)) outer = caller_of(outer);
+            outer = caller_of(outer);
+        }
+    read_calls(stack, outer);
+    wo_call inner[WO_INNER_DEPTH];
+    int count = 0;
+    for (; top != outer && count < WO_INNER_DEPTH; top = caller_of(top))
+        if (has_started(top) && !repeats_a_call(stack, call_of(top))) inner[count++] = call_of(top);
+    while (count) stack->calls[stack->depth++] = inner[--count];
+}
+
+void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
+    raw_frame *top = thread ? top_frame(thread) : NULL, *rest = read_calls(stack, top);
+    if (rest) read_deep(stack, top, rest);
 }
 
 int wo_code_line(PyCodeObject *code, int offset) { return PyCode_Addr2Line(code, 2 * offset); }

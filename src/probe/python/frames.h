@@ -18,7 +18,7 @@ typedef struct {
     int offset; /* of the running instruction, in code units */
 } wo_call;
 
-/* A deeper stack keeps its outer frames and its WO_INNER_DEPTH innermost. */
+/* A deep stack keeps its outer frames, and up to WO_INNER_DEPTH innermost that repeat none. */
 enum { WO_MAX_DEPTH = 192, WO_INNER_DEPTH = 32 };
 
 typedef struct {

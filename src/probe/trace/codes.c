@@ -4,12 +4,14 @@
 #include "probe/python/names.h"
 
 enum { MOST_CODES = 1 << 14, INDEX_SIZE = 2 * MOST_CODES, CACHE_SIZE = 1 << 14, ID_BITS = 16 };
+enum { MOST_CODES_OF_A_FILE = MOST_CODES / 8, FILE_BUCKETS = 4093 };
 
 wo_lock wo_tables_lock;
 
 static wo_code codes[MOST_CODES] = {{.file = "", .function = ""}};
 static uint64_t contents[MOST_CODES];
 static uint16_t by_content[INDEX_SIZE];
+static uint16_t codes_by_file[FILE_BUCKETS];
 static uint32_t code_count = 1;
 /* Each entry packs an object's address with its id. It is cleared when the object dies. */
 static _Atomic uint64_t by_address[CACHE_SIZE];
@@ -80,18 +82,22 @@ static uint32_t find_by_content(PyCodeObject *object) {
     char file[WO_PATH_SIZE], name[WO_NAME_SIZE];
     wo_utf8(object->co_filename, file, sizeof file);
     wo_utf8(object->co_name, name, sizeof name);
-    uint64_t content = wo_hash_bytes((uint64_t)object->co_firstlineno, file, strlen(file));
-    content = wo_hash_bytes(content, name, strlen(name));
+    uint64_t content = wo_hash_bytes(0, file, strlen(file));
+    uint16_t *siblings = &codes_by_file[content % FILE_BUCKETS];
+    content =
+        wo_hash_bytes(wo_hash_pair(content, (uint64_t)object->co_firstlineno), name, strlen(name));
     content = wo_hash_bytes(content, PyBytes_AS_STRING(object->co_linetable),
                             (size_t)PyBytes_GET_SIZE(object->co_linetable));
     wo_acquire(&wo_tables_lock);
     size_t slot = content % INDEX_SIZE;
     while (by_content[slot] && contents[by_content[slot]] != content)
         slot = (slot + 1) % INDEX_SIZE;
-    /* Code made by exec() or eval() may come without end: it gets half of the table at most. */
+    /* Code made by exec() or eval() may come without end: it gets half of the table at most,
+     * and less if it all claims to be from one file. */
     uint32_t most = file[0] == '<' ? MOST_CODES / 2 : MOST_CODES;
-    if (!by_content[slot] && code_count < most &&
+    if (!by_content[slot] && code_count < most && *siblings < MOST_CODES_OF_A_FILE &&
         describe(&codes[code_count], object, file, name)) {
+        ++*siblings;
         contents[code_count] = content;
         by_content[slot] = (uint16_t)code_count++;
     }
