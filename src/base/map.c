@@ -5,10 +5,7 @@
 #include "base/alloc.h"
 
 static wo_entry *find(const wo_map *map, uint64_t key) {
-    size_t mask = map->cap - 1;
-    /* Keys are often addresses, and objects refer to their neighbours: those share cache lines. */
-    size_t slot =
-        (size_t)((((key & ~(uint64_t)0x3e0) * 0x9e3779b97f4a7c15U) >> 32) + (key >> 5 & 31)) & mask;
+    size_t mask = map->cap - 1, slot = wo_map_home(map, key);
     while (map->entries[slot].key && map->entries[slot].key != key) slot = (slot + 1) & mask;
     return &map->entries[slot];
 }

@@ -64,18 +64,42 @@ uint32_t wo_heap_refer(wo_heap *heap, uint32_t from, PyObject *object) {
     return id;
 }
 
+/* Nearly every reference leads to memory that is in no cache. So each waits its turn in a ring
+ * while that is fetched. */
+enum { AHEAD = 32 };
+
 typedef struct {
     wo_heap *heap;
     uint32_t from;
+    size_t first, end;
+    struct {
+        PyObject *object;
+        uint32_t from;
+    } waiting[AHEAD];
 } traversal;
 
+static void count_oldest(traversal *self) {
+    size_t oldest = self->first++ % AHEAD;
+    wo_heap_refer(self->heap, self->waiting[oldest].from, self->waiting[oldest].object);
+}
+
+static void count_all(traversal *self) {
+    while (self->first < self->end) count_oldest(self);
+}
+
 static int visit(PyObject *object, void *argument) {
-    const traversal *self = argument;
-    wo_heap_refer(self->heap, self->from, object);
+    traversal *self = argument;
+    __builtin_prefetch(object);
+    wo_map_prefetch(&self->heap->ids, (uintptr_t)object);
+    if (self->end - self->first == AHEAD) count_oldest(self);
+    self->waiting[self->end % AHEAD].object = object;
+    self->waiting[self->end++ % AHEAD].from = self->from;
     return 0;
 }
 
-void wo_heap_traverse(wo_heap *heap, uint32_t id) {
+static void traverse(traversal *self, uint32_t id) {
+    wo_heap *heap = self->heap;
+    self->from = id;
     wo_node *node = &heap->nodes.at[id];
     PyObject *object = node->object;
     const wo_kind *kind = wo_kind_of(Py_TYPE(object));
@@ -86,7 +110,15 @@ void wo_heap_traverse(wo_heap *heap, uint32_t id) {
     add_bytes(heap, id, object, wo_object_size(object, kind));
     /* A running frame's variables are roots, and are added as such. */
     if (PyObject_IS_GC(object) && !wo_is_running_frame(object))
-        Py_TYPE(object)->tp_traverse(object, visit, &(traversal){heap, id});
+        Py_TYPE(object)->tp_traverse(object, visit, self);
+}
+
+void wo_heap_traverse(wo_heap *heap, uint32_t id) {
+    traversal self;
+    self.heap = heap;
+    self.first = self.end = 0;
+    traverse(&self, id);
+    count_all(&self);
 }
 
 /* gc.get_objects() would write to every object, and so copy the parent's whole heap. Freezing
@@ -97,6 +129,10 @@ static PyObject *end_of_ring(void) {
     if (!freeze || !PyCFunction_Check(freeze) || !PyObject_CallNoArgs(freeze)) return NULL;
     PyObject *last = PyList_New(0);
     return last && PyObject_CallNoArgs(freeze) ? last : NULL;
+}
+
+static PyObject *object_ahead(const wo_heap *heap, size_t id) {
+    return heap->nodes.at[WO_MIN(id + AHEAD / 2, heap->nodes.len - 1)].object;
 }
 
 void wo_heap_collect(wo_heap *heap) {
@@ -110,8 +146,15 @@ void wo_heap_collect(wo_heap *heap) {
                                            .outside = (int32_t)WO_MIN(Py_REFCNT(object), INT32_MAX),
                                            .flags = WO_NODE_ORIGINAL});
     wo_map_reserve(&heap->ids, heap->nodes.len + heap->nodes.len / 4);
-    for (uint32_t id = 1; id < heap->nodes.len; id++)
+    for (uint32_t id = 1; id < heap->nodes.len; id++) {
+        wo_map_prefetch(&heap->ids, (uintptr_t)object_ahead(heap, id));
         *wo_map_slot(&heap->ids, (uintptr_t)heap->nodes.at[id].object) = id;
-    for (uint32_t id = 1; id < heap->nodes.len; id++) wo_heap_traverse(heap, id);
+    }
+    traversal self = {.heap = heap};
+    for (uint32_t id = 1; id < heap->nodes.len; id++) {
+        __builtin_prefetch(object_ahead(heap, id));
+        traverse(&self, id);
+        if (id + 1 == heap->nodes.len) count_all(&self);
+    }
     heap->visible_edges = heap->edges.len;
 }

@@ -1,5 +1,7 @@
 #include "probe/census/sharing.h"
 
+#include "analysis/thresholds.h"
+
 /* Another path shares a holder when it leads to at least one part in this many. */
 enum { SHARED_PART = 4 };
 
@@ -64,6 +66,14 @@ static void measure_exclusive(wo_survey *survey) {
     free(dominators);
 }
 
+/* Dominators are a sixth of a census, and one that is only a baseline shows hardly any holder. */
+static bool may_be_shown(const wo_survey *survey, const wo_holder *holder) {
+    const wo_census_row *census = &survey->request->row;
+    return census->reason != WO_FOR_GROWTH || holder->row.root > WO_ROOT_NATIVE ||
+           holder->row.graph_passes >= WO_LONG_GRAPH_CHECK / 2 ||
+           (census->baseline_tick && wo_weight(holder->row.gain) > 0);
+}
+
 void wo_measure_sharing(wo_survey *survey) {
     uint32_t *sharers = find_sharers(survey);
     bool heavy_sharing = false;
@@ -74,7 +84,8 @@ void wo_measure_sharing(wo_survey *survey) {
         wo_buffer text = {0};
         wo_path_print(&text, &survey->paths, sharer);
         holder->row.sharer = wo_intern(&survey->answer->recording, text.at);
-        heavy_sharing |= holder->row.storages || holder->row.sum[WO_SUM_NODES];
+        heavy_sharing |=
+            (holder->row.storages || holder->row.sum[WO_SUM_NODES]) && may_be_shown(survey, holder);
         wo_buffer_free(&text);
     }
     free(sharers);
