@@ -37,7 +37,10 @@ layer(engine analysis recording)
 # A damaged recording may hold any figures. Sums of them are then wrong, but not undefined.
 target_compile_options(engine PRIVATE -fwrapv)
 
-if(WHYOOM_SANITIZE)
+if(WHYOOM_SANITIZE MATCHES fuzzer)
+  add_subdirectory(fuzz)
+  return()
+elseif(WHYOOM_SANITIZE)
   enable_testing()
   add_subdirectory(tests/c)
   return()

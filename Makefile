@@ -2,6 +2,7 @@
 PYTHON := $(shell command -v python3)
 VENV ?= .venv
 GPU_JOBS ?= 4
+FUZZ_SECONDS ?= 600
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
@@ -39,6 +40,13 @@ bench:
 	$(PYTHON) -m $(INSTALL) --upgrade --target build/bench .
 	PYTHONPATH=$(abspath build/bench) $(PYTHON) bench/costs.py $(BENCH)
 
+fuzz: build
+	scripts/system-packages clang libclang-rt-dev
+	CC=clang cmake -S . -B build/fuzz -G Ninja -DWHYOOM_WERROR=ON \
+		-DWHYOOM_SANITIZE=fuzzer-no-link,address,undefined
+	cmake --build build/fuzz
+	fuzz/run $(FUZZ_SECONDS)
+
 matrix:
 	scripts/matrix $(PAIRS)
 
@@ -51,6 +59,9 @@ test-c: $(VENV)/.dev system-packages
 	cmake -S . -B build/tests -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=address,undefined
 	cmake --build build/tests
 	ctest --test-dir build/tests --output-on-failure
+	cmake -S . -B build/threads -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=thread
+	cmake --build build/threads --target test_ledger
+	setarch -R build/threads/tests/c/test_ledger
 
 test-python: build system-packages
 	pytest -q -n 2

@@ -7,6 +7,7 @@
 enum { SLOTS = 500, THREADS = 4, ROUNDS = 40000 };
 
 static wo_ledger ledger;
+static wo_samples samples;
 
 typedef struct {
     uint64_t seed;
@@ -59,6 +60,13 @@ TEST(threads_lose_nothing) {
         workers[i] = (worker){.seed = i, .base = (uintptr_t)(i + 1) << 20};
         pthread_create(&threads[i], NULL, churn, &workers[i]);
     }
+    /* Meanwhile, what a write of the file, a scan for roles and a fork do. */
+    for (int i = 0; i < 50; i++) {
+        assert_true(part_of_peak(-1) >= 0);
+        wo_blocks_flag_all(&ledger.blocks, WO_BLOCK_SEEN);
+        wo_ledger_freeze(&ledger);
+        wo_ledger_thaw(&ledger);
+    }
     for (int i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
         assert_int_equal(workers[i].mistakes, 0);
@@ -67,6 +75,34 @@ TEST(threads_lose_nothing) {
     assert_int_equal(wo_ledger_held(&ledger), live);
     assert_int_equal(part_of_peak(-1), ledger.devices[0].peak);
     wo_ledger_clear(&ledger);
+}
+
+/* Every thread's addresses fall on the same slots of the filter. */
+static void *sample(void *argument) {
+    worker *self = argument;
+    for (int round = 0; round < ROUNDS; round++) {
+        wo_block block = {.address = self->base + (uintptr_t)16 * draw(&self->seed, 8), .size = 9};
+        const void *address = (const void *)block.address;
+        wo_samples_add(&samples, block);
+        self->mistakes += !wo_samples_may_have(&samples, address);
+        self->mistakes += !wo_samples_take(&samples, address, &block);
+    }
+    return NULL;
+}
+
+TEST(threads_lose_no_sample) {
+    worker workers[THREADS];
+    pthread_t threads[THREADS];
+    for (unsigned i = 0; i < THREADS; i++) {
+        workers[i] = (worker){.seed = i, .base = (uintptr_t)(i + 1) * 16 * WO_FILTER_SIZE};
+        pthread_create(&threads[i], NULL, sample, &workers[i]);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+        assert_int_equal(workers[i].mistakes, 0);
+    }
+    assert_int_equal(samples.bytes, 0);
+    assert_false(wo_samples_may_have(&samples, (const void *)workers[0].base));
 }
 
 TEST(what_becomes_of_a_block_says_what_it_was) {
@@ -85,7 +121,6 @@ TEST(what_becomes_of_a_block_says_what_it_was) {
 }
 
 TEST(samples_estimate_the_bytes_without_bias) {
-    static wo_samples samples;
     uint64_t seed = 5, sizes = 6;
     long total = 0, countdown = wo_samples_distance(&samples, &seed);
     for (uintptr_t i = 1; i <= 400000; i++) {
@@ -105,6 +140,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peak_is_exact_and_its_shares_sum_to_it),
         cmocka_unit_test(threads_lose_nothing),
+        cmocka_unit_test(threads_lose_no_sample),
         cmocka_unit_test(what_becomes_of_a_block_says_what_it_was),
         cmocka_unit_test(samples_estimate_the_bytes_without_bias),
     };
