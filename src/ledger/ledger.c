@@ -33,13 +33,13 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
     }
     /* What the first forward made and kept for good is a workspace or a cache. */
     if (!freed && birth <= WO_LOAD(ledger->warm_tick)) return WO_PART_OTHER;
-    
+
     return brief ? WO_PART_TEMPORARIES : WO_PART_ACTIVATIONS;
 }
 
 static wo_share_row share_of(wo_ledger *ledger, const wo_block *block, fate end) {
     long size = (long)block->size;
-    return (wo_share_row){.device = block->device,
+    return (wo_share_row){.device = (int64_t)block->device,
                           .part = part_of(ledger, block, end),
                           .site = block->site,
                           .module = block->module,

@@ -4,6 +4,7 @@
 #include "probe/inquiry/inquiry.h"
 #include "probe/inquiry/parameters.h"
 #include "probe/inquiry/summons.h"
+#include "probe/inquiry/watch.h"
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
 #include "probe/record/file.h"
@@ -97,6 +98,7 @@ static bool keep_time(void) {
 
 bool wo_do_chores(wo_thread *thread, unsigned due) {
     bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
+    if (due & WO_DUE_NEW_THREAD) wo_watch_new_threads();
     if (due & WO_DUE_LOOPS) search_loops(thread);
     if (due & WO_DUE_STILL_LOOP) wo_check_still_loop(thread);
     if (due & WO_DUE_BACKWARD) wo_age_parameters();
