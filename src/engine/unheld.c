@@ -53,10 +53,14 @@ static const wo_holder_row *releasing_context(const inquiry *self, const wo_hold
 }
 
 /* Libraries keep a plan for each shape that they meet, up to a limit of their own. */
-static bool shapes_vary(const inquiry *self, const wo_holder_row *native) {
-    double sizes = (double)self->census->new_sizes;
-    return sizes >= WO_NEW_SHAPES &&
-           (double)native->gain[WO_SUM_HOST_BYTES] <= sizes * WO_PLAN_BYTES;
+static bool shapes_vary(const inquiry *self) {
+    double sizes = 0, gain = 0;
+    WO_EACH (census, self->process->recording.censuses) {
+        if (census->loop != self->loop->id || !census->baseline_tick) continue;
+        sizes += (double)census->new_sizes;
+        gain += (double)census->host_gain;
+    }
+    return sizes >= WO_NEW_SHAPES && gain <= sizes * WO_PLAN_BYTES;
 }
 
 /* An extension's object may own any amount of memory that only the samples show. */
@@ -79,7 +83,7 @@ static void name_native_owner(const inquiry *self, const wo_holder_row *native, 
         finding->kind = owner->root > WO_ROOT_NATIVE ? WO_GARBAGE
                         : owner->capacity            ? WO_BOUNDED
                                                      : WO_VALUES_KEPT;
-    } else if (shapes_vary(self, native) && total < WO_SHAPE_CACHE_TOTAL) {
+    } else if (shapes_vary(self) && total < WO_SHAPE_CACHE_TOTAL) {
         finding->kind = WO_LIBRARY_CACHE;
     }
 }
