@@ -152,7 +152,12 @@ static remedy mending(const peak *self, const wo_findings *findings) {
 static void write_remedies(wo_buffer *out, const peak *self, const wo_findings *findings) {
     const double *parts = self->parts;
     double per_batch = parts[WO_PART_ACTIVATIONS] + parts[WO_PART_INPUTS];
-    bool differentiated = self->consumed > self->tracked / 2;
+    /* An error in a training loop cuts off the backward() that would have come. */
+    const wo_recording *recording = &self->process->recording;
+    const wo_loop_row *failed =
+        recording->ooms.len ? wo_find_loop(self->process, recording->ooms.at[0].loop) : NULL;
+    bool differentiated =
+        self->consumed > self->tracked / 2 || (failed && wo_runs_backward(failed));
     remedy mend = mending(self, findings);
     remedy remedies[] = {
         mend,

@@ -38,7 +38,7 @@ def _print_peak_in_full(console: Console, report: Json) -> None:
     peak = report["peak"]
     print_sizes(console, overview.peak_title(peak), overview.peak_parts(peak), peak["bytes"])
     lines = [
-        (line["bytes"], f"{cite(line, report)}  {(line['source'] or '').strip()}")
+        (line["bytes"], f"{line['part']}, {cite(line, report)}  {(line['source'] or '').strip()}")
         for line in peak["lines"][:_MOST_PEAK_LINES]
     ]
     modules = [(row["bytes"], row["module"]) for row in peak["modules"][:_MOST_PEAK_LINES]]

@@ -53,7 +53,7 @@ typedef struct {
 } wo_node;
 
 typedef enum {
-    WO_RANK_MODEL, /* in an inventory, the user's variable for an nn.Module */
+    WO_RANK_MODEL, /* in an inventory or at an error, the user's variable for an nn.Module */
     WO_RANK_USER,
     WO_RANK_NOTEBOOK, /* what IPython keeps for the user: results, and a failed cell's frames */
     WO_RANK_MODULE,

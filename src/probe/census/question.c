@@ -15,13 +15,10 @@ static bool is_hidden(const wo_variable *variable, PyObject *hidden) {
                PyDict_GetItem(variable->globals, variable->key);
 }
 
-/* An optimizer is nearer to the parameters than their model is, but they are the model's. */
 static void rank_variables(wo_heap *heap, const wo_question *question) {
     WO_EACH (variable, heap->variables) {
-        PyObject *value = heap->nodes.at[variable->target].object;
+
         if (is_hidden(variable, question->hidden)) variable->rank = WO_RANK_UNNAMED;
-        if (variable->rank == WO_RANK_USER && wo_is(value, wo_torch()->module))
-            variable->rank = WO_RANK_MODEL;
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "probe/python/names.h"
+#include "probe/python/torch.h"
 
 enum { FEED_HOPS = 3 };
 
@@ -152,6 +153,14 @@ void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop) {
         if (PyModule_Check(module)) add_module(&self, name, module);
     wo_map_free(&self.namespaces);
     wo_map_free(&self.overwritten);
+}
+
+void wo_heap_put_models_first(wo_heap *heap) {
+    PyTypeObject *module = wo_torch()->module;
+    WO_EACH (variable, heap->variables)
+        if (variable->rank == WO_RANK_USER &&
+            wo_is(heap->nodes.at[variable->target].object, module))
+            variable->rank = WO_RANK_MODEL;
 }
 
 static bool is_read_by(const wo_variable *variable, const wo_call *call, PyObject *name) {

@@ -9,6 +9,8 @@
 /* `loop`, which may be NULL, is running on this thread. It decides which variables are transient.
  */
 void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop);
+/* An optimizer is nearer to the parameters than their model is, but they are the model's. */
+void wo_heap_put_models_first(wo_heap *heap);
 /* Marks what the user's running line reads. Needs the graph. */
 void wo_heap_mark_feeds(wo_heap *heap);
 /* Does nothing if `value` is NULL. */

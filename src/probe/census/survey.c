@@ -20,6 +20,7 @@ static void read_heap(wo_heap *heap, const wo_request *request) {
     /* At a failure nothing is transient: every variable of every frame may be the answer. */
     wo_heap_add_roots(heap, request->row.reason < WO_FOR_OOM ? request->loop : NULL);
     if (request->row.reason == WO_FOR_INVENTORY) wo_heap_add_question(heap, request->question);
+    if (request->row.reason >= WO_FOR_OOM) wo_heap_put_models_first(heap);
     wo_heap_follow_hidden(heap, untraversed);
     heap->graph = wo_graph_build((uint32_t)heap->nodes.len, heap->edges.at, heap->edges.len);
     wo_heap_mark_feeds(heap);
