@@ -1,0 +1,107 @@
+"""`whyoom fix`: a patch, and the proof that it works."""
+
+import argparse
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from whyoom.commands.options import Commands, add_command, check_writable, write_json
+from whyoom.errors import WhyoomError
+from whyoom.fix.patch import Patch
+from whyoom.fix.proof import Attempt, Standard
+from whyoom.fix.search import Search
+from whyoom.fix.summary import summarize
+from whyoom.fix.trial import Runner
+from whyoom.fix.view import Progress, print_next_step, print_outcome
+from whyoom.folders import Report
+from whyoom.program import add_program_arguments, program_from
+from whyoom.sizes import parse_size
+from whyoom.views.console import open_console
+
+_NOT_PROVED = 1
+_DEFAULT_SECONDS = 60
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(
+        commands,
+        "fix",
+        "Find a patch for what holds a program's memory, and prove it by running it.",
+        "whyoom fix train.py > fix.diff",
+        "whyoom fix --apply train.py --epochs 3",
+    )
+    parser.add_argument("--apply", action="store_true", help="write the patch, if it is proved")
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=_DEFAULT_SECONDS,
+        metavar="N",
+        help="stop a run after this long, once it has shown enough (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--limit", type=parse_size, metavar="SIZE", help="cap tensor memory, as `whyoom run` does"
+    )
+    add_program_arguments(parser)
+    parser.set_defaults(handler=_fix)
+
+
+def _find(runner: Runner, progress: Progress, patience: float) -> tuple[Report, Attempt | None]:
+    def has_shown_growth(report: Report, seconds: float) -> bool:
+        return seconds >= patience and any(finding["lasting"] for finding in report["findings"])
+
+    original = Patch()
+    before = runner.run("unpatched", original, has_shown_growth)
+    progress.diagnosed(before)
+    standard = Standard(before, patience)
+    search = Search(runner, standard, progress.attempted)
+    best = search.best(original)
+    return before.report | {"fix": summarize(standard, search.attempts, best)}, best
+
+
+def _fix(arguments: argparse.Namespace) -> int:
+    program = program_from(arguments)
+    check_writable(arguments.json)
+    if not arguments.seconds >= 0:
+        raise WhyoomError("--seconds takes a number that is 0 or more")
+    # The program has a session of its own, so we must live to stop it.
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    console = open_console(sys.stderr)
+    progress = Progress(console)
+    progress.warn(program.command)
+    started = time.time_ns()
+    with tempfile.TemporaryDirectory(prefix="whyoom-fix-", ignore_cleanup_errors=True) as scratch:
+        runner = Runner(program.command, arguments.limit, Path(scratch), progress.announce, progress.update)
+        try:
+            report, best = _find(runner, progress, arguments.seconds)
+        finally:
+            progress.erase()
+    fix = report["fix"]
+    print_outcome(console, report)
+    try:
+        if best:
+            _print_diff(best.patch.diff())
+        if best and best.proved and arguments.apply:
+            best.patch.apply(unchanged_since_ns=started)
+            fix["applied"] = True
+    finally:
+        write_json(arguments.json, report)
+    print_next_step(console, fix)
+    is_healthy = not report["findings"] and not fix["before"]["status"]
+    return 0 if fix["proved"] or is_healthy else _NOT_PROVED
+
+
+def _print_diff(diff: bytes) -> None:
+    """Byte for byte, unless a terminal would obey what is in it."""
+    if sys.stdout.isatty():
+        console = open_console(sys.stdout)
+        for line in diff.decode(errors="replace").replace("\r\n", "\n").split("\n"):
+            style = {"+": "green", "-": "red"}.get(line[:1])
+            console.print(printable(line), style=style, soft_wrap=True)
+    else:
+        sys.stdout.buffer.write(diff)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,1 @@
+"""Patches for findings, and the runs that prove them."""

@@ -1,0 +1,41 @@
+"""The first change that `whyoom fix` would try, for the ordinary report."""
+
+import os
+
+from whyoom.fix.patch import Patch
+from whyoom.fix.remedies import candidates
+from whyoom.fix.remedies.case import Alters, Case
+from whyoom.fix.source import Unpatchable
+from whyoom.words.phrases import Json
+
+
+def _is_as_recorded(finding: Json, patch: Patch) -> bool:
+    """The file may have been edited since, or the report be read on another machine."""
+    try:
+        return bool(finding["context"]) and all(
+            "".join(patch.source(place["file"]).lines[place["line"] - 1 :][:1]).rstrip("\r\n")
+            == place["source"]
+            for place in finding["context"]
+        )
+    except Unpatchable:
+        return False
+
+
+def _likely_patch(finding: Json, original: Patch) -> Json | None:
+    if _is_as_recorded(finding, original):
+        for change, patch in candidates(Case(finding, original, runs_whole=True)):
+            return {
+                "what": change.what,
+                "lines": [
+                    {"file": os.fspath(path), "line": line, "source": source}
+                    for path, line, source in patch.new_lines()
+                ],
+                "changes_results": change.alters is not Alters.NOTHING,
+            }
+    return None
+
+
+def add_likely_patches(report: Json) -> None:
+    original = Patch()
+    for finding in report["findings"]:
+        finding["likely_patch"] = _likely_patch(finding, original)

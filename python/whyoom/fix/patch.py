@@ -1,0 +1,106 @@
+"""The user's files as they were and as they would be: a diff, or the change itself."""
+
+import difflib
+import io
+import os
+import re
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from whyoom.errors import WhyoomError
+from whyoom.fix.source import Edit, Source
+
+_STOPPING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
+
+
+def _header(side: str, name: Path) -> bytes:
+    """As git writes it: odd names are quoted, and a tab ends one that has a space."""
+    plain = os.fsencode(f"{side}/{name}")
+    escaped = re.sub(rb'["\\\x00-\x1f]', lambda odd: b"\\%03o" % odd[0][0], plain)
+    return b'"%s"' % escaped if escaped != plain else plain + b"\t" * (b" " in plain)
+
+
+@dataclass(frozen=True)
+class Patch:
+    # Each file is read once, and all the patches that descend from one share what was read.
+    originals: dict[Path, Source] = field(default_factory=dict)
+    changed: dict[Path, Source] = field(default_factory=dict)
+
+    def source(self, file: str | Path) -> Source:
+        path = Path(file).resolve()
+        if path not in self.originals:
+            self.originals[path] = Source.read(path)
+        return self.changed.get(path, self.originals[path])
+
+    def extended(self, edits: list[Edit]) -> "Patch":
+        changed = {
+            path: self.source(path).edited(edit for edit in edits if edit.path == path)
+            for path in sorted({edit.path for edit in edits})
+        }
+        return Patch(self.originals, self.changed | changed)
+
+    def root(self) -> Path:
+        """The folder that the diff's names start from: the current one, if it holds them all."""
+        return Path(os.path.commonpath([Path.cwd(), *self.changed]))
+
+    def diff(self) -> bytes:
+        pieces = []
+        for path, source in self.changed.items():
+            name = path.relative_to(self.root())
+            old, new = (io.BytesIO(s.data).readlines() for s in (self.originals[path], source))
+            names = _header("a", name), _header("b", name)
+            for line in difflib.diff_bytes(difflib.unified_diff, old, new, *names):
+                ended = line.endswith(b"\n")
+                pieces.append(line if ended else line + b"\n\\ No newline at end of file\n")
+        return b"".join(pieces)
+
+    def new_lines(self) -> Iterator[tuple[Path, int, str]]:
+        """What is added or altered, apart from its depth, with its place in the file as it was."""
+        for path, source in self.changed.items():
+            old, new = ([line.strip() for line in s.lines] for s in (self.originals[path], source))
+            for how, start, _, first, last in difflib.SequenceMatcher(None, old, new).get_opcodes():
+                if how != "equal":
+                    yield from ((path, start + 1, line) for line in new[first:last])
+
+    def apply(self) -> None:
+        """All of the files change, or none does. Signals wait until that is settled."""
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
+        drafts: list[Path] = []
+        replaced: list[tuple[Path, Path]] = []
+        try:
+            steps = [
+                (path, _draft(path, new.data, drafts), _draft(path, self.originals[path].data, drafts))
+                for path, new in self.changed.items()
+            ]
+            for path in self.changed:
+                if path.read_bytes() != self.originals[path].data:
+                    raise WhyoomError(f"{path} has changed since the run; nothing was written")
+            for path, new, old in steps:
+                new.replace(path)
+                replaced.append((old, path))
+        except OSError as error:
+            for old, path in replaced:
+                old.replace(path)
+            raise WhyoomError(f"cannot apply the patch: {error}; nothing was written") from error
+        finally:
+            for draft in drafts:
+                draft.unlink(missing_ok=True)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _draft(path: Path, data: bytes, drafts: list[Path]) -> Path:
+    """A file beside `path` that can take its place. It is listed in `drafts` from the start."""
+    if not path.stat().st_mode & 0o222:
+        raise WhyoomError(f"{path} is read-only; nothing was written")
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".whyoom-")
+    drafts.append(Path(name))
+    with open(descriptor, "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(descriptor)
+    shutil.copymode(path, name)
+    return Path(name)

@@ -1,0 +1,80 @@
+"""From a finding to the changes that might end it, the likeliest first."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from whyoom.fix.patch import Patch
+from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries
+from whyoom.fix.remedies.case import Case, Change
+from whyoom.fix.source import Unpatchable
+
+_Remedy = Callable[[Case], Iterator[Change]]
+
+_CUT_GRAPH = (
+    graphs.unset_gradients,
+    kept.drop_graph,
+    graphs.detach_between_passes,
+    graphs.detach_on_entry,
+    graphs.update_without_grad,
+)
+_LET_GO = (
+    libraries.remove_hook,
+    libraries.unregister_at_exit,
+    libraries.repeat_loader,
+    libraries.close_figure,
+    libraries.free_accelerator,
+    libraries.reset_metric,
+    libraries.bound_cache,
+    containers.record_only_with_grad,
+    containers.copy_record,
+    containers.keep_the_newest,
+    containers.clear_after_use,
+)
+_BREAK_CYCLE = (
+    cycles.save_for_backward,
+    cycles.unbind_hook,
+    cycles.release_gradient,
+    cycles.detach_packed,
+    cycles.forget_nested_function,
+    cycles.refer_weakly,
+)
+_BY_KIND: dict[str, tuple[_Remedy, ...]] = {
+    "graph-kept": (libraries.remove_hook, *_CUT_GRAPH, *_LET_GO, cycles.save_for_backward),
+    "graph-unused": (libraries.remove_hook, graphs.infer_without_grad, *_CUT_GRAPH, *_LET_GO),
+    "graph-unrolled": (graphs.truncate,),
+    "cycle-stuck": _BREAK_CYCLE,
+    "cycle-late": _BREAK_CYCLE,
+    "traceback-kept": (kept.drop_traceback,),
+    "view-pins": (kept.copy_part,),
+    "shared-memory-kept": (kept.copy_part,),
+    "values-kept": _LET_GO,
+    "step-grows": (containers.copy_rows,),
+    "context-buffers": (libraries.schedule_profiler,),
+}
+
+
+def _remedies(case: Case) -> tuple[_Remedy, ...]:
+    kind = case.finding["kind"]
+    if "__traceback__" in case.route:
+        return _BY_KIND["traceback-kept"] if "__traceback__" not in case.path else ()
+    if kind != "out-of-memory":
+        return _BY_KIND.get(kind, ())
+    # The error takes the place of the growth that led to it, whose holder tells the mechanism.
+    if case.holder.get("root") == "cycle":
+        return _BREAK_CYCLE
+    if case.holder.get("graph_nodes"):
+        return (graphs.truncate, *_BY_KIND["graph-unused"])
+    return (*_LET_GO, kept.copy_part) if case.holder else ()
+
+
+def candidates(case: Case) -> Iterator[tuple[Change, Patch]]:
+    """Each patch is the case's own with one more change. All of them parse, and no two are alike."""
+    seen = set()
+    for remedy in _remedies(case):
+        with contextlib.suppress(Unpatchable):
+            for change in remedy(case):
+                with contextlib.suppress(Unpatchable):
+                    patch = case.patch.extended(change.edits)
+                    if change.edits and patch.diff() not in seen:
+                        seen.add(patch.diff())
+                        yield change, patch

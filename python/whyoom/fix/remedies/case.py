@@ -1,0 +1,78 @@
+"""What a remedy is given, and what it offers."""
+
+import ast
+import contextlib
+import enum
+from dataclasses import dataclass
+
+from whyoom.fix import syntax
+from whyoom.fix.patch import Patch
+from whyoom.fix.source import Edit, Source, Unpatchable
+from whyoom.words.phrases import Json
+
+
+class Alters(enum.IntEnum):
+    """What a change may do to the results by its nature. Any more than that is a wrong patch."""
+
+    NOTHING = 0
+    OUTPUT = 1
+    TRAINING = 2
+    # Even where the values that were compared happen to agree.
+    GRADIENTS = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    edits: list[Edit]
+    alters: Alters = Alters.NOTHING
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    finding: Json
+    patch: Patch
+    # Whether a trial runs the program to its end, and so tries every later use of a value.
+    runs_whole: bool
+
+    @property
+    def holder(self) -> Json:
+        return self.finding["holders"][0] if self.finding["holders"] else {}
+
+    @property
+    def path(self) -> str:
+        return self.holder.get("path") or ""
+
+    @property
+    def route(self) -> str:
+        """The whole way from the root to the bytes."""
+        return self.path + (self.holder.get("tail") or "")
+
+    @property
+    def loop_facts(self) -> Json:
+        return self.finding["loop"] or {}
+
+    def at(self, place: Json | None) -> tuple[Source, ast.stmt]:
+        if not place:
+            raise Unpatchable
+        source = self.patch.source(place["file"])
+        return source, syntax.statement_at(source, place["line"])
+
+    def blamed(self) -> tuple[Source, ast.stmt]:
+        return self.at(self.finding["blame"])
+
+    def loop(self) -> tuple[Source, syntax.Loop]:
+        source, statement = self.at(self.finding["loop"])
+        for node in [statement, *syntax.ancestors(source, statement)]:
+            if isinstance(node, syntax.Loop):
+                return source, node
+        raise Unpatchable
+
+    def sources(self) -> list[Source]:
+        """The user's files that the finding runs through."""
+        found = []
+        for place in [self.finding["blame"], *self.finding["stack"], *self.finding["made_stack"]]:
+            with contextlib.suppress(Unpatchable):
+                found.append(self.at(place)[0])
+        return list(dict.fromkeys(found))

@@ -1,0 +1,184 @@
+"""Remedies that keep a graph from being built, or from reaching into the next pass."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from whyoom.fix import syntax
+from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.source import Source
+
+_WINDOW = 20
+_DIFFERENTIATES = "backward|grad|fit"
+_DETACH_ONE = "{0}.detach()"
+_DETACH_EACH = "tuple(part.detach() for part in {0})"
+
+
+def _differentiates(source: Source, root: ast.AST, seen: set[str]) -> bool:
+    """Whether this code, or a function of the same file that it calls, needs gradients."""
+    called = {syntax.last_name(call) for call in syntax.find(root, ast.Call)} - seen
+    seen |= called
+    return bool(syntax.calls(root, _DIFFERENTIATES)) or any(
+        _differentiates(source, function, seen)
+        for name in called
+        for function in syntax.functions_named(source, name)
+    )
+
+
+def _decorate(source: Source, scope: syntax.Scope) -> Iterator[Change]:
+    if isinstance(scope, ast.FunctionDef) and not _differentiates(source, scope, set()):
+        start = source.span(scope)[0]
+        line = f"@torch.no_grad()\n{source.indent_of(scope)}"
+        edits = [*source.importing("torch"), source.insert(start, line)]
+        yield Change(f"run `{scope.name}` under `torch.no_grad()`", edits)
+
+
+def _enclose(source: Source, statement: ast.stmt, what: str) -> Change:
+    opening = source.before(statement, "with torch.no_grad():")
+    edits = [*source.importing("torch"), opening, *source.deepen([statement])]
+    return Change(f"run {what} under `torch.no_grad()`", edits)
+
+
+def infer_without_grad(case: Case) -> Iterator[Change]:
+    if case.loop_facts.get("runs_backward"):
+        return
+    if case.loop_facts.get("called_from"):
+        source, statement = case.blamed()
+        yield from _decorate(source, syntax.scope_of(source, statement))
+        return
+    source, loop = case.loop()
+    scope = syntax.scope_of(source, loop)
+    yield from _decorate(source, scope)
+    # The mode would stay off in the caller while a generator or coroutine is suspended.
+    if not any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) for node in ast.walk(loop)):
+        yield _enclose(source, loop, "the loop")
+
+
+def update_without_grad(case: Case) -> Iterator[Change]:
+    """For running statistics and averaged weights, above all those updated in place."""
+    source, statement = case.blamed()
+    is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr)
+    if is_simple and not syntax.carried(statement) and not _differentiates(source, statement, set()):
+        yield _enclose(source, statement, "the update")
+
+
+def _detach_forms(case: Case, name: str) -> list[str]:
+    """A tensor, or a tuple of them as an LSTM has: the likelier first."""
+    is_tuple = re.search(rf"\b{re.escape(name.rpartition('.')[2])}\[(\*|\d)\]$", case.path)
+    return [_DETACH_EACH, _DETACH_ONE] if is_tuple else [_DETACH_ONE, _DETACH_EACH]
+
+
+def _cutting(case: Case, name: str, what: str, source: Source) -> tuple[str, Alters, str | None]:
+    recurrent = {state.rpartition(".")[2] for state in syntax.carried(source.tree)}
+    if case.loop_facts.get("retains_graph") and name.rpartition(".")[2] in recurrent:
+        warning = f"Gradients no longer flow through `{name}` into earlier steps."
+        return what, Alters.GRADIENTS, warning
+    return what, Alters.NOTHING, None
+
+
+def detach_between_passes(case: Case) -> Iterator[Change]:
+    source, loop = case.loop()
+    state = re.fullmatch(r'([\w.]+(?:\["\w+"\])*)(\[(\*|\d)\])?', case.path)
+    scope = getattr(syntax.scope_of(source, loop), "name", None)
+    if not state or (case.holder["scope"] or "<module>") != (scope or "<module>"):
+        return
+    name = state[1]
+    blamed, statement = case.blamed()
+    if not syntax.carried(statement) and (state[2] or isinstance(statement, ast.Expr)):
+        return
+    what, alters, warning = _cutting(case, name, f"detach `{name}` after each pass", blamed)
+    forms = _detach_forms(case, name)[:1]
+    if any("requires_grad" in source.of(s) for s in syntax.assignments(source.tree, name)):
+        forms.insert(0, _DETACH_ONE + ".requires_grad_()")
+    together = [name]
+    if name in syntax.carried(statement) and statement in ast.walk(loop):
+        together = syntax.carried(statement)
+    for form in forms:
+        line = f"{', '.join(together)} = {', '.join(map(form.format, together))}"
+        yield Change(what, [source.after(loop.body[-1], line)], alters, warning)
+
+
+def detach_on_entry(case: Case) -> Iterator[Change]:
+    """For state that the loop cannot name. What comes out is left attached for the loss."""
+    source, statement = case.blamed()
+    if not (names := syntax.carried(statement)):
+        return
+    what, alters, warning = _cutting(case, names[0], f"detach `{names[0]}` before its use", source)
+    for form in _detach_forms(case, names[0]):
+        lines = []
+        for name in names:
+            lines += [f"if {name} is not None:", f"\t{name} = {form.format(name)}"]
+        yield Change(what, [source.before(statement, *lines)], alters, warning)
+
+
+def unset_gradients(case: Case) -> Iterator[Change]:
+    if not case.path.endswith(".grad"):
+        return
+    edits = []
+    for source in case.sources():
+        for statement in syntax.find(source.tree, ast.Expr):
+            zeroed = re.fullmatch(r"(.+\.grad)(\.data|\.detach\(\))?\.zero_\(\)", source.of(statement))
+            if zeroed:
+                edits.append(source.replace(statement, f"{zeroed[1]} = None"))
+        for call in syntax.calls(source.tree, "zero_grad"):
+            flags = [*call.args, *(keyword.value for keyword in call.keywords)]
+            edits += [source.replace(flag, "True") for flag in flags if source.of(flag) == "False"]
+    yield Change("set `.grad` to None instead of zeroing it", edits)
+
+
+def _backward_so_far(source: Source, total: str, steps: list[ast.stmt]) -> str | None:
+    """The last of `steps`, with what those before it do to the total folded in."""
+    value = total
+    for step in steps[:-1]:
+        if total not in map(ast.unparse, syntax.targets(step)):
+            continue
+        scaled = re.fullmatch(rf"{re.escape(total)} (?:= {re.escape(total)} )?([*/])=? ([\w.()\[\]]+)", ast.unparse(step))
+        if not scaled:
+            return None
+        value = f"({value} {scaled[1]} {scaled[2]})"
+    return re.sub(rf"(?<![\w.]){re.escape(total)}\b", lambda _: value, ast.unparse(steps[-1]))
+
+
+def truncate(case: Case) -> Iterator[Change]:
+    """A window ends at the top of a pass, so the backward() after the loop always has a graph."""
+    source, loop = case.loop()
+    rest = syntax.following(source, loop)
+    last = next((s for s in rest if isinstance(s, ast.Expr) and syntax.calls(s, "backward")), None)
+    if not last or not isinstance(loop, ast.For):
+        return
+    summed = [ast.unparse(s.target) for s in syntax.find(loop, ast.AugAssign)]
+    summed += [
+        ast.unparse(s.targets[0])
+        for s in syntax.find(loop, ast.Assign)
+        if isinstance(s.value, ast.BinOp) and syntax.uses(s.value, ast.unparse(s.targets[0]))
+    ]
+    total = next((name for name in summed if syntax.uses(last, name)), None)
+    steps = rest[: rest.index(last) + 1]
+    backward = total and _backward_so_far(source, total, steps)
+    if not backward:
+        return
+    edits = []
+    for step in steps:
+        if isinstance(step, ast.Expr) and syntax.calls(step, "zero_grad"):
+            edits += [source.before(loop, ast.unparse(step)), source.remove(step)]
+    counter = ast.unparse(syntax.targets(loop)[0])
+    counts = isinstance(loop.iter, ast.Call) and len(loop.iter.args) + len(loop.iter.keywords) == 1
+    if not (counts and syntax.last_name(loop.iter) in ("range", "enumerate")):
+        counter = syntax.fresh_name(source, "position")
+        target = source.of(loop.target)
+        target = f"({target})" if isinstance(loop.target, ast.Tuple) else target
+        edits.append(source.replace(loop.target, f"{counter}, {target}"))
+        edits.append(source.replace(loop.iter, f"enumerate({source.of(loop.iter)})"))
+    held = re.fullmatch(r"([\w.]+)(\[(\*|\d)\])?", case.path)
+    states = [name for name in syntax.carried(loop) or (held and [held[1]]) or [] if name != total]
+    for form in _detach_forms(case, states[0]) if states else [""]:
+        lines = [f"if {counter} and {counter} % {_WINDOW} == 0:", f"\t{backward}"]
+        lines.append(f"\t{total} = {total}.detach()")
+        lines += [f"\t{name} = {form.format(name)}" for name in states]
+        yield Change(
+            f"call `backward()` every {_WINDOW} passes, and carry on from the detached state",
+            [*edits, source.before(loop.body[0], *lines)],
+            Alters.GRADIENTS,
+            f"This is truncated backpropagation: gradients reach back {_WINDOW} passes at most, so "
+            "the model learns differently.",
+        )
