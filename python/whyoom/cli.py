@@ -3,7 +3,7 @@
 import argparse
 
 import whyoom
-from whyoom.commands import explain, report, run
+from whyoom.commands import explain, fix, report, run
 from whyoom.errors import WhyoomError
 from whyoom.views.console import print_error
 
@@ -14,7 +14,7 @@ INTERRUPTED = 130
 def main() -> int:
     parser = argparse.ArgumentParser(prog="whyoom", description=whyoom.__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (run, report, explain):
+    for command in (run, report, explain, fix):
         command.register(commands)
     try:
         arguments = parser.parse_args()

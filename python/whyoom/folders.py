@@ -10,6 +10,7 @@ from typing import Any
 
 from whyoom import _engine
 from whyoom.errors import WhyoomError
+from whyoom.fix.likely import add_likely_patches
 from whyoom.launches import Launch, read_launches
 from whyoom.words import add_words
 
@@ -96,4 +97,5 @@ def read_report(source: Path, own: Launch | None = None) -> Report:
     report["directory"] = launches[0].directory if launches else None
     report["recording"] = os.fspath(source)
     add_words(report)
+    add_likely_patches(report)
     return report

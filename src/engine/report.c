@@ -76,6 +76,16 @@ static void write_step(wo_buffer *out, const wo_recorded *processes, size_t coun
     wo_json_bool(out, "judged", best >= WO_JUDGED_PASSES);
 }
 
+/* The loops that ran for long enough to tell whether another run did the same work. */
+static void write_loops(wo_buffer *out, const wo_recorded *processes, size_t count) {
+    wo_json_open(out, "loops", '[');
+    for (const wo_recorded *process = processes; process < processes + count; process++)
+        WO_EACH (loop, process->recording.loops)
+            if (loop->passes >= WO_JUDGED_PASSES / 2 && wo_loop_place(process, loop).file)
+                wo_write_loop(out, NULL, process, loop);
+    wo_json_close(out, ']');
+}
+
 /* Resident memory since the first loop began, split into what the probe saw and what it did not:
  * pages touched for the first time, the allocator's own reserves, direct mappings. */
 static void write_resident(wo_buffer *out, const wo_recorded *process) {
@@ -158,6 +168,7 @@ void wo_write_report(wo_buffer *out, const wo_recorded *processes, size_t count,
     write_findings(out, &findings, processes, false);
     write_findings(out, &findings, processes, true);
     write_step(out, processes, count);
+    write_loops(out, processes, count);
     wo_write_peak(out, processes, count, &findings);
     wo_json_open(out, "processes", '[');
     for (size_t i = 0; i < count; i++)

@@ -99,6 +99,8 @@ def _run_the_one_we_shadow() -> None:
         sys.modules.setdefault("sitecustomize", ours)
 
 
+if "WHYOOM_TRIAL" in os.environ:
+    __import__("_whyoom_trial").install()
 try:
     _install()
 except ImportError as error:

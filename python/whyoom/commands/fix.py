@@ -1,7 +1,6 @@
 """`whyoom fix`: a patch, and the proof that it works."""
 
 import argparse
-import os
 import signal
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from whyoom.fix.view import Progress, print_next_step, print_outcome
 from whyoom.folders import Report
 from whyoom.program import add_program_arguments, program_from
 from whyoom.sizes import parse_size
-from whyoom.views.console import open_console
+from whyoom.views.console import open_console, printable
 
 _NOT_PROVED = 1
 _DEFAULT_SECONDS = 60
@@ -75,7 +74,9 @@ def _fix(arguments: argparse.Namespace) -> int:
     progress.warn(program.command)
     started = time.time_ns()
     with tempfile.TemporaryDirectory(prefix="whyoom-fix-", ignore_cleanup_errors=True) as scratch:
-        runner = Runner(program.command, arguments.limit, Path(scratch), progress.announce, progress.update)
+        runner = Runner(
+            program.command, arguments.limit, Path(scratch), progress.announce, progress.update
+        )
         try:
             report, best = _find(runner, progress, arguments.seconds)
         finally:

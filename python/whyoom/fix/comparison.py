@@ -103,7 +103,9 @@ def _compare_output(before: Trial, after: Trial, again: Trial | None) -> Compari
     return Comparison(outcome, len(steady))
 
 
-def compare(before: Trial, after: Trial, again: Callable[[], Trial]) -> tuple[Comparison, Comparison]:
+def compare(
+    before: Trial, after: Trial, again: Callable[[], Trial]
+) -> tuple[Comparison, Comparison]:
     """The values and the output. `again`, a second unpatched run, is asked for if they differ."""
     found = _compare_values(before, after, None), _compare_output(before, after, None)
     if all(each.outcome is not Outcome.DIFFERENT for each in found):

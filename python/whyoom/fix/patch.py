@@ -7,7 +7,9 @@ import re
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterator
+import textwrap
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +24,11 @@ def _header(side: str, name: Path) -> bytes:
     plain = os.fsencode(f"{side}/{name}")
     escaped = re.sub(rb'["\\\x00-\x1f]', lambda odd: b"\\%03o" % odd[0][0], plain)
     return b'"%s"' % escaped if escaped != plain else plain + b"\t" * (b" " in plain)
+
+
+def _alignment(old: Source, new: Source) -> Sequence[tuple[str, int, int, int, int]]:
+    before, after = ([line.strip() for line in source.lines] for source in (old, new))
+    return difflib.SequenceMatcher(None, before, after).get_opcodes()
 
 
 @dataclass(frozen=True)
@@ -61,23 +68,39 @@ class Patch:
     def new_lines(self) -> Iterator[tuple[Path, int, str]]:
         """What is added or altered, apart from its depth, with its place in the file as it was."""
         for path, source in self.changed.items():
-            old, new = ([line.strip() for line in s.lines] for s in (self.originals[path], source))
-            for how, start, _, first, last in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            for how, start, _, first, last in _alignment(self.originals[path], source):
                 if how != "equal":
-                    yield from ((path, start + 1, line) for line in new[first:last])
+                    block = textwrap.dedent("".join(source.lines[first:last]))
+                    yield from ((path, start + 1, line) for line in block.splitlines())
 
-    def apply(self) -> None:
+    def moved_line(self, file: str, line: int, since: "Patch | None" = None) -> int:
+        """Where a line of the original, or of an earlier patch, is now."""
+        path = Path(file).resolve()
+        if path in self.changed:
+            old = since.source(path) if since else self.originals[path]
+            for _, start, end, first, last in _alignment(old, self.changed[path]):
+                if start < line <= end:
+                    return min(first + line - start, last)
+        return line
+
+    def apply(self, unchanged_since_ns: int) -> None:
         """All of the files change, or none does. Signals wait until that is settled."""
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
         drafts: list[Path] = []
         replaced: list[tuple[Path, Path]] = []
         try:
             steps = [
-                (path, _draft(path, new.data, drafts), _draft(path, self.originals[path].data, drafts))
+                (
+                    path,
+                    _draft(path, new.data, drafts),
+                    _draft(path, self.originals[path].data, drafts),
+                )
                 for path, new in self.changed.items()
             ]
             for path in self.changed:
-                if path.read_bytes() != self.originals[path].data:
+                # It was first read after the unpatched run, so its bytes alone do not tell.
+                touched = unchanged_since_ns < path.stat().st_mtime_ns <= time.time_ns()
+                if touched or path.read_bytes() != self.originals[path].data:
                     raise WhyoomError(f"{path} has changed since the run; nothing was written")
             for path, new, old in steps:
                 new.replace(path)

@@ -1,10 +1,8 @@
 """What a patched run has to show, against the unpatched one."""
 
-import difflib
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from whyoom.fix.comparison import Comparison, Outcome, compare
 from whyoom.fix.patch import Patch
@@ -56,22 +54,9 @@ class Attempt:
         )
 
 
-def _moved_line(patch: Patch, file: str, line: int) -> int:
-    """Where a line of the original is in the patched file."""
-    path = Path(file).resolve()
-    if path not in patch.changed:
-        return line
-    old, new = ([s.strip() for s in f[path].lines] for f in (patch.originals, patch.changed))
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
-    for _, start, end, first, last in matcher.get_opcodes():
-        if start < line <= end:
-            return min(first + line - start, last)
-    return line
-
-
 def passes(report: Report, loop: Json, patch: Patch) -> int:
     """How often the run went through a loop of the unpatched program."""
-    first, last = (_moved_line(patch, loop["file"], loop[key]) for key in ("line", "last_line"))
+    first, last = (patch.moved_line(loop["file"], loop[key]) for key in ("line", "last_line"))
     rows = [
         row
         for row in report["loops"]

@@ -19,6 +19,15 @@ def _identities(findings: list[Json]) -> set[tuple[str, str | None]]:
     return {(finding["kind"], finding["holder"]) for finding in findings}
 
 
+def _uncovers_another(attempt: Attempt, earlier: list[Json], since: Patch) -> bool:
+    """Another holder, or another line that feeds the same one."""
+    blames = [finding["blame"] for finding in earlier if finding["blame"]]
+    lines = {attempt.patch.moved_line(blame["file"], blame["line"], since) for blame in blames}
+    return _identities(attempt.findings) != _identities(earlier) or any(
+        finding["blame"] and finding["blame"]["line"] not in lines for finding in attempt.findings
+    )
+
+
 class Search:
     def __init__(
         self, runner: Runner, standard: Standard, on_attempt: Callable[[Attempt], None]
@@ -65,7 +74,7 @@ class Search:
                 if len(attempt.findings) < len(findings):
                     yield from self._explore(attempt.changes, extended, attempt.findings)
                     return
-                if _identities(attempt.findings) != _identities(findings) or _has_moved(findings, attempt):
+                if _uncovers_another(attempt, findings, patch):
                     waiting.append(attempt)
         for attempt in waiting:
             yield from self._explore(attempt.changes, attempt.patch, attempt.findings)
@@ -84,12 +93,3 @@ class Search:
             if not attempt.fault and _identities(attempt.findings) < _identities(findings)
         ]
         return min(helpful, key=lambda attempt: len(attempt.findings), default=None)
-
-
-def _has_moved(findings: list[Json], attempt: Attempt) -> bool:
-    """Whether the blame went to another line, as when two lines feed one holder."""
-    lines = [
-        {finding["blame"]["line"] for finding in each if finding["blame"]}
-        for each in (findings, attempt.findings)
-    ]
-    return lines[0] != lines[1]

@@ -71,7 +71,9 @@ class Progress:
 
 def _measures(run: Json) -> str:
     rate = run["bytes_per_iteration"]
-    growth = f"{format_size(rate)} more on every pass" if rate else count(run["findings"], "finding")
+    growth = (
+        f"{format_size(rate)} more on every pass" if rate else count(run["findings"], "finding")
+    )
     parts = [growth if run["findings"] else "no finding"]
     if run["iterations"]:
         parts.append(count(run["iterations"], "iteration"))

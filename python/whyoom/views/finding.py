@@ -89,3 +89,8 @@ def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
     if finding["forecast"]:
         yield "forecast", _forecast(finding["forecast"])
     yield "fix", finding["advice"]
+    if likely := finding.get("likely_patch"):
+        for index, line in enumerate(likely["lines"]):
+            yield "" if index else "patch", f"{cite(line, report)}  {line['source'].rstrip()}"
+        caveat = ", and may change the results" if likely["changes_results"] else ""
+        yield "", f"not yet proved{caveat}: `whyoom fix` tries it"

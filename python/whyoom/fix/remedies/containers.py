@@ -55,7 +55,9 @@ def keep_the_newest(case: Case) -> Iterator[Change]:
     depths = []
     for read in reads:
         parent = source.parents[read]
-        newest = isinstance(parent, ast.Subscript) and re.fullmatch(r"-(\d+):?", ast.unparse(parent.slice))
+        newest = isinstance(parent, ast.Subscript) and re.fullmatch(
+            r"-(\d+):?", ast.unparse(parent.slice)
+        )
         if not newest:
             return
         depths.append(int(newest[1]))
@@ -92,7 +94,9 @@ def record_only_with_grad(case: Case) -> Iterator[Change]:
     source, statement, container = _appended(case)
     hook = getattr(syntax.scope_of(source, statement), "name", None)
     registered = syntax.calls(source.tree, r"register_forward\w*hook")
-    popped = [call for call in syntax.calls(source.tree, "pop") if isinstance(call.func, ast.Attribute)]
+    popped = [
+        call for call in syntax.calls(source.tree, "pop") if isinstance(call.func, ast.Attribute)
+    ]
     if any(hook in map(syntax.last_name, call.args) for call in registered) and any(
         syntax.last_name(syntax.receiver(call)) == syntax.last_name(container) for call in popped
     ):

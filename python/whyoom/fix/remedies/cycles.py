@@ -73,10 +73,14 @@ def release_gradient(case: Case) -> Iterator[Change]:
             if not any(keyword.arg == "create_graph" for keyword in call.keywords):
                 continue
             rest = syntax.following(source, syntax.statement_of(source, call))
-            reads = [(s, a) for s in rest for a in syntax.find(s, ast.Attribute) if a.attr == "grad"]
+            reads = [
+                (s, a) for s in rest for a in syntax.find(s, ast.Attribute) if a.attr == "grad"
+            ]
             for statement, read in reads[-1:]:
                 line = f"{source.of(read)} = None"
-                yield Change(f"set `{source.of(read)}` to None once it is read", source.then(statement, line))
+                yield Change(
+                    f"set `{source.of(read)}` to None once it is read", source.then(statement, line)
+                )
 
 
 def detach_packed(case: Case) -> Iterator[Change]:
@@ -87,7 +91,11 @@ def detach_packed(case: Case) -> Iterator[Change]:
         for call in syntax.calls(source.tree, "saved_tensors_hooks"):
             given = [*call.args[:1], *(k.value for k in call.keywords if k.arg == "pack_hook")]
             for hook in (hook for node in given for hook in _callable(source, node)):
-                results = [hook.body] if isinstance(hook, ast.Lambda) else [r.value for r in syntax.find(hook, ast.Return) if r.value]
+                results = (
+                    [hook.body]
+                    if isinstance(hook, ast.Lambda)
+                    else [r.value for r in syntax.find(hook, ast.Return) if r.value]
+                )
                 edits += [
                     source.call_on(name, "detach()")
                     for result in results

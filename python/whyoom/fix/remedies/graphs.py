@@ -58,7 +58,11 @@ def update_without_grad(case: Case) -> Iterator[Change]:
     """For running statistics and averaged weights, above all those updated in place."""
     source, statement = case.blamed()
     is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr)
-    if is_simple and not syntax.carried(statement) and not _differentiates(source, statement, set()):
+    if (
+        is_simple
+        and not syntax.carried(statement)
+        and not _differentiates(source, statement, set())
+    ):
         yield _enclose(source, statement, "the update")
 
 
@@ -117,7 +121,9 @@ def unset_gradients(case: Case) -> Iterator[Change]:
     edits = []
     for source in case.sources():
         for statement in syntax.find(source.tree, ast.Expr):
-            zeroed = re.fullmatch(r"(.+\.grad)(\.data|\.detach\(\))?\.zero_\(\)", source.of(statement))
+            zeroed = re.fullmatch(
+                r"(.+\.grad)(\.data|\.detach\(\))?\.zero_\(\)", source.of(statement)
+            )
             if zeroed:
                 edits.append(source.replace(statement, f"{zeroed[1]} = None"))
         for call in syntax.calls(source.tree, "zero_grad"):
@@ -132,7 +138,10 @@ def _backward_so_far(source: Source, total: str, steps: list[ast.stmt]) -> str |
     for step in steps[:-1]:
         if total not in map(ast.unparse, syntax.targets(step)):
             continue
-        scaled = re.fullmatch(rf"{re.escape(total)} (?:= {re.escape(total)} )?([*/])=? ([\w.()\[\]]+)", ast.unparse(step))
+        scaled = re.fullmatch(
+            rf"{re.escape(total)} (?:= {re.escape(total)} )?([*/])=? ([\w.()\[\]]+)",
+            ast.unparse(step),
+        )
         if not scaled:
             return None
         value = f"({value} {scaled[1]} {scaled[2]})"

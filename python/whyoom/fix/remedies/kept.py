@@ -64,7 +64,11 @@ def _is_plain_name(source: Source, name: ast.Name, depth: int) -> bool:
             if syntax.last_name(counter) == name.id:
                 return syntax.last_name(loop.iter) in ("range", "enumerate")
         if stores := syntax.assignments(root, name.id):
-            grown = any(syntax.uses(s.target, name.id) for s in syntax.find(root, ast.AugAssign) if not _is_plain(source, s.value, depth + 1))
+            grown = any(
+                syntax.uses(s.target, name.id)
+                for s in syntax.find(root, ast.AugAssign)
+                if not _is_plain(source, s.value, depth + 1)
+            )
             return not grown and all(_is_plain(source, s.value, depth + 1) for s in stores)
     return False
 

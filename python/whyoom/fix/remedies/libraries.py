@@ -25,7 +25,9 @@ def _at_block_end(source: Source, statement: ast.stmt, line: str) -> list[Edit]:
 
 def remove_hook(case: Case) -> Iterator[Change]:
     source, statement = case.blamed()
-    if not re.fullmatch(r"register_\w*hook", syntax.last_name(getattr(statement, "value", statement))):
+    if not re.fullmatch(
+        r"register_\w*hook", syntax.last_name(getattr(statement, "value", statement))
+    ):
         return
     if isinstance(statement, ast.Assign):
         handle, naming = source.of(statement.targets[0]), []
@@ -45,7 +47,9 @@ def unregister_at_exit(case: Case) -> Iterator[Change]:
         for method in syntax.functions_named(source, syntax.last_name(call.args[0])):
             line = f"{source.of(syntax.receiver(call))}.unregister({source.of(call.args[0])})"
             first = method.body[min(bool(ast.get_docstring(method)), len(method.body) - 1)]
-            yield Change(f"unregister `{method.name}` once it has run", [source.before(first, line)])
+            yield Change(
+                f"unregister `{method.name}` once it has run", [source.before(first, line)]
+            )
 
 
 def repeat_loader(case: Case) -> Iterator[Change]:
@@ -68,8 +72,15 @@ def close_figure(case: Case) -> Iterator[Change]:
     if "Gcf.figs" not in case.path:
         return
     source, statement = case.blamed()
-    for call in syntax.calls(statement, "figure|subplots|subplot_mosaic") or syntax.find(statement, ast.Call)[:1]:
-        made = syntax.targets(statement)[:1] if re.match("figure|subplots", syntax.last_name(call)) else []
+    for call in (
+        syntax.calls(statement, "figure|subplots|subplot_mosaic")
+        or syntax.find(statement, ast.Call)[:1]
+    ):
+        made = (
+            syntax.targets(statement)[:1]
+            if re.match("figure|subplots", syntax.last_name(call))
+            else []
+        )
         line = f"{source.of(syntax.receiver(call))}.close({''.join(map(source.of, made))})"
         yield Change("close each figure", _at_block_end(source, statement, line))
 
