@@ -104,11 +104,11 @@ def _compare_output(before: Trial, after: Trial, again: Trial | None) -> Compari
 
 
 def compare(
-    before: Trial, after: Trial, again: Callable[[], Trial]
+    before: Trial, after: Trial, again: Callable[[], Trial] | None
 ) -> tuple[Comparison, Comparison]:
     """The values and the output. `again`, a second unpatched run, is asked for if they differ."""
     found = _compare_values(before, after, None), _compare_output(before, after, None)
-    if all(each.outcome is not Outcome.DIFFERENT for each in found):
+    if not again or all(each.outcome is not Outcome.DIFFERENT for each in found):
         return found
     other = again()
     return _compare_values(before, after, other), _compare_output(before, after, other)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
-from whyoom.fix.source import Edit, Source
+from whyoom.fix.source import Edit, Source, Unpatchable
 
 _STOPPING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
@@ -38,9 +38,12 @@ class Patch:
     changed: dict[Path, Source] = field(default_factory=dict)
 
     def source(self, file: str | Path) -> Source:
-        path = Path(file).resolve()
-        if path not in self.originals:
-            self.originals[path] = Source.read(path)
+        try:
+            path = Path(file).resolve()
+            if path not in self.originals:
+                self.originals[path] = Source.read(path)
+        except (OSError, ValueError) as error:
+            raise Unpatchable from error
         return self.changed.get(path, self.originals[path])
 
     def extended(self, edits: list[Edit]) -> "Patch":

@@ -111,8 +111,8 @@ class Standard:
     ) -> Attempt:
         if fault := self._fault(patch, after):
             return Attempt(changes, patch, after, fault)
-        values, output = compare(self.before, after, again)
         alters = max(change.alters for change in changes)
+        values, output = compare(self.before, after, None if alters is Alters.GRADIENTS else again)
         if values.outcome is Outcome.DIFFERENT and alters < Alters.TRAINING:
             fault = f"it changes what backward() is called on: {values.detail}"
         elif output.outcome is Outcome.DIFFERENT and alters is Alters.NOTHING:

@@ -56,10 +56,7 @@ class Source:
         installed = {"site-packages", "dist-packages"} & set(path.parts)
         if installed or any(map(path.is_relative_to, _LIBRARY_FOLDERS)) or not path.is_file():
             raise Unpatchable
-        try:
-            return cls(path, path.read_bytes())
-        except OSError as error:
-            raise Unpatchable from error
+        return cls(path, path.read_bytes())
 
     def edited(self, edits: Iterable[Edit]) -> "Source":
         ending = re.search(r"\r\n|\r|\n", self.text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from whyoom.fix.likely import likely_patch_rows
 from whyoom.sizes import format_size
 from whyoom.words.phrases import Json, cite, count, duration, roughly, scoped_name
 
@@ -90,7 +91,4 @@ def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
         yield "forecast", _forecast(finding["forecast"])
     yield "fix", finding["advice"]
     if likely := finding.get("likely_patch"):
-        for index, line in enumerate(likely["lines"]):
-            yield "" if index else "patch", f"{cite(line, report)}  {line['source'].rstrip()}"
-        caveat = ", and may change the results" if likely["changes_results"] else ""
-        yield "", f"not yet proved{caveat}: `whyoom fix` tries it"
+        yield from likely_patch_rows(likely, report)

@@ -57,18 +57,23 @@ def _remedies(case: Case) -> tuple[_Remedy, ...]:
     kind = case.finding["kind"]
     if "__traceback__" in case.route:
         return _BY_KIND["traceback-kept"] if "__traceback__" not in case.path else ()
+    if kind in ("graph-unused", "out-of-memory") and graphs.awaits_backward(case):
+        return (graphs.truncate,)
+    # Graphs that were too few to be named as such when the heap was walked.
+    if kind in ("values-kept", "value-extended") and case.holder.get("graph_nodes"):
+        return (*_LET_GO, *_CUT_GRAPH)
     if kind != "out-of-memory":
         return _BY_KIND.get(kind, ())
     # The error takes the place of the growth that led to it, whose holder tells the mechanism.
     if case.holder.get("root") == "cycle":
         return _BREAK_CYCLE
     if case.holder.get("graph_nodes"):
-        return (graphs.truncate, *_BY_KIND["graph-unused"])
+        return _BY_KIND["graph-unused"]
     return (*_LET_GO, kept.copy_part) if case.holder else ()
 
 
 def candidates(case: Case) -> Iterator[tuple[Change, Patch]]:
-    """Each patch is the case's own with one more change. All of them parse, and no two are alike."""
+    """Each is the case's own patch with one more change. All parse, and no two are alike."""
     seen = set()
     for remedy in _remedies(case):
         with contextlib.suppress(Unpatchable):

@@ -92,7 +92,7 @@ def clear_after_use(case: Case) -> Iterator[Change]:
 def record_only_with_grad(case: Case) -> Iterator[Change]:
     """For a forward hook that pushes what a backward hook pops."""
     source, statement, container = _appended(case)
-    hook = getattr(syntax.scope_of(source, statement), "name", None)
+    hook = getattr(syntax.scope_of(source, statement), "name", "")
     registered = syntax.calls(source.tree, r"register_forward\w*hook")
     popped = [
         call for call in syntax.calls(source.tree, "pop") if isinstance(call.func, ast.Attribute)

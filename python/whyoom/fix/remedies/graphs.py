@@ -1,12 +1,13 @@
 """Remedies that keep a graph from being built, or from reaching into the next pass."""
 
 import ast
+import contextlib
 import re
 from collections.abc import Iterator
 
 from whyoom.fix import syntax
 from whyoom.fix.remedies.case import Alters, Case, Change
-from whyoom.fix.source import Source
+from whyoom.fix.source import Source, Unpatchable
 
 _WINDOW = 20
 _DIFFERENTIATES = "backward|grad|fit"
@@ -23,6 +24,22 @@ def _differentiates(source: Source, root: ast.AST, seen: set[str]) -> bool:
         for name in called
         for function in syntax.functions_named(source, name)
     )
+
+
+def awaits_backward(case: Case) -> bool:
+    """A graph looks unused to a run that ended before the backward() that follows its loop."""
+    if case.loop_facts.get("runs_backward") or not case.holder.get("graph_nodes"):
+        return False
+    with contextlib.suppress(Unpatchable):
+        source, loop = case.loop()
+        rest = syntax.following(source, loop)
+        ended_early = not case.runs_whole or case.finding["kind"] == "out-of-memory"
+        return ended_early and any(
+            syntax.calls(statement, "backward|grad")
+            for statement in rest
+            if not isinstance(statement, syntax.Loop | syntax.Function | ast.ClassDef)
+        )
+    return False
 
 
 def _decorate(source: Source, scope: syntax.Scope) -> Iterator[Change]:

@@ -1,6 +1,7 @@
 """Remedies that change a value where it is kept: its graph, its storage or its traceback."""
 
 import ast
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -92,7 +93,7 @@ def _kept_values(source: Source, statement: ast.stmt) -> list[ast.expr]:
 
 def _is_used_as_tensor(case: Case) -> bool:
     """Whether the program goes on to do with the holder what a number would not allow."""
-    name = re.escape(re.findall(r"(?<![\w\"])[^\W\d]\w*", case.path or "_")[-1])
+    name = re.escape(re.findall(r"(?<![\w\"])[^\W\d]\w*", f"_ {case.path}")[-1])
     pattern = (
         rf"\b{name}(\[[^\]]*\])*\.(item|cpu|detach|mean|backward|numpy)\("
         rf"|(stack|cat)\([\w.]*\b{name}\b"
@@ -131,7 +132,22 @@ def _each_entry(case: Case, source: Source, value: ast.expr, method: str) -> Ite
 
 
 def drop_graph(case: Case) -> Iterator[Change]:
+    """A running sum that is kept is best mended where it is summed."""
     source, statement = case.blamed()
+    kept = [part for value in _kept_values(source, statement) for part in _operands(value)]
+    for earlier in syntax.find(syntax.scope_of(source, statement), ast.AugAssign):
+        is_kept = ast.unparse(earlier.target) in map(ast.unparse, kept)
+        if is_kept and earlier is not statement and not _is_differentiated(source, earlier):
+            yield from itertools.islice(_drop_graph_at(case, source, earlier), 1)
+    yield from _drop_graph_at(case, source, statement)
+
+
+def _is_differentiated(source: Source, total: ast.AugAssign) -> bool:
+    backwards = syntax.calls(syntax.scope_of(source, total), "backward|grad")
+    return any(syntax.uses(call, ast.unparse(total.target)) for call in backwards)
+
+
+def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[Change]:
     stored = [ast.unparse(target) for target in syntax.targets(statement)]
     if syntax.carried(statement) or len(stored) > 1:
         return

@@ -44,7 +44,8 @@ def unregister_at_exit(case: Case) -> Iterator[Change]:
         return
     source, statement = case.blamed()
     for call in syntax.calls(statement, "register"):
-        for method in syntax.functions_named(source, syntax.last_name(call.args[0])):
+        name = syntax.last_name(call.args[0]) if call.args else ""
+        for method in syntax.functions_named(source, name):
             line = f"{source.of(syntax.receiver(call))}.unregister({source.of(call.args[0])})"
             first = method.body[min(bool(ast.get_docstring(method)), len(method.body) - 1)]
             yield Change(

@@ -1,0 +1,221 @@
+"""`whyoom fix` on real programs."""
+
+import json
+import os
+import signal
+import subprocess
+import textwrap
+import time
+
+import pytest
+
+from harness import ENVIRONMENT, WHYOOM, Run, record, report_on, whyoom, write_script
+
+# Not seeded, as most programs are not.
+SETUP = """\
+import torch
+weight = torch.randn(64, 64, requires_grad=True)
+
+def step(loss, **options):
+    weight.grad = None
+    loss.backward(**options)
+    weight.data -= 0.01 * weight.grad
+
+def forward():
+    return (torch.randn(64, 64) @ weight).tanh().square().mean()
+"""
+KEEPS = """
+    kept = []
+    for i in range(120):
+        step(forward())
+        kept.append(forward())
+    """
+
+
+def program(*parts):
+    return SETUP + "".join(map(textwrap.dedent, parts))
+
+
+def sources(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.py")}
+
+
+def fix(folder, source, *flags, command=("train.py",)):
+    write_script(folder, source)
+    before = sources(folder)
+    done = whyoom(folder, "fix", "--json", "report.json", *flags, *command)
+    report = json.loads((folder / "report.json").read_text())
+    assert report["fix"]["applied"] == (sources(folder) != before)
+    return Run(folder, done.returncode, done.stdout, done.stderr, report), report["fix"]
+
+
+def test_two_findings_in_two_files_give_one_patch_that_git_takes(tmp_path):
+    folder = tmp_path / "my données"
+    write_script(folder, "rows = []\ndef note(batch):\n    rows.append(batch[0])\n", "notes.py")
+    body = KEEPS + "    notes.note(torch.randn(64, 64))\n    print(f'{kept[-1]:.4f}')\n"
+    run, result = fix(folder, "import notes\n" + program(body))
+    assert run.status == 0, run.err
+    assert (result["proved"], result["changes_results"], result["applied"]) == (True, False, False)
+    assert result["values"] == {"outcome": "same", "compared": 120, "detail": None}
+    assert result["output"]["outcome"] == "same"
+    assert result["after"]["peak_bytes"] < result["before"]["peak_bytes"] / 4
+    assert run.text.index("more than once") < run.text.index("run 1")
+    assert run.out == result["patch"]
+    for cached in folder.rglob("*.pyc"):
+        assert b"clone" not in cached.read_bytes()
+    subprocess.run(["git", "apply"], input=run.out, text=True, cwd=folder, check=True)
+    assert "kept.append(forward().item())" in (folder / "train.py").read_text()
+    assert "rows.append(batch[0].clone())" in (folder / "notes.py").read_text()
+
+
+def test_a_patch_that_crashes_gives_way_to_the_next(tmp_path):
+    run, result = fix(tmp_path, program(KEEPS, "print(kept[-1].dim())\n"), "--apply")
+    assert "the program failed: AttributeError" in result["attempts"][0]["rejected"]
+    assert result["proved"], run.err
+    assert "kept.append(forward().detach())" in (tmp_path / "train.py").read_text()
+
+
+def test_a_patch_that_skips_the_work_is_rejected(tmp_path):
+    body = """
+        import contextlib
+        kept = []
+        with contextlib.suppress(AttributeError):
+            for i in range(120):
+                step(forward())
+                kept.append(forward())
+                if i > 30:
+                    kept[-1].dim()
+        """
+    _, result = fix(tmp_path, program(body))
+    assert "it skips work" in result["attempts"][0]["rejected"]
+    assert "forward().detach()" in result["patch"]
+
+
+def test_detaching_a_loss_that_is_still_to_be_differentiated_is_rejected(tmp_path):
+    body = """
+        penalty = 0
+        for i in range(120):
+            penalty += forward()
+            loss = forward() + penalty / (i + 1)
+            step(loss, retain_graph=True)
+        """
+    run, result = fix(tmp_path, program(body), "--apply")
+    assert (run.status, run.out, result["proved"], result["patch"]) == (1, "", False, None)
+    for attempt in result["attempts"]:
+        assert "changes what backward() is called on" in attempt["rejected"]
+    assert result["attempts"]
+    assert "no safe patch" in run.text
+    assert run.findings[0]["advice"] in run.text
+
+
+def test_truncation_comes_with_a_warning(tmp_path):
+    body = """
+        def cell(state):
+            return (state @ weight).tanh()
+        state, loss = torch.randn(64, 64), 0
+        for t in range(200):
+            state = cell(state)
+            loss += state.mean()
+        loss.backward()
+        """
+    run, result = fix(tmp_path, program(body))
+    assert result["proved"] and result["changes_results"], run.err
+    assert "truncated backpropagation" in run.text
+
+
+def test_runs_that_differ_anyway_are_not_compared(tmp_path):
+    body = "import os\nweight.data *= 1 + int.from_bytes(os.urandom(4), 'big') / 2**32\n"
+    run, result = fix(tmp_path, program(body, KEEPS, "print(weight.sum().item())\n"))
+    assert result["proved"] and not result["changes_results"], run.err
+    assert result["values"]["outcome"] == result["output"]["outcome"] == "not-comparable"
+    assert "could not be compared" in run.text
+
+
+def test_an_endless_program_is_stopped_once_it_has_shown_enough(tmp_path):
+    body = """
+        import time
+        kept = []
+        while True:
+            step(forward())
+            kept.append(forward())
+            time.sleep(0.005)
+        """
+    run, result = fix(tmp_path, program(body), "--seconds", "0")
+    assert result["proved"], run.err
+    assert result["before"]["status"] is result["after"]["status"] is None
+    assert result["after"]["iterations"] >= result["before"]["iterations"]
+    assert "the rest of the program" in run.text
+
+
+def test_a_program_that_ran_out_of_memory_now_finishes(tmp_path):
+    run, result = fix(tmp_path, program(KEEPS), "--limit", "3MiB")
+    assert result["proved"] and not result["changes_results"], run.err
+    assert (result["before"]["status"], result["after"]["status"]) == (1, 0)
+
+
+def test_a_spawned_process_runs_the_patched_script_under_its_own_name(tmp_path):
+    body = "import multiprocessing, sys\ndef train():" + KEEPS.rstrip(" ")
+    body += textwrap.dedent("""
+        if __name__ == "__main__":
+            print(__file__, __spec__, sys.argv, sys.path[0], __doc__)
+            child = multiprocessing.get_context("spawn").Process(target=train)
+            child.start()
+            child.join()
+        """)
+    run, result = fix(tmp_path, SETUP + body, command=("train.py", "--apply", "a b"))
+    assert result["proved"] and not result["applied"], run.err
+    assert (result["values"]["compared"], result["output"]["outcome"]) == (120, "same")
+
+
+def test_a_file_that_is_edited_meanwhile_is_not_overwritten(tmp_path):
+    source = program(KEEPS, "print('# edited', file=open(__file__, 'a'))\n")
+    write_script(tmp_path, source)
+    done = whyoom(tmp_path, "fix", "--apply", "train.py")
+    assert done.returncode == 2
+    assert "has changed since the run" in done.stderr
+    assert (tmp_path / "train.py").read_text() == source + "# edited\n" * 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_fix_leaves_the_files_and_no_process(tmp_path, number):
+    folder, scratch = tmp_path / "project", tmp_path / "scratch"
+    scratch.mkdir()
+    waits = """
+        import os, time
+        if isinstance(kept[0], float):
+            os.symlink(str(os.getpid()), "pid")
+            time.sleep(600)
+        """
+    write_script(folder, program(KEEPS, waits))
+    before = sources(folder)
+    launcher = subprocess.Popen(
+        [*WHYOOM, "fix", "--apply", "train.py"],
+        cwd=folder,
+        env=ENVIRONMENT | {"TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not (folder / "pid").is_symlink():
+        assert launcher.poll() is None
+        time.sleep(0.05)
+    launcher.send_signal(number)
+    assert launcher.wait() == 130
+    assert sources(folder) == before
+    assert not list(scratch.iterdir())
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(os.readlink(folder / "pid")), 0)
+
+
+@pytest.mark.parametrize(("source", "status"), [("print(1)", 0), ("raise KeyError('lr')", 1)])
+def test_without_a_finding_there_is_nothing_to_patch(tmp_path, source, status):
+    run, result = fix(tmp_path, source, "--apply")
+    assert (run.status, run.out, result["patch"]) == (status, "", None)
+    assert "nothing to patch" in run.text
+    assert ("KeyError: 'lr'" in run.text) == bool(status)
+
+
+def test_the_ordinary_report_shows_the_likely_line_until_the_file_changes(tmp_path):
+    run = record(tmp_path, program(KEEPS))
+    line = run.line("kept.append")
+    assert f"patch train.py:{line} kept.append(forward().item()) not yet proved" in run.text
+    write_script(tmp_path, "\n# edited\n" + program(KEEPS))
+    assert report_on(tmp_path)["findings"][0]["likely_patch"] is None
