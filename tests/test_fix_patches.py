@@ -205,7 +205,7 @@ def test_any_finding_on_any_line_gives_only_patches_that_compile():
     for file in sorted(CASES.rglob("faulty.py")):
         original = Patch()
         lines = [n.lineno for n in ast.walk(original.source(file).tree) if isinstance(n, ast.stmt)]
-        for _ in range(int(os.environ.get("ROUNDS", 6))):
+        for _ in range(6):
             line = chance.choice(lines)
             finding = finding_at(file, line, line, chance.choice(kinds), chance.choice(paths))
             finding["holders"][0] |= {"scalar": True, "graph_nodes": chance.randrange(2)}
