@@ -108,6 +108,20 @@ def test_detaching_a_loss_that_is_still_to_be_differentiated_is_rejected(tmp_pat
     assert run.findings[0]["advice"] in run.text
 
 
+def test_a_patch_for_part_of_the_growth_is_shown_but_not_applied(tmp_path):
+    body = """
+        kept = []
+        for i in range(120):
+            step(forward())
+            kept.append({"rows": (torch.randn(64, 64) @ weight).tanh()[:16] * 2})
+        """
+    run, result = fix(tmp_path, program(body), "--apply")
+    assert (run.status, result["proved"], result["applied"]) == (1, False, False)
+    assert ".detach() * 2}" in run.out
+    assert len(result["attempts"]) == 1
+    assert [finding["kind"] for finding in result["remaining"]] == ["values-kept"]
+
+
 def test_truncation_comes_with_a_warning(tmp_path):
     body = """
         def cell(state):

@@ -13,10 +13,18 @@ from whyoom.words.phrases import Json
 MOST_ATTEMPTS = 10
 # Once a patch works but prints something else, this many more may look for one that does not.
 _MORE_FOR_SAME_OUTPUT = 2
+_SHARE_LEFT = 0.5
 
 
 def _identities(findings: list[Json]) -> set[tuple[str, str | None]]:
     return {(finding["kind"], finding["holder"]) for finding in findings}
+
+
+def _is_better(now: list[Json], before: list[Json]) -> bool:
+    """Results that are collected on purpose still grow once their graphs are gone, but slowly."""
+    rates = [sum(finding["bytes_per_iteration"] for finding in each) for each in (now, before)]
+    is_slower = len(now) <= len(before) and rates[0] < _SHARE_LEFT * rates[1]
+    return is_slower or _identities(now) < _identities(before)
 
 
 def _uncovers_another(attempt: Attempt, earlier: list[Json], since: Patch) -> bool:
@@ -56,7 +64,7 @@ class Search:
     def _explore(
         self, changes: tuple[Change, ...], patch: Patch, findings: list[Json]
     ) -> Iterator[Attempt]:
-        """One that ends a finding is built on at once. One that only uncovers another, as when
+        """One that helps is built on at once. One that only uncovers another finding, as when
         two variables hold one graph, waits until its rivals have failed."""
         waiting = []
         for finding in findings:
@@ -71,7 +79,7 @@ class Search:
                 yield attempt
                 if attempt.fault or attempt.proved:
                     continue
-                if len(attempt.findings) < len(findings):
+                if len(attempt.findings) < len(findings) or _is_better(attempt.findings, findings):
                     yield from self._explore(attempt.changes, extended, attempt.findings)
                     return
                 if _uncovers_another(attempt, findings, patch):
@@ -80,7 +88,7 @@ class Search:
             yield from self._explore(attempt.changes, attempt.patch, attempt.findings)
 
     def best(self, original: Patch) -> Attempt | None:
-        """A proved patch; failing that, one that ends some findings and brings no new one."""
+        """A proved patch; failing that, one that ends some findings or most of the growth."""
         findings = self._standard.before.report["findings"]
         for attempt in self._explore((), original, findings):
             if attempt.proved and (not attempt.changes_results or attempt.alters > Alters.NOTHING):
@@ -90,6 +98,6 @@ class Search:
         helpful = [
             attempt
             for attempt in self.attempts
-            if not attempt.fault and _identities(attempt.findings) < _identities(findings)
+            if not attempt.fault and _is_better(attempt.findings, findings)
         ]
         return min(helpful, key=lambda attempt: len(attempt.findings), default=None)

@@ -112,7 +112,7 @@ def _headline(report: Report) -> str:
         caveat = ", but it changes the results" if fix["changes_results"] else ""
         return f"proved: this patch ends the growth{caveat}"
     if fix["patch"]:
-        return "not proved: this patch ends only some of the findings"
+        return "not proved: this patch ends only part of the growth"
     if fix["attempts"]:
         return f"no safe patch: {count(len(fix['attempts']), 'candidate')} failed the proof"
     if report["findings"]:

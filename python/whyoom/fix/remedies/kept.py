@@ -163,6 +163,9 @@ def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[
         methods.insert(0, "item()")
     if any(_is_any_entry(source, value) for value in values):
         yield from _guarded(source, values, methods[0])
+    is_record = case.path.endswith('"]') and isinstance(statement, ast.Expr)
+    if is_record and values == _stored(statement) and len(values) == 1:
+        yield from _each_entry(case, source, values[0], "detach()")
     for chosen in (operands, values):
         for method in methods if chosen else ():
             edits = [source.call_on(node, method) for node in chosen]

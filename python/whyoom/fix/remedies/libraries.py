@@ -123,7 +123,10 @@ def schedule_profiler(case: Case) -> Iterator[Change]:
         schedule = "schedule=torch.profiler.schedule(wait=1, warmup=1, active=3, repeat=1)"
         edits = source.importing("torch")
         if call.keywords:
-            edits.append(source.append(call.keywords[-1], f", {schedule}"))
+            last = call.keywords[-1]
+            lead = source.lines[last.lineno - 1][: last.col_offset]
+            gap = " " if lead.strip() else f"\n{lead}"
+            edits.append(source.append(last, f",{gap}{schedule}"))
         else:
             edits.append(source.insert(source.span(call)[1] - 1, schedule))
         name = source.of(item.optional_vars) if item.optional_vars else None
