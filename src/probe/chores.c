@@ -10,6 +10,7 @@
 #include "probe/record/system.h"
 #include "probe/trace/events.h"
 #include "probe/trace/passes.h"
+#include "probe/trial.h"
 
 enum {
     EARLY_ROLE_SCANS = 4,
@@ -51,6 +52,8 @@ static void read_slow_gauges(wo_thread *thread) {
         process->host_at_start = process->host_in_loop;
         process->cpu_at_start = process->cpu_in_loop;
     }
+    /* ctypes and torch.ops load libraries without any import. */
+    wo_probe.due |= WO_DUE_LIBRARIES;
     wo_loop *loop = thread->loop;
     if (!loop) return;
     wo_loop_measure(thread, loop, WO_GAUGE_DESCRIPTORS, wo_open_descriptors(),
@@ -104,5 +107,6 @@ bool wo_do_chores(wo_thread *thread, unsigned due) {
         write = true;
     }
     if (due & WO_DUE_CLOCK) write |= keep_time() | wo_file_is_stale();
+    if (due & WO_DUE_TRIAL) write |= wo_trial_review();
     return write;
 }

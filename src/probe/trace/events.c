@@ -1,5 +1,6 @@
 #include "probe/trace/events.h"
 
+#include "probe/trace/lives.h"
 #include "probe/trace/loops.h"
 #include "probe/trace/passes.h"
 
@@ -41,6 +42,7 @@ static void begin_forward(wo_thread *thread) {
     if (forwards == 3) WO_STORE(ledger->warm_tick, WO_LOAD(ledger->forward_tick));
     WO_STORE(ledger->forward_tick, WO_LOAD(ledger->tick));
     count_work(thread);
+    wo_lives_forward(thread);
     if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
 }
 
@@ -48,7 +50,9 @@ static void begin_forward(wo_thread *thread) {
 static uint32_t running_module(const wo_thread *thread, const wo_site *site) {
     int level = site->module_depth - 1;
     if (level < 0 || site->depth != thread->depth) return 0;
-    return (uint32_t)((uintptr_t)wo_frame_local(thread->stack.calls[level].frame, 0) >> 4);
+    PyObject *module = wo_frame_local(thread->stack.calls[level].frame, 0);
+    if (module && PyCell_Check(module)) module = PyCell_GET(module);
+    return (uint32_t)((uintptr_t)module >> 4);
 }
 
 /* Notes which part of a step the thread is in, and returns that as a block's flags. */
@@ -102,6 +106,7 @@ static void enter_block(wo_thread *thread, wo_block *block) {
         return;
     }
     wo_site_gain(block, first);
+    wo_lives_add(thread, block);
     if (!thread) return;
     if (is_growing_input(thread, wo_site_at(block->site))) thread->due |= WO_DUE_CENSUS;
     if (WO_LOAD(wo_probe.ledger.moment_high) > WO_LOAD(wo_probe.clock_held))
@@ -122,8 +127,10 @@ void wo_on_tensor_freed(const void *address) {
     entry self = enter();
     bool in_backward = wo_in_backward(self.thread);
     wo_block block;
-    if (wo_ledger_remove(&wo_probe.ledger, (uintptr_t)address, in_backward, &block))
+    if (wo_ledger_remove(&wo_probe.ledger, (uintptr_t)address, in_backward, &block)) {
         wo_site_lose(&block, in_backward);
+        wo_lives_end(self.thread, &block);
+    }
     leave(self);
 }
 
@@ -142,8 +149,8 @@ uint32_t wo_current_site(void) {
 void wo_on_out_of_memory(wo_oom_row figures) {
     if (!WO_LOAD(wo_probe.on)) return;
     entry self = enter();
-    const wo_loop *loop = self.thread ? self.thread->loop : NULL;
     figures.site = wo_current_site();
+    const wo_loop *loop = wo_step_at_site((uint32_t)figures.site);
     figures.tick = WO_LOAD(wo_probe.ledger.tick);
     figures.loop = loop ? loop->row.id : 0;
     figures.pass = loop ? loop->row.passes : 0;
@@ -218,5 +225,6 @@ void wo_on_backward_end(void) {
     WO_ADD(wo_probe.backwards_running, -1);
     if (!thread || --thread->backward_depth) return;
     thread->due |= WO_DUE_BACKWARD;
+    wo_lives_backward(thread);
     if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
 }
