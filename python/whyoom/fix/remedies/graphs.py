@@ -146,7 +146,8 @@ def unset_gradients(case: Case) -> Iterator[Change]:
         for call in syntax.calls(source.tree, "zero_grad"):
             flags = [*call.args, *(keyword.value for keyword in call.keywords)]
             edits += [source.replace(flag, "True") for flag in flags if source.of(flag) == "False"]
-    yield Change("set `.grad` to None instead of zeroing it", edits)
+    warning = "Derivatives of `.grad` no longer take in the graphs of earlier steps."
+    yield Change("set `.grad` to None instead of zeroing it", edits, Alters.TRAINING, warning)
 
 
 def _backward_so_far(source: Source, total: str, steps: list[ast.stmt]) -> str | None:
