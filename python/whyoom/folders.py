@@ -5,12 +5,14 @@ import json
 import os
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from whyoom import _engine
 from whyoom.errors import WhyoomError
 from whyoom.fix.likely import add_likely_patches
+from whyoom.growth import allow_growth
 from whyoom.launches import Launch, read_launches
 from whyoom.words import add_words
 
@@ -77,7 +79,7 @@ def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
     }
 
 
-def read_report(source: Path, own: Launch | None = None) -> Report:
+def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] = ()) -> Report:
     """The report on a run's folder, or on one process's file.
 
     A launcher passes its `own` launch, which it may have been unable to save.
@@ -98,4 +100,5 @@ def read_report(source: Path, own: Launch | None = None) -> Report:
     report["recording"] = os.fspath(source)
     add_words(report)
     add_likely_patches(report)
+    allow_growth(report, allowed)
     return report

@@ -103,6 +103,7 @@ typedef struct {
     int64_t host_gain; /* sampled, since the baseline */
     int64_t site;      /* where the program stood */
     int64_t new_sizes; /* of tensors, seen for the first time since the baseline */
+    int64_t took_us;
 } wo_census_row;
 
 /* How many passes a loop made between a census and its baseline. */
@@ -236,6 +237,20 @@ typedef struct {
     int64_t end;         /* WO_FREED_ */
 } wo_life_row;
 
+/* A variable that leads to a holder's tensors, in the latest inventory. With no holder it is a
+ * whole path to the one tensor that the program asked about. */
+typedef struct {
+    int64_t census;
+    wo_text holder_path, holder_scope;
+    wo_text path, scope;
+    int64_t root, flags, bytes;
+} wo_keeper_row;
+
+/* All the tensor bytes that the latest inventory found on a device. */
+typedef struct {
+    int64_t device, bytes;
+} wo_total_row;
+
 #define WO_TABLES(TABLE)             \
     TABLE(wo_process_row, processes) \
     TABLE(wo_site_row, sites)        \
@@ -252,6 +267,8 @@ typedef struct {
     TABLE(wo_moment_row, moments)    \
     TABLE(wo_trial_row, trials)      \
     TABLE(wo_step_row, steps)        \
-    TABLE(wo_life_row, lives)
+    TABLE(wo_life_row, lives)        \
+    TABLE(wo_keeper_row, keepers)    \
+    TABLE(wo_total_row, totals)
 
 #endif
