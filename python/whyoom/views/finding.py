@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from whyoom.fix.likely import likely_patch_rows
 from whyoom.sizes import format_size
 from whyoom.words.phrases import Json, cite, count, duration, roughly, scoped_name
 
@@ -89,3 +90,5 @@ def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
     if finding["forecast"]:
         yield "forecast", _forecast(finding["forecast"])
     yield "fix", finding["advice"]
+    if likely := finding.get("likely_patch"):
+        yield from likely_patch_rows(likely, report)
