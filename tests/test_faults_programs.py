@@ -94,3 +94,26 @@ def test_a_census_with_almost_no_memory_left(tmp_path, spare_mib):
     assert "memory" in process["census_failure"]
     assert process["finished"] and not process["stopped_because"]
     assert process["census_failure"] in run.text
+
+
+def test_no_census_starts_while_a_gradient_is_being_destroyed(tmp_path):
+    """Dropping it gives up the GIL, and is the first thing to do so after growth is noticed."""
+    body = """
+    import threading
+    def work():
+        weight, texts = torch.nn.Parameter(torch.ones(999)), []
+        for _ in range(40):
+            texts.append(bytes(100_000))
+            weight.grad = None
+            weight.square().sum().backward()
+            assert weight.grad.sum() == 2 * 999
+    worker = threading.Thread(target=work)
+    worker.start()
+    worker.join()
+    train(STEPS)
+    """
+    run = record_unharmed(tmp_path, body, env={"MALLOC_PERTURB_": "165"})
+    assert "Traceback" not in run.err
+    assert "texts" in " ".join(
+        found["holder"] or "" for found in run.findings + run.report["notes"]
+    )

@@ -36,6 +36,7 @@ static void report_if_thrown(const size_t *unmet) {
 static void *hook_alloc(size_t size) {
     void *(*allocate)(size_t) = (void *(*)(size_t))real_alloc;
     __attribute__((cleanup(report_if_thrown))) size_t unmet = size;
+    wo_here.worked = true;
     /* Over the limit PyTorch's own request is made to fail, so that it raises its own error. */
     bool refused = size && is_cpu_capped() &&
                    (size_t)WO_LOAD(wo_probe.ledger.devices[0].live) + size > (size_t)wo_probe.limit;
@@ -65,6 +66,7 @@ static void hook_report(void *block, int64_t change, size_t allocated, size_t re
                         uint16_t device) {
     int number = device_number(device);
     if (number > 0) wo_ledger_reserve(&wo_probe.ledger, (unsigned)number, (long)reserved);
+    wo_here.worked |= change > 0;
     if (number >= 0 && change > 0)
         wo_on_tensor(block, (size_t)change, (unsigned)number, number ? 0 : WO_BLOCK_SHARED);
     if (number >= 0 && change < 0) wo_on_tensor_freed(block);
@@ -89,7 +91,10 @@ typedef struct {
     void *begin, *end, *capacity;
 } vector;
 
-static void end_backward(const bool *Py_UNUSED(unused)) { wo_on_backward_end(); }
+static void end_backward(const bool *Py_UNUSED(unused)) {
+    wo_on_backward_end();
+    wo_here.worked = true;
+}
 
 static vector hook_execute(void *engine, const void *roots, const void *gradients, bool keep_graph,
                            bool create_graph, bool accumulate, const void *outputs) {
@@ -101,17 +106,24 @@ static vector hook_execute(void *engine, const void *roots, const void *gradient
 
 /* The census's child keeps the GIL: giving it up could wait for a thread that was not copied. */
 static PyThreadState *hook_save_thread(void) {
+    wo_here.worked = false;
     return wo_probe.in_census ? PyThreadState_Get() : PyEval_SaveThread();
 }
 
-/* PyTorch takes the GIL back at the end of every operation, on whichever thread ran it. */
+/* PyTorch takes the GIL back at the end of every operation, on whichever thread ran it. It also
+ * does so inside a tensor's destructor, when a `.grad` may still point at that tensor, and reading
+ * it would free it twice. No destructor makes a tensor, so other moments are left to Python. */
 static void hook_restore_thread(PyThreadState *state) {
     if (wo_probe.in_census) return;
     PyEval_RestoreThread(state);
     wo_thread *thread = wo_here.thread;
     if (thread) thread->operations++;
-    if ((thread && thread->due) || WO_LOAD(wo_probe.due))
-        safe_point(count_exceptions && ((int (*)(void))count_exceptions)());
+    if (!(thread && thread->due) && !WO_LOAD(wo_probe.due)) return;
+    bool unwinding = count_exceptions && ((int (*)(void))count_exceptions)();
+    if (wo_here.worked || unwinding)
+        safe_point(unwinding);
+    else if (thread && thread->due)
+        wo_probe.wake_main_thread();
 }
 
 wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {

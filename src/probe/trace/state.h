@@ -99,6 +99,7 @@ typedef struct {
     wo_thread *thread;
     bool busy;   /* inside the probe: hooks pass straight through */
     bool refuse; /* the next aligned allocation must fail */
+    bool worked; /* it asked for a tensor, or ran backward(), since it gave up the GIL */
     bool gone;   /* the thread is exiting */
 } wo_local;
 
