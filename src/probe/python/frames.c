@@ -161,6 +161,13 @@ typedef struct {
     uintptr_t next, previous; /* the low two bits of each are flags */
 } gc_head;
 
+/* In 3.14 a free list is linked through the reference counts. Its containers are untracked. */
+bool wo_is_alive(PyObject *object) {
+    if (PY_MINOR_VERSION >= 14 && (PyList_CheckExact(object) || PyDict_CheckExact(object)))
+        return PyObject_GC_IsTracked(object);
+    return Py_REFCNT(object) > 0;
+}
+
 const void *wo_object_block(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     return (char *)object - (PyType_IS_GC(type) ? sizeof(gc_head) : 0) - managed_size(type);

@@ -45,6 +45,8 @@ const void *wo_frame_stack_slot(wo_frame *frame, int index);
 wo_frame *wo_frame_inside(PyObject *object);
 bool wo_is_running_frame(PyObject *object);
 
+/* For an object whose block has not been freed: false if it lies dead on a free list. */
+bool wo_is_alive(PyObject *object);
 /* Where the allocator's block for this object starts. */
 const void *wo_object_block(PyObject *object);
 /* The object that the collector lists after this one, or the head of their list. */

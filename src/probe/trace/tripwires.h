@@ -4,8 +4,7 @@
 #ifndef WO_TRIPWIRES_H
 #define WO_TRIPWIRES_H
 
-#include <Python.h>
-#include <stdbool.h>
+#include "probe/python/frames.h"
 
 /* `*pointer` must stay where it is until it is disarmed. It is made NULL at once if there is no
  * room for it, or if frees are not being seen. */
@@ -13,7 +12,7 @@ void wo_tripwire_arm(PyObject **pointer);
 void wo_tripwire_disarm(PyObject **pointer);
 /* The object, unless it has been freed or lies dead on a free list. */
 static inline PyObject *wo_if_alive(PyObject *object) {
-    return object && Py_REFCNT(object) > 0 ? object : NULL;
+    return object && wo_is_alive(object) ? object : NULL;
 }
 
 /* Python's allocator is about to free this block. */
