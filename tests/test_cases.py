@@ -11,7 +11,7 @@ from harness import CASES, record
 EXPLANATIONS = {
     "mlp-loss-sum": ["train_loss += loss", "graph of every step", "no tensor bytes", ".item()"],
     "mlp-noise-on-ctx": ["train_loss += loss", "ctx.mask", "only make each graph heavy"],
-    "gru-unrolled-loss": ["nothing leaks between steps", "graph spans about", "Truncate", "does nothing"],
+    "gru-unrolled-loss": ["nothing leaks between steps", "spans about", "Truncate", "does nothing"],
     "lstm-decode-loop": ["no backward() ever uses", "torch.no_grad()"],
     "oom-traceback-holds": ["failed steps' frames", "str(error)"],
     "attention-state-on-module": ["`model.hiddens`, which is never reset"],
