@@ -3,6 +3,7 @@
 #include "analysis/thresholds.h"
 #include "probe/inquiry/inquiry.h"
 #include "probe/inquiry/parameters.h"
+#include "probe/inquiry/summons.h"
 #include "probe/inquiry/watch.h"
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
@@ -21,7 +22,7 @@ enum {
 };
 
 static struct {
-    long role_scans, next_role_work, page_faults;
+    long role_scans, next_role_work, page_faults, next_moment_us;
 } past;
 
 void wo_chores_clear(void) { memset(&past, 0, sizeof past); }
@@ -89,7 +90,9 @@ static bool keep_time(void) {
     long high = WO_LOAD(wo_probe.ledger.moment_high);
     bool surged = high > WO_LOAD(wo_probe.clock_held);
     if (surged) WO_STORE(wo_probe.clock_held, high + WO_MAX(high / 4, SURGE_BYTES));
-    WO_STORE(wo_probe.next_clock_us, wo_now_us() + wo_archive_moment());
+    long now = wo_now_us();
+    if (surged || now >= past.next_moment_us) past.next_moment_us = now + wo_archive_moment();
+    WO_STORE(wo_probe.next_clock_us, WO_MIN(past.next_moment_us, now + WO_SUMMONS_US));
     return surged;
 }
 
@@ -108,7 +111,10 @@ bool wo_do_chores(wo_thread *thread, unsigned due) {
         thread->census_deadline = 0;
         write = true;
     }
-    if (due & WO_DUE_CLOCK) write |= keep_time() || wo_file_is_stale();
+    if (due & WO_DUE_CLOCK) {
+        write |= keep_time();
+        write |= wo_answer_summons() || wo_file_is_stale();
+    }
     if (due & WO_DUE_TRIAL) write |= wo_trial_review();
     return write;
 }
