@@ -1,0 +1,1 @@
+{"command": ["python", "train.py"], "directory": "/opt/example", "host": "vm", "pid": 19109, "identity": "811685", "oom_counter": "/proc/vmstat", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1}
