@@ -108,7 +108,8 @@ static void judge_rising(const comparison *self, const wo_holder_row *holder,
                          wo_findings *findings) {
     wo_finding finding = wo_finding_for(self->process, self->census, holder);
     bool has_graphs = 16 * pace(self, holder, WO_SUM_NODES) >= 1 &&
-                      WO_MAX(holder->graph_passes, holder->tensor_passes) >= 3 &&
+                      (WO_MAX(holder->graph_passes, holder->tensor_passes) >= 3 ||
+                       holder->flags & WO_HOLDER_MULTIPLIES) &&
                       holder->gain[WO_SUM_NODES] > holder->leaf_nodes / 2;
     if (holder->flags & WO_HOLDER_FRAMES && !holder->capacity) {
         finding.kind = WO_TRACEBACK_KEPT;

@@ -9,11 +9,21 @@ typedef struct {
     int64_t device_bytes[WO_DEVICES];
 } account;
 
-/* Which pass of the loop a moment fell in, from the average pace of a clock over the run. */
-static uint64_t pass_key(const wo_loop *loop, double moment, double start, double last) {
-    if (!loop || loop->run_pass < 2 || last <= start) return 1;
-    double passes = floor((moment - last) * (double)(loop->run_pass - 1) / (last - start));
-    return wo_hash_pair((uint64_t)(int64_t)WO_MAX(WO_MIN(passes, 1e15), -1e15), 0);
+static double clock_at(const wo_mark *mark, bool autograds) {
+    return autograds ? (double)mark->sequence : (double)mark->tick;
+}
+
+/* Which pass of the loop a moment fell in, by the tick or by autograd's sequence number. The pace
+ * is the average over the run, or over the loop's life if the run has only just begun. */
+static uint64_t pass_key(const wo_loop *loop, double moment, bool autograds) {
+    enum { SETTLED_PASSES = 4 };
+    bool by_run = loop->run_pass >= SETTLED_PASSES;
+    double passes = (double)((by_run ? loop->run_pass : loop->row.passes) - 1);
+    double last = clock_at(&loop->last, autograds);
+    double length = last - clock_at(by_run ? &loop->run_start : &loop->life_start, autograds);
+    if (passes < 1 || length <= 0) return 1;
+    double back = floor((moment - last) * passes / length);
+    return wo_hash_pair((uint64_t)(int64_t)WO_MAX(WO_MIN(back, 1e15), -1e15), 0);
 }
 
 /* What is new since the baseline says where the growth is made. The rest only breaks ties. */
@@ -40,9 +50,7 @@ static void count_storage(const wo_survey *survey, wo_holder *holder, account *b
     credit_site(survey, holder, books, block, id);
     /* A block with no site was adopted at a late start, and its birth says nothing of its age. */
     if (loop && block->birth && block->site)
-        wo_map_slot(&books->tensor_passes,
-                    pass_key(loop, (double)block->birth, (double)loop->run_start.tick,
-                             (double)loop->last.tick));
+        wo_map_slot(&books->tensor_passes, pass_key(loop, (double)block->birth, false));
 }
 
 static void count_autograd(const wo_survey *survey, wo_holder *holder, account *books,
@@ -56,9 +64,7 @@ static void count_autograd(const wo_survey *survey, wo_holder *holder, account *
     bool is_old_cycle = survey->paths.all.at[holder->path].root == WO_ROOT_STUCK_CYCLE &&
                         node->detail < wo_probe.adopted_sequence;
     if (loop && !is_old_cycle)
-        wo_map_slot(&books->graph_passes,
-                    pass_key(loop, (double)node->detail, (double)loop->run_start.sequence,
-                             (double)loop->last.sequence));
+        wo_map_slot(&books->graph_passes, pass_key(loop, (double)node->detail, true));
 }
 
 static void keep_example(const wo_survey *survey, wo_holder *holder, uint32_t id) {

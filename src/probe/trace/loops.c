@@ -179,6 +179,7 @@ static void start_run(wo_thread *thread, wo_loop *loop, int level, wo_loop *oute
     if (!loop->row.runs++) loop->steps_at_start = WO_LOAD(steps);
     loop->run_pass = 0;
     loop->run_start = loop->last = mark_now(thread, !loop->row.inner);
+    if (loop->row.runs == 1) loop->life_start = loop->last;
     loop->row.site = thread->levels[level].site;
     loop->row.outer = outer ? outer->row.id : 0;
     if (loop->row.inner && loop->row.runs > 1) return;

@@ -37,7 +37,7 @@ typedef struct wo_loop {
 
     uint64_t run_key;
     long run_pass;
-    wo_mark run_start, last;
+    wo_mark life_start, run_start, last;
     long steps_at_start; /* the whole process's, at the first pass */
     long pass_start, pass_high;
     long leg_tensors, leg_host; /* at the last of three looks early in the run */
