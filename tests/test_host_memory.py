@@ -52,7 +52,11 @@ def test_a_loop_without_tensors_is_followed(tmp_path):
 
 
 def test_descriptors_that_no_object_owns_are_counted(tmp_path):
-    source = "\n    import os\n    for _ in range(300):\n        step(), os.open(os.devnull, os.O_RDONLY)\n"
+    source = """
+    import os
+    for _ in range(300):
+        step(), os.open(os.devnull, os.O_RDONLY)
+    """
     (finding,) = record(tmp_path, STEP + source).findings
     assert (finding["kind"], finding["descriptors_per_100_iterations"]) == ("descriptors-kept", 100)
 
@@ -69,22 +73,29 @@ def test_pages_touched_for_the_first_time_are_only_unexplained(tmp_path):
     assert "in no allocation that grew" in run.text
 
 
-@pytest.mark.parametrize(
-    ("kind", "source"),
-    [
-        (
-            "bounded",
-            "import collections; kept = collections.deque(maxlen=9999)\n    for _ in range(60): kept.append(step())",
-        ),
-        (
-            "collected",
-            "kept = [torch.randn(64, 64) for _ in range(200)]\n    for _ in range(60): step()",
-        ),
-        ("small-values", "kept = []\n    for _ in range(400): kept.append(step()[0].clone())"),
-    ],
-)
-def test_growth_by_design_is_a_note(tmp_path, kind, source):
-    run = record(tmp_path, f"{STEP}\n    {source}\n")
+BY_DESIGN = {
+    "bounded": """
+    import collections
+    kept = collections.deque(maxlen=9999)
+    for _ in range(60):
+        kept.append(step())
+    """,
+    "collected": """
+    kept = [torch.randn(64, 64) for _ in range(200)]
+    for _ in range(60):
+        step()
+    """,
+    "small-values": """
+    kept = []
+    for _ in range(400):
+        kept.append(step()[0].clone())
+    """,
+}
+
+
+@pytest.mark.parametrize("kind", BY_DESIGN)
+def test_growth_by_design_is_a_note(tmp_path, kind):
+    run = record(tmp_path, STEP + BY_DESIGN[kind])
     assert (run.findings, [note["kind"] for note in run.report["notes"]]) == ([], [kind])
 
 
