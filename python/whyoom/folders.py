@@ -11,6 +11,7 @@ from typing import Any
 
 from whyoom import _engine
 from whyoom.errors import WhyoomError
+from whyoom.fix.likely import add_likely_patches
 from whyoom.growth import allow_growth
 from whyoom.launches import Launch, read_launches
 from whyoom.words import add_words
@@ -98,5 +99,6 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     report["directory"] = launches[0].directory if launches else None
     report["recording"] = os.fspath(source)
     add_words(report)
+    add_likely_patches(report)
     allow_growth(report, allowed)
     return report
