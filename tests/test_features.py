@@ -66,7 +66,8 @@ class Logged(torch.Tensor):
 
 class Wrapper(torch.Tensor):
     def __new__(cls, inner):
-        self = torch.Tensor._make_wrapper_subclass(cls, inner.shape, dispatch_sizes_strides_policy="sizes")
+        policy = {"dispatch_sizes_strides_policy": "sizes"}
+        self = torch.Tensor._make_wrapper_subclass(cls, inner.shape, **policy)
         self.inner = inner
         return self
     @classmethod

@@ -24,8 +24,10 @@ static uint32_t *find_sharers(const wo_survey *survey) {
     WO_EACH (edge, survey->heap.edges) {
         const wo_holder *holder = wo_holder_of(survey, edge->to);
         uint32_t path = paths->of_node[edge->from];
-        if (!holder || !paths->all.at[path].variable || holder == wo_holder_of(survey, edge->from))
-            continue;
+        const wo_variable *variable = paths->all.at[path].variable;
+        /* A library's arguments only pass it on. */
+        bool in_passing = !variable || (variable->in_library && variable->scope);
+        if (!holder || in_passing || holder == wo_holder_of(survey, edge->from)) continue;
         /* A second way to the same container changes nothing: it is the contents that must go. */
         bool is_container = paths->of_node[edge->to] == holder->path && holder->row.count < 2 &&
                             survey->heap.nodes.at[edge->to].kind == WO_NODE_OBJECT;

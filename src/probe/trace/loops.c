@@ -6,6 +6,7 @@ enum {
     MOST_LOOPS = 2048,
     MOST_MEASURED_LOOPS = 256,
     MOST_RESUMPTIONS = 3,
+    EARLY_PASSES = 6,
 
     LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
 };
@@ -104,14 +105,31 @@ static void ask_for_census(wo_thread *thread, wo_loop *loop, int reason) {
     if (!widening) thread->due |= WO_DUE_CENSUS;
 }
 
+/* After a long pause, growth is a new matter, unless another gauge was rising all along. */
+static bool starts_afresh(const wo_loop *loop, int gauge) {
+    const wo_gauges *gauges = loop->gauges;
+    for (int other = 0; other < WO_GAUGES; other++)
+        if (wo_trend_height(&gauges->trends[other]) > gauges->census_height[other] + 2 &&
+            other != gauge &&
+            wo_trend_judge(&gauges->trends[other], loop->row.passes).course == WO_RISING)
+            return false;
+    return loop->censuses > 2 && !gauges->trends[gauge].falls &&
+           loop->resumptions < MOST_RESUMPTIONS;
+}
+
+/* Early in a run, what the loop accumulates has had no time to show. */
+static bool is_well_under_way(const wo_loop *loop) {
+    return loop->row.runs == 1 ||
+           loop->run_pass >= WO_MIN(EARLY_PASSES, loop->row.passes / loop->row.runs / 2);
+}
+
 static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, long quantum) {
     wo_trend *trend = &loop->gauges->trends[gauge];
     int64_t before = wo_trend_height(trend);
     wo_trend_add(trend, loop->row.passes, level, quantum);
     int64_t height = wo_trend_height(trend);
     if (height <= before || thread->suspect) return;
-    if (loop->censuses > 2 && !trend->falls && loop->resumptions < MOST_RESUMPTIONS &&
-        wo_trend_resumed(trend)) {
+    if (wo_trend_resumed(trend) && starts_afresh(loop, gauge)) {
         loop->resumptions++;
         loop->censuses = 0;
         loop->gauges->census_height[gauge] = height;
@@ -122,7 +140,7 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
     /* Caches and garbage lift host memory by a few stairs in any program. */
     if (gauge == WO_GAUGE_HOST) gap += loop->censuses ? 0 : WO_HOST_EXTRA_STAIRS;
     if (height >= loop->gauges->census_height[gauge] + gap && wo_trend_is_brisk(trend) &&
-        deserves_census(loop))
+        is_well_under_way(loop) && deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);
 }
 
