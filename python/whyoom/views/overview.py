@@ -14,7 +14,7 @@ def verdict(report: Json) -> str:
     """What to say when there is no finding."""
     loop = report["loop"]
     if not report["processes"]:
-        return "nothing was recorded: no process of this job imported torch"
+        return "nothing was recorded: no process of this job imported torch, or none could write"
     if not report["judged"]:
         passes = f"made only {count(loop['iterations'], 'iteration')}" if loop else ""
         reason = f"{cite_loop(loop, report)} {passes}" if loop else "no loop was seen to go round"
