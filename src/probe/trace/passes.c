@@ -128,12 +128,13 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
 static void count_pass(wo_thread *thread, pass made, int last) {
     for (int below = made.level + 1; below <= last && below < thread->depth; below++)
         thread->levels[below].activation = ++thread->activations;
-    if (made.level >= 0 && made.level < WO_MAX_DEPTH) thread->levels[made.level].variables = 0;
+    thread->levels[made.level].variables = 0;
     wo_loop_pass(thread, made.level, made.index);
 }
 
 static int step_level(const wo_thread *thread) {
-    return thread->depth ? thread->levels[thread->depth - 1].step_level : -1;
+    int top = thread->depth - 1;
+    return top >= 0 && top < WO_MAX_DEPTH ? thread->levels[top].step_level : -1;
 }
 
 static uint64_t hash_variables(const wo_call *call, const wo_code_loop *loop) {
