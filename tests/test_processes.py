@@ -125,7 +125,7 @@ def test_a_leak_on_threads_that_last_one_step_is_named(tmp_path):
 
         replicas = [Net(64, 64), Net(64, 64)]
         for step in range(60):
-            shards = [torch.randn(32, 64) for _ in replicas]
+            shards = torch.randn(64, 64).chunk(2)
             threads = [threading.Thread(target=r, args=(x,)) for r, x in zip(replicas, shards)]
             for thread in threads:
                 thread.start()
