@@ -26,8 +26,8 @@ TEST(growth_of_every_shape_is_rising_at_its_rate) {
 }
 
 TEST(a_spike_does_not_hide_a_slow_leak) {
-    assert_rising(JUDGE(200, pass * RATE + (pass == 20) * 5000 * RATE), RATE);
-    assert_rising(JUDGE(200, pass * RATE + (pass < 3) * 5000 * RATE), RATE);
+    assert_rising(JUDGE(200, pass * RATE + RATE * 5000 * (pass == 20)), RATE);
+    assert_rising(JUDGE(200, pass * RATE + RATE * 5000 * (pass < 3)), RATE);
 }
 
 TEST(a_leak_shows_through_a_sawtooth) {
@@ -43,8 +43,10 @@ TEST(what_stops_or_is_released_is_not_rising) {
 
 TEST(noise_is_almost_never_rising) {
     int alarms = 0;
-    for (uint64_t round = 0, seed = 3; round < 500; round++)
-        alarms += JUDGE(500, (int64_t)draw(&seed, 1U << 30)).course == WO_RISING;
+    for (uint64_t round = 0, seed = 3; round < 500; round++) {
+        wo_verdict verdict = JUDGE(500, (int64_t)draw(&seed, 1U << 30));
+        alarms += verdict.course == WO_RISING;
+    }
     assert_in_range(alarms, 0, 5);
 }
 

@@ -7,6 +7,7 @@ enum {
     MOST_MEASURED_LOOPS = 256,
     MOST_RESUMPTIONS = 3,
     EARLY_PASSES = 6,
+    SHORT_RUN = 64,
 
     LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
 };
@@ -123,6 +124,15 @@ static bool is_well_under_way(const wo_loop *loop) {
            loop->run_pass >= WO_MIN(EARLY_PASSES, loop->row.passes / loop->row.runs / 2);
 }
 
+/* A short inner loop that builds a graph is most likely a recurrent model's forward pass. If its
+ * graph stays, the next run shows that. */
+static bool is_unrolling(const wo_loop *loop) {
+    bool builds_graph =
+        !loop->row.backward_passes && loop->last.sequence != loop->run_start.sequence;
+    bool may_be_freed = loop->row.runs == 1 || loop->gauges->trends[WO_GAUGE_TENSORS].falls;
+    return loop->parent && builds_graph && may_be_freed && loop->run_pass < SHORT_RUN;
+}
+
 static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, long quantum) {
     wo_trend *trend = &loop->gauges->trends[gauge];
     int64_t before = wo_trend_height(trend);
@@ -140,7 +150,7 @@ static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lon
     /* Caches and garbage lift host memory by a few stairs in any program. */
     if (gauge == WO_GAUGE_HOST) gap += loop->censuses ? 0 : WO_HOST_EXTRA_STAIRS;
     if (height >= loop->gauges->census_height[gauge] + gap && wo_trend_is_brisk(trend) &&
-        is_well_under_way(loop) && deserves_census(loop))
+        is_well_under_way(loop) && !is_unrolling(loop) && deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);
 }
 
