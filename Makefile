@@ -70,11 +70,11 @@ lint: build test-c
 	ruff check .
 	ruff format --check .
 	mypy
-	clang-format --dry-run -Werror $(C_FILES)
+	@clang-format --dry-run -Werror $(C_FILES)
 	find src -name '*.c' | xargs -P 2 -n 8 clang-tidy --quiet -p build/modules
 	clang-tidy --quiet -p build/tests tests/c/*.c
 
 format: $(VENV)/.dev
 	ruff check -q --fix-only .
 	ruff format -q .
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)

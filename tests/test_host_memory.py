@@ -58,7 +58,9 @@ def test_descriptors_that_no_object_owns_are_counted(tmp_path):
         step(), os.open(os.devnull, os.O_RDONLY)
     """
     (finding,) = record(tmp_path, STEP + source).findings
-    assert (finding["kind"], finding["descriptors_per_100_iterations"]) == ("descriptors-kept", 100)
+    assert finding["kind"] == "descriptors-kept"
+    # A reading may fall on either side of the pass's own open().
+    assert finding["descriptors_per_100_iterations"] == pytest.approx(100, abs=1)
 
 
 def test_pages_touched_for_the_first_time_are_only_unexplained(tmp_path):

@@ -63,3 +63,48 @@ def test_the_step_and_its_rate(tmp_path, name):
     assert finding["loop"]["line"] == run.line("# loop")
     assert finding["loop"]["iterations"] == pytest.approx(50, abs=1)
     assert finding["tensor_bytes_per_iteration"] == pytest.approx(32 * 64 * 4, rel=0.1)
+
+
+CELL = """
+import torch
+cell, x = torch.nn.Linear(64, 64), torch.ones(32, 64)
+"""
+
+
+def test_a_short_leak_in_a_loop_of_one_pass_is_named(tmp_path):
+    source = """
+cell(x).sum().backward()
+kept = []
+for epoch in range(1):
+    for _ in range(50):
+        kept.append(cell(x))
+"""
+    run = record(tmp_path, CELL + source)
+    assert [finding["blame"]["line"] for finding in run.findings] == [run.line("kept.append")]
+
+
+def test_graphs_that_pile_up_in_each_short_validation_are_a_note(tmp_path):
+    source = """
+for epoch in range(3):
+    total = 0
+    for _ in range(50):
+        total += cell(x).tanh().sum()
+    for _ in range(20):
+        cell(x).sum().backward()
+"""
+    run = record(tmp_path, CELL + source)
+    assert [(note["kind"], note["holder"]) for note in run.report["notes"]] == [
+        ("released", "total")
+    ]
+
+
+def test_a_recurrent_forward_pass_costs_no_census(tmp_path):
+    source = """
+for step in range(30):
+    state = x
+    for _ in range(40):
+        state = cell(state).tanh()
+    state.sum().backward()
+"""
+    run = record(tmp_path, CELL + source)
+    assert (run.findings, run.report["processes"][0]["censuses"]) == ([], 0)

@@ -46,10 +46,6 @@ wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, 
 double wo_passes_in(const wo_recorded *process, const wo_census_row *census,
                     const wo_loop_row *loop);
 
-static inline bool wo_runs_model(const wo_loop_row *loop) {
-    return loop->working_passes > 0 && 4 * loop->working_passes >= loop->passes;
-}
-
 /* Under gradient accumulation, or with batches that are skipped, not every pass has one. */
 static inline bool wo_runs_backward(const wo_loop_row *loop) {
     return loop->backward_passes > 0 && 4 * loop->backward_passes >= loop->passes;

@@ -11,6 +11,7 @@
 #include "probe/record/roles.h"
 #include "probe/record/system.h"
 #include "probe/trace/events.h"
+#include "probe/trace/gauges.h"
 #include "probe/trace/passes.h"
 #include "probe/trial.h"
 

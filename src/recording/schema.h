@@ -75,6 +75,10 @@ typedef struct {
     int64_t forwards, backwards; /* the process's counts at the last pass */
 } wo_loop_row;
 
+static inline bool wo_runs_model(const wo_loop_row *loop) {
+    return loop->working_passes > 0 && 4 * loop->working_passes >= loop->passes;
+}
+
 /* What is measured at each pass of a loop. */
 enum {
     WO_GAUGE_TENSORS,

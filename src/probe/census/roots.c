@@ -120,7 +120,7 @@ static void add_thread(rooting *self, PyThreadState *thread, const wo_loop *loop
         if (wo_code_id(stack.calls[level].code) == loop->code) loop_level = level;
     if (loop && loop_level < stack.depth) {
         self->loop_frame = stack.calls[loop_level].frame;
-        find_overwritten(self, stack.calls[loop_level].code, loop->range);
+        find_overwritten(self, stack.calls[loop_level].code, loop->text->range);
     }
     for (int level = 0; level < stack.depth; level++)
         add_frame(self, &stack.calls[level], level > loop_level);

@@ -7,6 +7,7 @@
 #include "probe/record/archive.h"
 #include "probe/record/roles.h"
 #include "probe/trace/events.h"
+#include "probe/trace/schedule.h"
 
 enum { MOST_BASELINES = 6, LEAST_PATIENCE = 3, MOST_PATIENCE = 64 };
 
@@ -120,7 +121,7 @@ static void inquire(wo_loop *loop, int reason, const wo_question *question) {
         WO_FREE(before->baseline.tallies);
         before->baseline = (wo_baseline){request.row.tick, host_bytes, answer.tallies};
         before->sizes = wo_distinct_sizes();
-        wo_loop_had_census(loop);
+        wo_schedule_next_census(loop);
         WO_STORE(wo_probe.census_tick, request.row.tick);
     } else {
         WO_FREE(answer.tallies);

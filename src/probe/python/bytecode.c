@@ -167,6 +167,12 @@ static void add_accesses(wo_accesses *out, PyCodeObject *code, const instruction
     case STORE_GLOBAL:
         add_name(out, code, WO_STORES, argument, at);
         break;
+#if PY_MINOR_VERSION < 12
+    case LOAD_METHOD:
+#endif
+    case LOAD_ATTR:
+        add_name(out, code, WO_LOADS_ATTRIBUTE, argument >> (PY_MINOR_VERSION >= 12), at);
+        break;
     case STORE_ATTR:
         add_name(out, code, WO_STORES_ATTRIBUTE, argument, at);
         break;

@@ -16,7 +16,7 @@ typedef WO_VEC(wo_range) wo_ranges;
  * only exception handlers: since 3.12 they are moved there, and jump back without looping. */
 int wo_bytecode_loops(PyCodeObject *code, wo_ranges *loops);
 
-typedef enum { WO_LOADS, WO_STORES, WO_STORES_ATTRIBUTE } wo_access_kind;
+typedef enum { WO_LOADS, WO_STORES, WO_LOADS_ATTRIBUTE, WO_STORES_ATTRIBUTE } wo_access_kind;
 
 typedef struct {
     wo_access_kind kind;

@@ -150,7 +150,7 @@ static void add_sites(void) {
                            .freed_in_backward = WO_LOAD(site->freed_in_backward)};
         WO_PUSH(wo_archive.sites, row);
         if (code->user || marks[id] & QUOTED) wo_cite(row.file, row.line, code->user);
-        if (code->user && loop) wo_cite(row.file, loop->range.line, true);
+        if (code->user && loop) wo_cite(row.file, loop->row.line, true);
     }
     WO_EACH (holder, wo_archive.holders)
         if (holder->root != WO_ROOT_CONTEXT) wo_cite(holder->store_file, holder->store_line, true);

@@ -139,16 +139,24 @@ int wo_code_loop_around(const wo_code *code, int first, int second) {
     return index;
 }
 
-static void find_stored_globals(wo_code *code, PyCodeObject *object) {
+static void note_global(wo_code_loop *loop, PyCodeObject *object, PyObject *name) {
+    int count = 0;
+    while (count < WO_LOOP_GLOBALS && loop->stored_globals[count]) count++;
+    if (count < WO_LOOP_GLOBALS)
+        loop->stored_globals[count] = (int)PySequence_Index(object->co_names, name) + 1;
+}
+
+static void read_loop_bodies(wo_code *code, PyCodeObject *object) {
     wo_accesses accesses = {0};
     wo_bytecode_accesses(object, &accesses);
-    for (wo_code_loop *loop = code->loops; loop < code->loops + code->loop_count; loop++) {
-        int count = 0;
-        WO_EACH (access, accesses)
-            if (access->kind == WO_STORES && count < WO_LOOP_GLOBALS &&
-                access->offset >= loop->range.start && access->offset <= loop->range.end)
-                loop->stored_globals[count++] =
-                    (int)PySequence_Index(object->co_names, access->name) + 1;
+    WO_EACH (access, accesses) {
+        int index = wo_code_loop_around(code, access->offset, access->offset);
+        if (index >= 0 && access->kind == WO_LOADS_ATTRIBUTE)
+            code->loops[index].calls_backward |=
+                PyUnicode_CompareWithASCIIString(access->name, "backward") == 0;
+        if (access->kind != WO_STORES || object->co_flags & CO_OPTIMIZED) continue;
+        for (; index >= 0; index = code->loops[index].outer)
+            note_global(&code->loops[index], object, access->name);
     }
     PyErr_Clear();
     WO_FREE(accesses);
@@ -167,6 +175,6 @@ void wo_code_search(PyCodeObject *object) {
         code->loop_count++;
     }
     WO_FREE(ranges);
-    if (code->loop_count && !(object->co_flags & CO_OPTIMIZED)) find_stored_globals(code, object);
+    if (code->loop_count) read_loop_bodies(code, object);
     code->searched = true;
 }

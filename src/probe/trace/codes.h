@@ -24,6 +24,7 @@ typedef struct {
     wo_range range;
     int outer;                           /* an index, or -1 */
     int stored_globals[WO_LOOP_GLOBALS]; /* indexes into co_names, plus one; in a module's code */
+    bool calls_backward;                 /* in its own body, and not in a loop nested there */
     struct wo_loop *_Atomic records[2];  /* as an outer loop and as an inner one */
 } wo_code_loop;
 

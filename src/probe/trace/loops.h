@@ -1,6 +1,5 @@
-/* What is measured at each pass of a loop, and when that makes a census due. Records are never
- * freed. One is written under its `lock`, which a pass only tries: threads in the same loop skip a
- * measurement rather than wait. */
+/* The record of each loop that has been seen. Records are never freed, and one is written under its
+ * `lock`. */
 #ifndef WO_LOOPS_H
 #define WO_LOOPS_H
 
@@ -29,7 +28,7 @@ typedef struct {
 typedef struct wo_loop {
     wo_lock lock;
     wo_loop_row row;
-    wo_range range;
+    const wo_code_loop *text;
     uint32_t code;
     struct wo_loop *parent;
     wo_gauges *gauges; /* NULL for an inner loop */
@@ -47,12 +46,12 @@ typedef struct wo_loop {
     long next_slow_pass;
 } wo_loop;
 
-/* The loop with that index in the frame at `level` of the thread's stack has made a pass. */
-void wo_loop_pass(wo_thread *thread, int level, int index);
-/* Enters the reading of a gauge that could not be taken inside a hook. */
-void wo_loop_measure(wo_thread *thread, wo_loop *loop, int gauge, long level, long quantum);
-/* Moves the loop's next census further off. */
-void wo_loop_had_census(wo_loop *loop);
+/* The loop with that index in the frame at `level` of the thread's stack, and the innermost loop of
+ * the frames above that one. Each makes the record if need be, and is NULL if the table is full. */
+wo_loop *wo_loop_in_frame(const wo_thread *thread, int level, int index);
+wo_loop *wo_loop_around_frame(const wo_thread *thread, int level);
+/* False if it has none, and too many other loops have. */
+bool wo_loop_gets_gauges(wo_loop *loop);
 
 /* The innermost recorded loop around the site's own line, or NULL. */
 wo_loop *wo_loop_at_site(uint32_t site);
@@ -62,5 +61,14 @@ wo_loop *wo_step_at_site(uint32_t site);
 wo_loop *wo_loop_at(long id);
 long wo_loop_count(void);
 void wo_loops_clear(void);
+
+static inline wo_mark wo_mark_now(const wo_thread *thread, bool timed) {
+    return (wo_mark){thread->work,
+                     thread->backwards,
+                     thread->retains,
+                     WO_LOAD(wo_probe.ledger.tick),
+                     timed ? wo_now_us() : 0,
+                     wo_sequence()};
+}
 
 #endif

@@ -9,7 +9,7 @@
 #include "probe/trace/passes.h"
 
 #include "base/map.h"
-#include "probe/trace/loops.h"
+#include "probe/trace/gauges.h"
 
 /* A wrapper moves at most once for this many fresh starts below it. */
 enum { WRAPPER_RATIO = 32 };

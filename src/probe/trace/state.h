@@ -37,6 +37,7 @@ typedef struct {
     const void *empty_tensor;
 
     wo_counter forwards, backwards, work;
+    wo_counter steps; /* passes of loops that run a model, on any thread */
     wo_counter backwards_running;
     _Atomic uint32_t waiting_site; /* of the backward() that autograd's threads work for */
     wo_counter new_parameters;     /* since roles were last looked for */
