@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
-from whyoom.folders import Report, last_change, read_report
+from whyoom.folders import last_change
 from whyoom.launches import read_launches
+from whyoom.reports import Report, read_report
 from whyoom.words.phrases import Json
 
 _REQUEST = "now"  # src/probe/inquiry/summons.c looks for it

@@ -15,10 +15,11 @@ from whyoom.fix.search import Search
 from whyoom.fix.summary import summarize
 from whyoom.fix.trial import Runner
 from whyoom.fix.view import Progress, print_next_step, print_outcome
-from whyoom.folders import Report
 from whyoom.program import add_program_arguments, program_from
+from whyoom.reports import Report
 from whyoom.sizes import parse_size
-from whyoom.views.console import open_console, printable
+from whyoom.views.console import open_console
+from whyoom.views.text import printable
 
 _NOT_PROVED = 1
 _DEFAULT_SECONDS = 60

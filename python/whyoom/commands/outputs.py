@@ -3,11 +3,9 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from whyoom.commands.options import check_writable, write_json, write_output
-from whyoom.folders import Report
-from whyoom.views.page import render_page
-from whyoom.views.trace import trace_events
 
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +29,14 @@ def check_outputs(arguments: argparse.Namespace) -> None:
         check_writable(path)
 
 
-def write_outputs(arguments: argparse.Namespace, report: Report) -> None:
+def write_outputs(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
+    """Each view is imported only if it is asked for, to spare every other run the time."""
     write_json(arguments.json, report)
     if arguments.html:
+        from whyoom.views.page import render_page
+
         write_output(arguments.html, render_page(report))
     if arguments.trace:
+        from whyoom.views.trace import trace_events
+
         write_output(arguments.trace, json.dumps(trace_events(report)) + "\n")

@@ -7,7 +7,7 @@ from pathlib import Path
 from whyoom.commands.options import Commands, add_command
 from whyoom.commands.outputs import add_report_arguments, check_outputs, write_outputs
 from whyoom.errors import WhyoomError
-from whyoom.folders import read_report
+from whyoom.reports import read_report
 from whyoom.running import follow, fresh_report
 from whyoom.views.live import live_view
 from whyoom.views.terminal import print_inventories, print_report

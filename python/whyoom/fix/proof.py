@@ -8,7 +8,7 @@ from whyoom.fix.comparison import Comparison, Outcome, compare
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies.case import Alters, Change
 from whyoom.fix.trial import Trial
-from whyoom.folders import Report
+from whyoom.reports import Report
 from whyoom.words.phrases import Json
 
 # The probe misses a pass or two as it finds a loop.

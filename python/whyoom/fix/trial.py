@@ -11,9 +11,9 @@ from pathlib import Path
 
 from whyoom.errors import WhyoomError
 from whyoom.fix.patch import Patch
-from whyoom.folders import Report, read_report
 from whyoom.launcher import probe_environment
 from whyoom.launches import Launch
+from whyoom.reports import Report, read_report
 
 _POLL_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 10.0

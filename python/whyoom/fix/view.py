@@ -10,7 +10,7 @@ from whyoom.fix.proof import Attempt
 from whyoom.fix.search import MOST_ATTEMPTS
 from whyoom.fix.summary import rejection
 from whyoom.fix.trial import Trial
-from whyoom.folders import Report
+from whyoom.reports import Report
 from whyoom.sizes import format_size
 from whyoom.views import overview
 from whyoom.views.layout import print_hanging, print_headline, print_notes

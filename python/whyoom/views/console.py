@@ -1,7 +1,6 @@
-"""The terminal: colour only where it is wanted, and users' text kept as text."""
+"""The terminal, with colour only where it is wanted."""
 
 import os
-import sys
 from typing import TextIO
 
 from rich.console import Console
@@ -19,12 +18,3 @@ def open_console(stream: TextIO) -> Console:
         emoji=False,
         highlight=False,
     )
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.expandtabs(4))
-
-
-def print_error(error: Exception) -> None:
-    print(f"whyoom: {printable(str(error))}", file=sys.stderr)

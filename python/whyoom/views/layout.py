@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from whyoom.sizes import format_size
-from whyoom.views.console import printable
+from whyoom.views.text import printable
 
 _LABEL_WIDTH = 10
 

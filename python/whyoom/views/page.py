@@ -14,9 +14,9 @@ from whyoom.sizes import format_size
 from whyoom.views import overview
 from whyoom.views.chain import chain_of
 from whyoom.views.chart import Chart, draw_chart
-from whyoom.views.console import printable
 from whyoom.views.finding import finding_rows
 from whyoom.views.series import clock, leading_process, memory_series, resident_series
+from whyoom.views.text import printable
 from whyoom.words.inventory import Inventory, describe_inventory
 from whyoom.words.phrases import Json, cite, count, scoped_name
 

@@ -7,11 +7,12 @@ from rich.console import Console
 
 from whyoom.sizes import format_size
 from whyoom.views import overview
-from whyoom.views.console import open_console, printable
+from whyoom.views.console import open_console
 from whyoom.views.finding import finding_rows
 from whyoom.views.layout import print_hanging, print_headline, print_notes, print_sizes
 from whyoom.views.plot import print_plot
 from whyoom.views.series import leading_process, memory_series
+from whyoom.views.text import printable
 from whyoom.words.inventory import Inventory, describe_inventory
 from whyoom.words.phrases import Json, cite
 

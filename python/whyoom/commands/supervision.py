@@ -1,0 +1,67 @@
+"""What `whyoom run` says about a job: once while it runs, and at its end."""
+
+import argparse
+import contextlib
+import sys
+import time
+from pathlib import Path
+
+from whyoom.commands.outputs import write_outputs
+from whyoom.errors import WhyoomError
+from whyoom.folders import last_change
+from whyoom.growth import is_growth
+from whyoom.launches import Launch
+from whyoom.reports import Report, read_report
+from whyoom.views.terminal import print_growth_so_far, print_report
+from whyoom.views.text import print_error
+
+# It looks at a running job no more often than takes this share of the time.
+_DUTY = 0.01
+
+
+def _grows(report: Report) -> bool | None:
+    if any(map(is_growth, report["findings"])):
+        return True
+    cut_short = any(process["stopped_because"] for process in report["processes"])
+    return False if report["judged"] and not cut_short else None
+
+
+class Supervisor:
+    def __init__(self, folder: Path, arguments: argparse.Namespace) -> None:
+        self._folder = folder
+        self._arguments = arguments
+        self._seen = 0.0
+        self._next_look = 0.0
+
+    def _read(self, own: Launch) -> Report:
+        return read_report(self._folder, own, self._arguments.allow_growth)
+
+    def warn_early(self, own: Launch) -> None:
+        """Says once, while the job runs, what has been growing."""
+        start = time.monotonic()
+        if start < self._next_look or (changed := last_change(self._folder)) == self._seen:
+            return
+        self._seen = changed
+        with contextlib.suppress(WhyoomError, OSError):
+            findings = self._read(own)["findings"]
+            self._next_look = start + (time.monotonic() - start) / _DUTY
+            if lasting := [finding for finding in findings if finding["lasting"]]:
+                self._next_look = float("inf")
+                print_growth_so_far(lasting[0], sys.stderr)
+
+    def conclude(self, own: Launch) -> bool | None:
+        """Gives the report, and returns whether memory grows, or None if the run cannot tell.
+
+        The program has run, so a failure here is printed and not raised: the status is its own.
+        """
+        grows = None
+        try:
+            report = self._read(own)
+            grows = _grows(report)
+            try:
+                write_outputs(self._arguments, report)
+            finally:
+                print_report(report, sys.stderr)
+        except WhyoomError as error:
+            print_error(error)
+        return grows
