@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
-from runs import BENCH, WHYOOM, python, run
+from runs import BENCH, WHYOOM, python, run, run_in_turns
 
 MB = 1e6
 RANKS = 256
@@ -36,11 +36,6 @@ def row(label, values, unit="", remark=""):
     print(f"{label:<50}{median(values):9.3f} {unit:<3}{spread} {remark}".rstrip(), flush=True)
 
 
-def run_round(tools, number, *program, card=False):
-    """Back to back, and in the opposite order from one round to the next."""
-    return {tool: run(tool, *program, card=card) for tool in tools[:: -1 if number % 2 else 1]}
-
-
 def results(futures):
     return [future.result() for future in futures]
 
@@ -53,27 +48,24 @@ def loops(pool, options):
     queued = {name: [] for name in options.workloads}
     for number in range(options.pairs):
         tools = ["whyoom", "plain", *([] if number % ROUNDS_PER_RIVAL else rivals)]
+        tools = tools[:: -1 if number % 2 else 1]
         for name, rounds in queued.items():
             script = f"workloads/{name}.py"
-            rounds.append(pool.submit(run_round, tools, number, script, card=options.card))
+            rounds.append(pool.submit(run_in_turns, tools, script, card=options.card))
     yield
     outside = []
     for name, futures in queued.items():
         rounds = results(futures)
-        row(f"{name}: plain loop", (r["plain"].figures["loop_seconds"] for r in rounds), "s")
+        row(f"{name}: plain loop", (r["plain"].loop_seconds for r in rounds), "s")
         for tool in ["whyoom", *rivals]:
             pairs = [(r[tool], r["plain"]) for r in rounds if tool in r]
-            ratios = [a.figures["loop_seconds"] / b.figures["loop_seconds"] for a, b in pairs]
+            ratios = [a.loop_seconds / b.loop_seconds for a, b in pairs]
             written = max(a.written for a, _ in pairs)
             remark = f"wrote {written / MB:.2f} MB" if written else ""
             if tool == "whyoom":
                 censuses = max(a.report["processes"][0]["censuses"] for a, _ in pairs)
                 remark += f", up to {censuses} censuses"
-                outside += [
-                    (a.seconds - a.figures["loop_seconds"])
-                    - (b.seconds - b.figures["loop_seconds"])
-                    for a, b in pairs
-                ]
+                outside += [sum(a.seconds[::2]) - sum(b.seconds[::2]) for a, b in pairs]
             row(f"{name}: {tool} over plain", ratios, "x", remark)
     row("start-up and report, added", outside, "s")
 
@@ -81,18 +73,20 @@ def loops(pool, options):
 def leak(pool, options):
     program = ("subjects/leak.py", options.leak_seconds)
     queued = [
-        [pool.submit(run, tool, *program, card=options.card) for tool in ("whyoom", "plain")]
+        pool.submit(run_in_turns, ["whyoom", "plain"], *program, card=options.card)
         for _ in range(options.leak_pairs)
     ]
     yield
-    pairs = [results(pair) for pair in queued]
+    pairs = [tuple(pair.values()) for pair in results(queued)]
     if not all(ours.report["findings"] for ours, _ in pairs):
         raise RuntimeError("the leak was not found")
-    ratios = [a.figures["step_seconds"] / b.figures["step_seconds"] for a, b in pairs]
+    ratios = [
+        a.loop_seconds / a.figures["steps"] / (b.loop_seconds / b.figures["steps"])
+        for a, b in pairs
+    ]
     row(f"leak for {options.leak_seconds:g} s: whyoom over plain", ratios, "x")
     processes = [ours.report["processes"][0] for ours, _ in pairs]
-    counted = f"in up to {max(process['censuses'] for process in processes)}"
-    row("leak: time in censuses", (p["census_ms"] / 1000 for p in processes), "s", counted)
+    row("leak: censuses", (process["censuses"] for process in processes))
     row("leak: the recording", (ours.written / MB for ours, _ in pairs), "MB")
 
 
@@ -120,9 +114,9 @@ def census(pool, options):
 
 
 def memory(pool, _):
-    queued = pool.submit(run_round, ["whyoom", "plain"], 0, "subjects/blocks.py", BLOCKS)
+    queued = [pool.submit(run, tool, "subjects/blocks.py", BLOCKS) for tool in ("whyoom", "plain")]
     yield
-    ours, plain = (queued.result()[tool].figures for tool in ("whyoom", "plain"))
+    ours, plain = (one.figures for one in results(queued))
     row("the probe's memory", [(ours["trained_bytes"] - plain["trained_bytes"]) / MB], "MB")
     row(
         f"and for each of {BLOCKS:,} live blocks", [ours["block_bytes"] - plain["block_bytes"]], "B"
@@ -148,7 +142,7 @@ def soak(pool, _):
     for name in ("resident", "file"):
         early, late = (done.figures[f"{name}_{part}"] / MB for part in (0, 9))
         row(f"soak: {name} after {SOAK_STEPS:,} steps", [late], "MB", f"{early:.3f} after a tenth")
-    print(f"soak: {len(done.report['findings'])} findings in {done.seconds:.0f} s")
+    print(f"soak: {len(done.report['findings'])} findings in {done.seconds[0]:.0f} s")
 
 
 # The longest runs are queued first.

@@ -18,13 +18,14 @@ model = nn.Sequential(
 optimizer = torch.optim.Adam(model.parameters(), 1e-4)
 x, y = torch.randn(64, 70, device=device), torch.randint(4, (64,), device=device)
 
-total, steps, start = 0, 0, time.perf_counter()
-while time.perf_counter() - start < float(sys.argv[1]):
+total, steps, start = 0, 0, time.process_time()
+print("mark", flush=True)
+while time.process_time() - start < float(sys.argv[1]):
     optimizer.zero_grad()
     loss = nn.functional.cross_entropy(model(x), y)
     loss.backward()
     optimizer.step()
     total += loss
     steps += 1
-print(f"step_seconds {(time.perf_counter() - start) / steps}", flush=True)
+print(f"steps {steps}\nmark", flush=True)
 os._exit(0)

@@ -1,7 +1,6 @@
 """Tiny operations, about 120 tensor allocations a step: the worst case for any recorder."""
 
 import sys
-import time
 
 import torch
 from torch import nn
@@ -22,11 +21,11 @@ model = nn.Sequential(
 optimizer = torch.optim.Adam(model.parameters(), 1e-4)
 x, y = torch.randn(64, 70, device=device), torch.randint(4, (64,), device=device)
 
-start = time.perf_counter()
+print("mark", flush=True)
 for _ in range(steps):
     optimizer.zero_grad()
     loss = nn.functional.cross_entropy(model(x), y)
     loss.backward()
     optimizer.step()
 print(f"loss {loss.item():.6f}")
-print(f"loop_seconds {time.perf_counter() - start:.4f}")
+print("mark", flush=True)

@@ -1,7 +1,6 @@
 """Two threads that train at once. backward() gives up the GIL, so both allocate together."""
 
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -22,7 +21,7 @@ def train(model):
     return loss.item()
 
 
-start = time.perf_counter()
+print("mark", flush=True)
 with ThreadPoolExecutor(2) as pool:
     print(f"loss {sum(pool.map(train, models)):.6f}")
-print(f"loop_seconds {time.perf_counter() - start:.4f}")
+print("mark", flush=True)
