@@ -13,7 +13,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${WHYOOM_WERROR}>:-Werror>)
+add_compile_options(-fno-plt -Wall -Wextra -Wshadow $<$<BOOL:${WHYOOM_WERROR}>:-Werror>)
 include_directories(src)
 
 if(WHYOOM_SANITIZE)

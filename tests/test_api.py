@@ -240,3 +240,24 @@ def test_the_other_statuses(tmp_path, source, flags, status, allowed_by):
     run = record(tmp_path, source, "--fail-on-growth", *flags)
     assert run.status == status
     assert [note["allowed_by"] for note in run.report["notes"] if note["allowed_by"]] == allowed_by
+
+
+def test_a_watch_may_start_while_another_thread_drops_gradients(tmp_path):
+    """The thread gives up the GIL with each gradient half destroyed."""
+    source = """
+        import threading, torch, whyoom
+        model = torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(64)))
+        done = threading.Event()
+        def train():
+            while not done.is_set():
+                model(torch.ones(8)).sum().backward()
+                model.zero_grad()
+        threading.Thread(target=train).start()
+        for _ in range(60):
+            with whyoom.watch():
+                pass
+        done.set()
+    """
+    write_script(tmp_path, source)
+    done = call([sys.executable, "train.py"], tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -108,3 +108,32 @@ for step in range(30):
 """
     run = record(tmp_path, CELL + source)
     assert (run.findings, run.report["processes"][0]["censuses"]) == ([], 0)
+
+
+def test_building_a_deep_model_costs_no_census(tmp_path):
+    source = "layers = [torch.nn.Linear(64, 64) for _ in range(100)]"
+    assert record(tmp_path, CELL + source).report["processes"][0]["censuses"] == 0
+
+
+SIDE_BY_SIDE = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+barrier, kept = threading.Barrier(2), []
+def train(layers):
+    model = torch.nn.Sequential(*(torch.nn.Linear(64, 64) for _ in range(layers)))
+    for _ in range(50):  # loop
+        barrier.wait()
+        model.zero_grad()
+        output = model(x)
+        output.sum().backward()
+        if sys.argv[1:]:
+            kept.append(output.detach())
+list(ThreadPoolExecutor(2).map(train, [2, 3]))
+"""
+
+
+def test_a_loop_that_two_threads_run_side_by_side(tmp_path):
+    run = record(tmp_path, CELL + SIDE_BY_SIDE, program=["train.py", "leak"])
+    (finding,) = run.findings
+    assert finding["blame"]["line"] == run.line("kept.append")
+    assert finding["loop"]["line"] == run.line("# loop")

@@ -5,12 +5,17 @@
 enum { FIRST_INTERVAL = 16384, SAMPLES_PER_DOUBLING = 16384, MOST_DOUBLINGS = 16 };
 
 void wo_samples_mark(wo_samples *samples, const void *address, int change) {
-    _Atomic uint8_t *slot = wo_samples_slot(samples, address);
-    uint8_t count = WO_LOAD(*slot);
+    _Atomic uint8_t *slot = wo_filter_slot(samples, address);
+    size_t group = wo_filter_group(address);
+    _Atomic uint64_t *word = &samples->used_groups[group / 64];
+    wo_acquire(&samples->filter_lock);
+    uint8_t count = WO_LOAD(*slot), used = 0;
     /* A full slot has lost count, and stays set. */
-    while (count != UINT8_MAX && count + change >= 0 &&
-           !atomic_compare_exchange_weak(slot, &count, (uint8_t)(count + change))) {
-    }
+    if (count != UINT8_MAX && count + change >= 0) WO_STORE(*slot, (uint8_t)(count + change));
+    for (size_t i = 0; i < WO_GROUP_SLOTS; i++) used |= WO_LOAD(samples->slots[group][i]);
+    uint64_t bit = (uint64_t)1 << group % 64;
+    WO_STORE(*word, used ? WO_LOAD(*word) | bit : WO_LOAD(*word) & ~bit);
+    wo_release(&samples->filter_lock);
 }
 
 long wo_samples_interval(wo_samples *samples) {
@@ -51,6 +56,20 @@ void wo_samples_clear(wo_samples *samples) {
     wo_blocks_clear(&samples->blocks);
     WO_STORE(samples->bytes, 0);
     WO_STORE(samples->count, 0);
-    for (size_t i = 0; i < WO_FILTER_SIZE; i++)
-        if (WO_LOAD(samples->filter[i])) WO_STORE(samples->filter[i], 0);
+    wo_acquire(&samples->filter_lock);
+    for (size_t group = 0; group < WO_FILTER_GROUPS; group++)
+        if (WO_LOAD(samples->used_groups[group / 64]))
+            for (size_t i = 0; i < WO_GROUP_SLOTS; i++) WO_STORE(samples->slots[group][i], 0);
+    for (size_t i = 0; i < WO_FILTER_GROUPS / 64; i++) WO_STORE(samples->used_groups[i], 0);
+    wo_release(&samples->filter_lock);
+}
+
+void wo_samples_freeze(wo_samples *samples) {
+    wo_blocks_freeze(&samples->blocks);
+    wo_acquire(&samples->filter_lock);
+}
+
+void wo_samples_thaw(wo_samples *samples) {
+    wo_release(&samples->filter_lock);
+    wo_blocks_thaw(&samples->blocks);
 }

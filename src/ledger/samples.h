@@ -5,23 +5,32 @@
 
 #include "ledger/blocks.h"
 
-enum { WO_FILTER_SIZE = 1 << 19 };
+enum { WO_FILTER_GROUPS = 1 << 16, WO_GROUP_SLOTS = 8 };
 
 typedef struct {
     wo_blocks blocks;
     wo_counter bytes, count;
-    /* How many marked addresses map to each slot. Neighbours get neighbouring slots, so the
-     * addresses that a program keeps reusing stay in a few cache lines. */
-    _Atomic uint8_t filter[WO_FILTER_SIZE];
+    /* Each slot counts the marked addresses that map to it. Every free() asks, so each group of
+     * slots also has a bit that says if any is in use: those few stay in the processor's cache. */
+    wo_lock filter_lock; /* for writing either */
+    _Atomic uint8_t slots[WO_FILTER_GROUPS][WO_GROUP_SLOTS];
+    _Atomic uint64_t used_groups[WO_FILTER_GROUPS / 64];
 } wo_samples;
 
-static inline _Atomic uint8_t *wo_samples_slot(wo_samples *samples, const void *address) {
-    return &samples->filter[((uintptr_t)address >> 4) % WO_FILTER_SIZE];
+static inline size_t wo_filter_group(const void *address) {
+    return ((uintptr_t)address >> 4) % WO_FILTER_GROUPS;
+}
+
+static inline _Atomic uint8_t *wo_filter_slot(wo_samples *samples, const void *address) {
+    size_t slot = ((uintptr_t)address >> 4) / WO_FILTER_GROUPS % WO_GROUP_SLOTS;
+    return &samples->slots[wo_filter_group(address)][slot];
 }
 
 /* False for nearly every address that is neither sampled nor marked: the whole cost of a free. */
 static inline bool wo_samples_may_have(wo_samples *samples, const void *address) {
-    return WO_LOAD(*wo_samples_slot(samples, address));
+    size_t group = wo_filter_group(address);
+    return __builtin_expect(WO_LOAD(samples->used_groups[group / 64]) >> group % 64 & 1, 0) &&
+           WO_LOAD(*wo_filter_slot(samples, address));
 }
 
 /* Makes wo_samples_may_have() true for an address (+1), or takes that back (-1). */
@@ -34,5 +43,9 @@ long wo_samples_distance(wo_samples *samples, uint64_t *seed);
 void wo_samples_add(wo_samples *samples, wo_block block);
 bool wo_samples_take(wo_samples *samples, const void *address, wo_block *sample);
 void wo_samples_clear(wo_samples *samples);
+
+/* Around a fork, so that the child gets whole tables. Both sides thaw. */
+void wo_samples_freeze(wo_samples *samples);
+void wo_samples_thaw(wo_samples *samples);
 
 #endif

@@ -94,7 +94,8 @@ TEST(threads_lose_no_sample) {
     worker workers[THREADS];
     pthread_t threads[THREADS];
     for (unsigned i = 0; i < THREADS; i++) {
-        workers[i] = (worker){.seed = i, .base = (uintptr_t)(i + 1) * 16 * WO_FILTER_SIZE};
+        workers[i] = (worker){.seed = i,
+                              .base = (uintptr_t)(i + 1) * 16 * WO_FILTER_GROUPS * WO_GROUP_SLOTS};
         pthread_create(&threads[i], NULL, sample, &workers[i]);
     }
     for (int i = 0; i < THREADS; i++) {

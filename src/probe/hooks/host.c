@@ -12,30 +12,42 @@
 /* Python hands anything larger to malloc. */
 enum { LARGEST_PYTHON_BLOCK = 512 };
 
-static __attribute__((noinline)) void countdown_ended(void *block, size_t size) {
-    bool started = wo_here.seed;
-    if (!started) wo_here.seed = 1;
-    wo_here.countdown = wo_samples_distance(&wo_probe.samples, &wo_here.seed);
-    if (started) wo_on_sample(block, size);
+/* Each hook's usual path is a few instructions and then a jump, with no frame of its own. */
+#define RARELY __attribute__((noinline, cold))
+
+/* Counts the bytes, unless they are the ones to be sampled. */
+static inline bool passes_over(size_t size) {
+    if (__builtin_expect(size > wo_here.countdown, 0)) return false;
+    wo_here.countdown -= size;
+    return true;
 }
 
-static inline void *took(void *block, size_t size) {
-    if (!block) return NULL;
-    wo_here.countdown -= (long)size;
-    if (__builtin_expect(wo_here.countdown < 0, 0)) countdown_ended(block, size);
+static void *sampled(void *block, size_t size) {
+    bool started = wo_here.seed;
+    if (!started) wo_here.seed = 1;
+    wo_here.countdown = (size_t)wo_samples_distance(&wo_probe.samples, &wo_here.seed);
+    if (started) wo_on_sample(block, size);
     return block;
 }
 
-static inline bool may_be_sampled(const void *block) {
-    return __builtin_expect(wo_samples_may_have(&wo_probe.samples, block), 0);
+static inline void *took(void *block, size_t size) {
+    return passes_over(size) ? block : sampled(block, size);
 }
 
-static __attribute__((noinline)) void forget(void *block, bool native) {
+static inline bool may_be_sampled(const void *block) {
+    return wo_samples_may_have(&wo_probe.samples, block);
+}
+
+static void forget(void *block, bool native) {
     if (!native) wo_tripwires_trip(block);
     wo_on_sample_freed(block, native);
 }
 
-static void *hook_malloc(size_t size) { return took(malloc(size), size); }
+static RARELY void *malloc_and_sample(size_t size) { return sampled(malloc(size), size); }
+
+static void *hook_malloc(size_t size) {
+    return passes_over(size) ? malloc(size) : malloc_and_sample(size);
+}
 
 static void *hook_calloc(size_t count, size_t size) {
     return took(calloc(count, size), count * size);
@@ -51,9 +63,16 @@ static int hook_posix_memalign(void **block, size_t alignment, size_t size) {
     return error;
 }
 
-static void hook_free(void *block) {
-    if (may_be_sampled(block)) forget(block, true);
+static RARELY void forget_and_free(void *block) {
+    forget(block, true);
     free(block);
+}
+
+static void hook_free(void *block) {
+    if (may_be_sampled(block))
+        forget_and_free(block);
+    else
+        free(block);
 }
 
 /* A block whose resizing fails lives on, unsampled: that errs toward silence. */
@@ -112,8 +131,13 @@ static inline void *took_small(void *block, size_t size) {
     return size <= LARGEST_PYTHON_BLOCK ? took(block, size) : block;
 }
 
+static RARELY void *make_and_sample(void *context, size_t size) {
+    return sampled(python.malloc(context, size), size);
+}
+
 static void *object_malloc(void *context, size_t size) {
-    return took_small(python.malloc(context, size), size);
+    return size > LARGEST_PYTHON_BLOCK || passes_over(size) ? python.malloc(context, size)
+                                                            : make_and_sample(context, size);
 }
 
 static void *object_calloc(void *context, size_t count, size_t size) {
@@ -125,9 +149,13 @@ static void *object_realloc(void *context, void *block, size_t size) {
     return took_small(python.realloc(context, block, size), size);
 }
 
-static void object_free(void *context, void *block) {
-    if (may_be_sampled(block)) forget(block, false);
+static RARELY void forget_and_drop(void *context, void *block) {
+    forget(block, false);
     python.free(context, block);
+}
+
+static void object_free(void *context, void *block) {
+    (may_be_sampled(block) ? forget_and_drop : python.free)(context, block);
 }
 
 void wo_hook_python_allocator(void) {

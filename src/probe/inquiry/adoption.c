@@ -7,6 +7,7 @@
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
 #include "probe/record/roles.h"
+#include "probe/trace/gradients.h"
 
 enum { CARD_ROUNDING = 512 };
 
@@ -32,29 +33,30 @@ static void adopt(PyObject *tensor) {
     Py_XDECREF(storage);
 }
 
+typedef struct {
+    PyTypeObject *type;
+    WO_VEC(PyObject *) all;
+} tensors;
+
+static void add_if_tensor(PyObject *object, void *argument) {
+    tensors *found = argument;
+    if (wo_is(object, found->type)) WO_PUSH(found->all, Py_NewRef(object));
+}
+
 void wo_adopt_tensors(void) {
-    PyObject *list_objects = wo_module_item("gc", "get_objects");
-    PyObject *all =
-        list_objects && PyCFunction_Check(list_objects) ? PyObject_CallNoArgs(list_objects) : NULL;
-    PyErr_Clear();
-    if (!all) return;
-    PyTypeObject *tensor_type = wo_torch()->tensor;
-    WO_VEC(PyObject *) tensors = {0};
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(all); i++)
-        if (wo_is(PyList_GET_ITEM(all, i), tensor_type))
-            WO_PUSH(tensors, Py_NewRef(PyList_GET_ITEM(all, i)));
-    /* Before anything that could let another thread run: the list has its unfinished tuples. */
-    Py_DECREF(all);
+    tensors found = {.type = wo_torch()->tensor};
+    wo_gc_each(add_if_tensor, &found);
     PyObject *token = wo_torch_functions_off();
-    WO_EACH (tensor, tensors) {
-        PyObject *gradient = wo_overrides_dispatch(*tensor) ? NULL : wo_tensor_gradient(*tensor);
+    WO_EACH (tensor, found.all) {
+        bool may_ask = !wo_overrides_dispatch(*tensor) && wo_gradients_are_still();
+        PyObject *gradient = may_ask ? wo_tensor_gradient(*tensor) : NULL;
         adopt(*tensor);
         adopt(gradient);
         Py_XDECREF(gradient);
     }
     wo_torch_functions_restore(token);
-    WO_EACH (tensor, tensors) Py_DECREF(*tensor);
-    WO_FREE(tensors);
+    WO_EACH (tensor, found.all) Py_DECREF(*tensor);
+    WO_FREE(found.all);
     wo_probe.adopted_sequence = wo_sequence();
     wo_find_roles();
     wo_archive_moment();

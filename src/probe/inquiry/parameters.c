@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
+#include "probe/trace/gradients.h"
 #include "probe/trace/sites.h"
 #include "probe/trace/tripwires.h"
 
@@ -33,6 +34,7 @@ static void adopt(PyObject *parameter) {
 static PyObject *allocate_parameter(PyTypeObject *type, Py_ssize_t items) {
     PyObject *parameter = real_alloc(type, items);
     if (!parameter || !WO_LOAD(wo_probe.on)) return parameter;
+    WO_ADD(wo_probe.parameters_made, 1);
     WO_ADD(wo_probe.new_parameters, 1);
     wo_probe.stepped = false;
     if (WO_LOAD(wo_probe.backwards) && born_this_step++ < MOST_PER_STEP) adopt(parameter);
@@ -77,6 +79,7 @@ void wo_age_parameters(void) {
             continue;
         }
         if (!token) token = wo_torch_functions_off();
+        if (!wo_gradients_are_still()) continue;
         PyObject *gradient = wo_tensor_gradient(parameter);
         entry->had_gradient = gradient;
         Py_XDECREF(gradient);

@@ -1,6 +1,7 @@
 #include "probe/inquiry/readings.h"
 
 #include "probe/python/torch.h"
+#include "probe/trace/gradients.h"
 #include "probe/trace/tripwires.h"
 
 /* Hashing a container on every line has to stay cheap. */
@@ -60,7 +61,8 @@ static wo_reading of_local(wo_reader *reader, const wo_target *target) {
 }
 
 static wo_reading of_gradient(wo_reader *reader, PyObject *tensor) {
-    PyObject *gradient = is_tensor(reader, tensor) ? wo_tensor_gradient(tensor) : NULL;
+    if (!is_tensor(reader, tensor) || !wo_gradients_are_still()) return ABSENT;
+    PyObject *gradient = wo_tensor_gradient(tensor);
     wo_reading reading = of_value(reader, gradient);
     Py_XDECREF(gradient);
     return reading;

@@ -145,6 +145,12 @@ void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
     if (rest) read_deep(stack, top, rest);
 }
 
+PyCodeObject *wo_running_code(PyThreadState *thread) {
+    raw_frame *frame = top_frame(thread);
+    while (frame && !has_started(frame)) frame = caller_of(frame);
+    return frame ? code_of(frame) : NULL;
+}
+
 int wo_code_line(PyCodeObject *code, int offset) { return PyCode_Addr2Line(code, 2 * offset); }
 
 PyCodeObject *wo_frame_code(wo_frame *frame) { return code_of((raw_frame *)frame); }
@@ -175,6 +181,25 @@ const void *wo_object_block(PyObject *object) {
 
 PyObject *wo_gc_next(PyObject *object) {
     return (PyObject *)((gc_head *)(((gc_head *)object - 1)->next & ~(uintptr_t)3) + 1);
+}
+
+/* In every supported version the collector's three generations lie side by side, youngest first.
+ * Each starts with the head of a ring, and a new object goes just before the youngest's. */
+typedef struct {
+    gc_head head;
+    int threshold, count;
+} generation;
+
+void wo_gc_each(void (*visit)(PyObject *, void *), void *argument) {
+    PyObject *newest = PyList_New(0);
+    if (!newest) return;
+    generation *youngest = (generation *)((gc_head *)wo_gc_next(newest) - 1);
+    Py_DECREF(newest);
+    for (generation *ring = youngest; ring < youngest + 3; ring++) {
+        PyObject *end = (PyObject *)(&ring->head + 1);
+        for (PyObject *object = wo_gc_next(end); object != end; object = wo_gc_next(object))
+            if (Py_REFCNT(object) > 0) visit(object, argument);
+    }
 }
 
 bool wo_trace_threads(Py_tracefunc tracer, Py_tracefunc ours) {

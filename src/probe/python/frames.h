@@ -1,5 +1,5 @@
 /* The one unit that knows CPython's layouts, for 3.10 to 3.14. References are borrowed.
- * Nothing here allocates or runs Python code. A thread may read its own frames without the GIL;
+ * Nothing here runs Python code. A thread may read its own frames without the GIL;
  * all else needs it. */
 #ifndef WO_FRAMES_H
 #define WO_FRAMES_H
@@ -29,6 +29,8 @@ typedef struct {
 
 /* `thread` may be NULL, for an empty stack. */
 void wo_stack_read(wo_stack *stack, PyThreadState *thread);
+/* That of the innermost frame, or NULL. */
+PyCodeObject *wo_running_code(PyThreadState *thread);
 
 int wo_code_line(PyCodeObject *code, int offset);
 int wo_code_local_count(PyCodeObject *code);
@@ -51,6 +53,9 @@ bool wo_is_alive(PyObject *object);
 const void *wo_object_block(PyObject *object);
 /* The object that the collector lists after this one, or the head of their list. */
 PyObject *wo_gc_next(PyObject *object);
+/* Visits what gc.get_objects() would list, without writing to any of it. Collection must be off,
+ * and `visit` must neither make nor free an object. */
+void wo_gc_each(void (*visit)(PyObject *, void *), void *argument);
 
 /* Sets the trace function of every thread. False, with nothing done, if some thread has another
  * one. With `tracer` NULL, removes `ours` wherever it still is. */

@@ -4,7 +4,9 @@
 
 #include "probe/record/system.h"
 
-enum { MOST_MOMENTS = 512, FIRST_INTERVAL_US = 10000, CENSUSES_PER_LOOP = 6, MOST_CENSUSES = 64 };
+/* A moment reads a file of the kernel's, so only a short run gets them in quick succession. */
+enum { FIRST_INTERVAL_US = 10000, USUAL_INTERVAL_US = 160000, MOMENTS_PER_DOUBLING = 16 };
+enum { MOST_MOMENTS = 512, CENSUSES_PER_LOOP = 6, MOST_CENSUSES = 64 };
 
 wo_recording wo_archive;
 static long started_us, interval_us;
@@ -80,5 +82,7 @@ long wo_archive_moment(void) {
         now.reserved += WO_LOAD(ledger->devices[i].reserved);
     if (wo_archive.moments.len == MOST_MOMENTS) halve_timeline();
     WO_PUSH(wo_archive.moments, now);
+    if (interval_us < USUAL_INTERVAL_US && wo_archive.moments.len % MOMENTS_PER_DOUBLING == 0)
+        interval_us *= 2;
     return interval_us;
 }

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
+#include "probe/trace/gradients.h"
 
 enum { MOST_MODULES = 20000 };
 
@@ -14,6 +15,7 @@ typedef WO_VEC(PyObject *) objects;
 static wo_map names;
 /* Parameters that start no block. Those of a checkpoint lie inside its one mapped file. */
 static WO_VEC(uintptr_t) strays;
+static bool missed_gradients;
 
 static uint64_t module_key(const PyObject *module) {
     return (uint64_t)(uint32_t)((uintptr_t)module >> 4) + 1;
@@ -46,7 +48,8 @@ static void tag_mapped_file(const wo_block *block, void *Py_UNUSED(unused)) {
 
 static void tag_parameter(PyObject *parameter) {
     if (!wo_is(parameter, wo_torch()->tensor)) return;
-    PyObject *gradient = wo_tensor_gradient(parameter);
+    missed_gradients |= !wo_gradients_are_still();
+    PyObject *gradient = missed_gradients ? NULL : wo_tensor_gradient(parameter);
     tag(parameter, WO_PART_PARAMETERS);
     tag(gradient, WO_PART_GRADIENTS);
     Py_XDECREF(gradient);
@@ -121,37 +124,37 @@ static void name_modules(const objects *modules) {
     wo_map_free(&named);
 }
 
+typedef struct {
+    const wo_torch_types *types;
+    objects modules, parameters, optimizers;
+} cast;
+
+static void sort_object(PyObject *object, void *argument) {
+    cast *found = argument;
+    if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE)) return;
+    if (wo_is(object, found->types->parameter))
+        WO_PUSH(found->parameters, Py_NewRef(object));
+    else if (wo_is(object, found->types->optimizer))
+        WO_PUSH(found->optimizers, Py_NewRef(object));
+    else if (wo_is(object, found->types->module))
+        WO_PUSH(found->modules, Py_NewRef(object));
+}
+
 void wo_find_roles(void) {
-    PyObject *list_objects = wo_module_item("gc", "get_objects");
-    PyObject *all =
-        list_objects && PyCFunction_Check(list_objects) ? PyObject_CallNoArgs(list_objects) : NULL;
-    PyErr_Clear();
-    if (!all) return;
-    const wo_torch_types *torch = wo_torch();
-    objects modules = {0}, parameters = {0}, optimizers = {0};
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(all); i++) {
-        PyObject *object = PyList_GET_ITEM(all, i);
-        if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE)) continue;
-        if (wo_is(object, torch->parameter)) {
-            WO_PUSH(parameters, Py_NewRef(object));
-        } else if (wo_is(object, torch->optimizer)) {
-            WO_PUSH(optimizers, Py_NewRef(object));
-        } else if (wo_is(object, torch->module)) {
-            WO_PUSH(modules, Py_NewRef(object));
-            add_members(&parameters, wo_dict_item(wo_own_dict(object), "_parameters"));
-        }
-    }
-    /* Before anything that could let another thread run: the list has its unfinished tuples. */
-    Py_DECREF(all);
-    name_modules(&modules);
+    cast found = {.types = wo_torch()};
+    missed_gradients = false;
+    wo_gc_each(sort_object, &found);
+    WO_EACH (module, found.modules)
+        add_members(&found.parameters, wo_dict_item(wo_own_dict(*module), "_parameters"));
+    name_modules(&found.modules);
     PyObject *token = wo_torch_functions_off();
-    WO_EACH (optimizer, optimizers) tag_optimizer(*optimizer);
-    WO_EACH (parameter, parameters) tag_parameter(*parameter);
+    WO_EACH (optimizer, found.optimizers) tag_optimizer(*optimizer);
+    WO_EACH (parameter, found.parameters) tag_parameter(*parameter);
     wo_torch_functions_restore(token);
     if (strays.len) wo_blocks_each(&wo_probe.ledger.blocks, tag_mapped_file, NULL);
     WO_FREE(strays);
-    wo_blocks_flag_all(&wo_probe.ledger.blocks, WO_BLOCK_SEEN);
-    release(&modules);
-    release(&parameters);
-    release(&optimizers);
+    if (!missed_gradients) wo_blocks_flag_all(&wo_probe.ledger.blocks, WO_BLOCK_SEEN);
+    release(&found.modules);
+    release(&found.parameters);
+    release(&found.optimizers);
 }

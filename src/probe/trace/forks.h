@@ -8,11 +8,11 @@
 static inline void wo_freeze_tables(void) {
     wo_acquire(&wo_tables_lock);
     wo_ledger_freeze(&wo_probe.ledger);
-    wo_blocks_freeze(&wo_probe.samples.blocks);
+    wo_samples_freeze(&wo_probe.samples);
 }
 
 static inline void wo_thaw_tables(void) {
-    wo_blocks_thaw(&wo_probe.samples.blocks);
+    wo_samples_thaw(&wo_probe.samples);
     wo_ledger_thaw(&wo_probe.ledger);
     wo_release(&wo_tables_lock);
 }

@@ -1,6 +1,7 @@
 #include "probe/trace/gauges.h"
 
 #include "analysis/thresholds.h"
+#include "base/map.h"
 #include "probe/trace/schedule.h"
 
 static void measure(wo_thread *thread, wo_loop *loop, int gauge, long level, long quantum) {
@@ -17,7 +18,11 @@ void wo_loop_measure(wo_thread *thread, wo_loop *loop, int gauge, long level, lo
 }
 
 static void start_run(wo_thread *thread, wo_loop *loop, int level, wo_loop *outer) {
-    if (!loop->row.runs++) loop->steps_at_start = WO_LOAD(wo_probe.steps);
+    if (!loop->row.runs++) {
+        loop->steps_at_start = WO_LOAD(wo_probe.steps);
+        loop->parameters_at_start = WO_LOAD(wo_probe.parameters_made);
+    }
+    loop->shared = false;
     loop->run_pass = 0;
     loop->run_start = loop->last = wo_mark_now(thread, !loop->row.inner);
     if (loop->row.runs == 1) loop->life_start = loop->last;
@@ -62,7 +67,9 @@ static void measure_pass(wo_thread *thread, wo_loop *loop) {
     measure(thread, loop, WO_GAUGE_TENSORS, held, WO_TENSOR_QUANTUM);
     long host_quantum = WO_MAX(WO_HOST_QUANTUM, 5 * wo_samples_interval(&wo_probe.samples) / 2);
     measure(thread, loop, WO_GAUGE_HOST, WO_LOAD(wo_probe.samples.bytes), host_quantum);
-    if (!first) measure(thread, loop, WO_GAUGE_WORKING, working, WO_TENSOR_QUANTUM);
+    /* Threads that overlap by chance would make the height of a pass mere noise. */
+    if (!first && !loop->shared)
+        measure(thread, loop, WO_GAUGE_WORKING, working, WO_TENSOR_QUANTUM);
     if (!wo_deserves_census(loop)) return;
     thread->loop = loop;
     if (row->passes < loop->next_slow_pass) return;
@@ -77,8 +84,14 @@ void wo_loop_pass(wo_thread *thread, int level, int index) {
     wo_loop *outer = outer_index < 0 ? NULL : wo_loop_in_frame(thread, level, outer_index);
     uint64_t key = (uint64_t)thread->levels[level].activation << 32;
     key |= outer ? (uint32_t)(outer->row.passes + outer->row.runs) : 0;
-    if (key != loop->run_key) start_run(thread, loop, level, outer);
-    loop->run_key = key;
+    key = wo_hash_pair(key, thread->number);
+    uint64_t *own_key = &loop->run_keys[thread->number % WO_RUNS_AT_ONCE];
+    if (key != *own_key)
+        start_run(thread, loop, level, outer);
+    else
+        loop->shared |= loop->last_thread != thread->number;
+    *own_key = key;
+    loop->last_thread = thread->number;
     loop->row.passes++;
     loop->run_pass++;
     loop->row.longest_run = WO_MAX(loop->row.longest_run, loop->run_pass + 1);

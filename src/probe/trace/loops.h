@@ -25,6 +25,8 @@ typedef struct {
     uint64_t sequence;
 } wo_mark;
 
+enum { WO_RUNS_AT_ONCE = 16 };
+
 typedef struct wo_loop {
     wo_lock lock;
     wo_loop_row row;
@@ -34,10 +36,12 @@ typedef struct wo_loop {
     wo_gauges *gauges; /* NULL for an inner loop */
     bool runs_user_code;
 
-    uint64_t run_key;
+    uint64_t run_keys[WO_RUNS_AT_ONCE]; /* what identifies each thread's run, by its number */
+    uint32_t last_thread;
+    bool shared; /* threads are making passes of it side by side */
     long run_pass;
     wo_mark life_start, run_start, last;
-    long steps_at_start; /* the whole process's, at the first pass */
+    long steps_at_start, parameters_at_start; /* the whole process's, at the first pass */
     long pass_start, pass_high;
     long leg_tensors, leg_host; /* at the last of three looks early in the run */
     bool rose_on_each_leg;

@@ -6,6 +6,7 @@ enum {
     MOST_RESUMPTIONS = 3,
     EARLY_PASSES = 6,
     SHORT_RUN = 64,
+    MOST_LAYERS = 512,
     MOST_BACKWARDS_A_RUN = 3,
     LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
 };
@@ -62,6 +63,13 @@ static bool is_unrolling(const wo_loop *loop) {
            backwards <= MOST_BACKWARDS_A_RUN * runs;
 }
 
+/* Making a model's layers grows memory by design, in nearly every program. */
+static bool is_building_a_model(const wo_loop *loop) {
+    long parameters = WO_LOAD(wo_probe.parameters_made) - loop->parameters_at_start;
+    return !wo_runs_model(&loop->row) && loop->row.passes < MOST_LAYERS &&
+           4 * parameters >= loop->row.passes;
+}
+
 static long stairs_to_next_census(const wo_loop *loop, int gauge) {
     if (loop->censuses) return loop->census_gap;
     bool soon = wo_runs_model(&loop->row) || gauge >= WO_GAUGE_PRIVATE;
@@ -80,7 +88,8 @@ void wo_schedule_for_stair(wo_thread *thread, wo_loop *loop, int gauge) {
         *at_census = height;
     }
     if (height >= *at_census + stairs_to_next_census(loop, gauge) && wo_trend_is_brisk(trend) &&
-        is_well_under_way(loop) && !is_unrolling(loop) && wo_deserves_census(loop))
+        is_well_under_way(loop) && !is_unrolling(loop) && !is_building_a_model(loop) &&
+        wo_deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);
 }
 

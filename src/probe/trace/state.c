@@ -7,6 +7,7 @@ wo_process wo_probe;
 _Thread_local wo_local wo_here __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t owner;
+static wo_counter threads;
 
 /* Other destructors may still allocate after this one, so the thread is marked as gone. */
 static void forget_thread(void *thread) {
@@ -22,7 +23,9 @@ wo_thread *wo_thread_create(void) {
     if (wo_here.gone) return NULL;
     pthread_once(&once, create_key);
     wo_here.thread = calloc(1, sizeof(wo_thread));
-    if (wo_here.thread) wo_here.thread->due = WO_DUE_NEW_THREAD;
+    if (!wo_here.thread) return NULL;
+    wo_here.thread->due = WO_DUE_NEW_THREAD;
+    wo_here.thread->number = (uint32_t)WO_ADD(threads, 1);
     pthread_setspecific(owner, wo_here.thread);
     return wo_here.thread;
 }

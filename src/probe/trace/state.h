@@ -40,8 +40,8 @@ typedef struct {
     wo_counter steps; /* passes of loops that run a model, on any thread */
     wo_counter backwards_running;
     _Atomic uint32_t waiting_site; /* of the backward() that autograd's threads work for */
-    wo_counter new_parameters;     /* since roles were last looked for */
-    atomic_bool stepped;           /* an optimizer has run since parameters were made */
+    wo_counter parameters_made, new_parameters; /* ever, and since roles were last looked for */
+    atomic_bool stepped; /* an optimizer has run since parameters were made */
     wo_counter census_tick;
     wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
     uint64_t adopted_sequence;            /* autograd's counter at a late start */
@@ -73,6 +73,7 @@ struct wo_loop;
 typedef struct {
     wo_stack stack;
     int depth;
+    uint32_t number; /* counts the threads that the probe has seen */
     uint32_t site, activations, forward_activation;
     uint32_t operations, observed_operations; /* PyTorch gives up the GIL once for each */
     bool observed_tensor, met_new_code;
@@ -96,7 +97,7 @@ typedef struct {
 
 /* Static thread-local storage is scarce in a library loaded late, so this stays tiny. */
 typedef struct {
-    long countdown; /* bytes until the next sample */
+    size_t countdown; /* bytes until the next sample */
     uint64_t seed;
     wo_thread *thread;
     bool busy;   /* inside the probe: hooks pass straight through */
