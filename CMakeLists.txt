@@ -21,6 +21,12 @@ if(WHYOOM_SANITIZE)
   add_link_options(-fsanitize=${WHYOOM_SANITIZE})
 endif()
 
+# The hooks call many small functions in other files.
+if(NOT WHYOOM_SANITIZE)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 # One static library per folder, linked to the folders that it may use.
 function(layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)

@@ -71,7 +71,8 @@ lint: build test-c
 	ruff format --check .
 	mypy
 	@clang-format --dry-run -Werror $(C_FILES)
-	find src -name '*.c' | xargs -P 2 -n 8 clang-tidy --quiet -p build/modules
+	find src -name '*.c' | xargs -P 2 -n 8 clang-tidy --quiet -p build/modules \
+		--extra-arg=-Wno-ignored-optimization-argument
 	clang-tidy --quiet -p build/tests tests/c/*.c
 
 format: $(VENV)/.dev

@@ -5,7 +5,7 @@
 
 #include "ledger/blocks.h"
 
-enum { WO_FILTER_GROUPS = 1 << 16, WO_GROUP_SLOTS = 8 };
+enum { WO_FILTER_GROUPS = 1 << 14, WO_GROUP_SLOTS = 32 };
 
 typedef struct {
     wo_blocks blocks;
