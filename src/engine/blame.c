@@ -13,9 +13,19 @@ const wo_site_row *wo_watched_site(const wo_recorded *process, const wo_holder_r
     return NULL;
 }
 
+/* An optimizer's step only makes state for what it was given. The cause is where it got that. */
+static const wo_site_row *feeding_site(const wo_recorded *process, const wo_holder_row *holder) {
+    const wo_site_row *watched = wo_watched_site(process, holder);
+    if (!watched || !(watched->flags & WO_SITE_OPTIMIZER) || !holder->sharer) return watched;
+    WO_EACH (other, process->recording.holders)
+        if (other->watched_site && other->path == holder->sharer)
+            return wo_find_site(process, other->watched_site);
+    return watched;
+}
+
 void wo_blame_holder(wo_finding *finding, const wo_holder_row *holder) {
     const wo_recorded *process = finding->process;
-    const wo_site_row *watched = wo_watched_site(process, holder);
+    const wo_site_row *watched = feeding_site(process, holder);
     wo_blame_site(finding, watched ? watched : wo_find_site(process, holder->made_site),
                   watched ? "watched" : "made");
     if (watched || !holder->store_line) return;
@@ -54,14 +64,27 @@ const wo_loop_row *wo_step_around(const wo_recorded *process, const wo_site_row 
     return best;
 }
 
+/* A loop over a generator that trains may allocate nothing itself, and then most of its passes go
+ * unseen. The generator's own loop has them all. */
+static bool is_driven_by(const wo_recorded *process, const wo_loop_row *loop,
+                         const wo_loop_row *consumer) {
+    if (!wo_runs_model(loop) || loop->passes <= 2 * consumer->passes) return false;
+    for (const wo_site_row *site = wo_find_site(process, loop->site); site;
+         site = wo_caller(process, site))
+        if (site->loop == consumer->id && site->line == consumer->line) return true;
+    return false;
+}
+
 wo_finding wo_finding_for(const wo_recorded *process, const wo_census_row *census,
                           const wo_holder_row *holder) {
     wo_finding finding = {
         .kind = WO_VALUES_KEPT, .process = process, .census = census, .holder = holder};
     wo_blame_holder(&finding, holder);
     finding.loop = wo_step_around(process, finding.blame_site);
-    if (!finding.loop || wo_passes_in(process, census, finding.loop) < 1)
-        finding.loop = wo_find_loop(process, census->loop);
+    const wo_loop_row *measured = wo_find_loop(process, census->loop);
+    if (!finding.loop || wo_passes_in(process, census, finding.loop) < 1 ||
+        (measured && is_driven_by(process, measured, finding.loop)))
+        finding.loop = measured;
     double passes = finding.loop ? wo_passes_in(process, census, finding.loop) : 0;
     if (passes < 1) return finding;
     finding.tensor_rate = (double)WO_MAX(holder->gain[WO_SUM_TENSOR_BYTES], 0) / passes;

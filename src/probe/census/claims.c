@@ -125,7 +125,7 @@ static bool *find_spared(const wo_heap *heap, const bool *unclaimed) {
 typedef struct {
     uint32_t size, start;
     int merit;
-    bool spared, original, in_torch;
+    bool cyclic, spared, original, in_torch;
 } component;
 
 /* How well a member would do as the start of the cycle's description. */
@@ -136,7 +136,7 @@ static int merit_of(const wo_node *node) {
 }
 
 static int root_of(const component *group) {
-    if (group->size == 1 || (group->spared && !group->in_torch)) return WO_ROOT_NATIVE;
+    if (!group->cyclic || (group->spared && !group->in_torch)) return WO_ROOT_NATIVE;
     return group->spared || !group->original ? WO_ROOT_STUCK_CYCLE : WO_ROOT_LATE_CYCLE;
 }
 
@@ -159,6 +159,8 @@ static void adopt_the_rest(claiming *self) {
         const wo_node *node = &heap->nodes.at[id];
         component *group = &groups[numbers[id]];
         group->size++;
+        WO_TARGETS (target, &heap->graph, id)
+            group->cyclic |= unclaimed[*target] && numbers[*target] == numbers[id];
         group->spared |= spared[id];
         group->original |= node->flags & WO_NODE_ORIGINAL;
         group->in_torch |= node->kind == WO_NODE_TENSOR || node->kind == WO_NODE_AUTOGRAD;

@@ -27,6 +27,7 @@ typedef struct {
 
 typedef enum {
     WO_WATCH_LENGTH,
+    WO_WATCH_SIZE, /* of a buffer, such as a BytesIO */
     WO_WATCH_CONTENTS,
     WO_WATCH_NAME,   /* an attribute, or a key of a dict */
     WO_WATCH_OFFSET, /* a pointer inside the object */

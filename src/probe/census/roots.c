@@ -77,18 +77,33 @@ static void add_globals(rooting *self, PyObject *globals) {
     if (id) self->heap->nodes.at[id].flags |= WO_NODE_MODULE;
 }
 
-/* Only the iterator of a `for` lasts on a value stack. A slot may be stale, so it counts only if
- * it points at an iterator with a reference to spare. */
-static void add_iterators(wo_heap *heap, const wo_call *call, wo_variable variable) {
-    for (int i = 0; i < call->code->co_stacksize; i++) {
-        uint32_t id = wo_heap_find(heap, wo_frame_stack_slot(call->frame, i));
-        PyObject *object = heap->nodes.at[id].object;
-        if (!object || heap->nodes.at[id].outside <= 0 || !PyIter_Check(object)) continue;
-        wo_buffer name = {0};
-        wo_buffer_print(&name, "<the %s of a for loop>", wo_type_name(Py_TYPE(object)));
-        variable.name = name.at;
-        variable.rank = WO_MAX(variable.rank, WO_RANK_UNNAMED);
-        add_variable(heap, variable, object);
+/* A slot of a value stack may be stale, so it counts only if its object has a reference to spare.
+ */
+static PyObject *stacked_object(const wo_heap *heap, const wo_call *call, int slot) {
+    const wo_node *node =
+        &heap->nodes.at[wo_heap_find(heap, wo_frame_stack_slot(call->frame, slot))];
+    return node->outside > 0 ? node->object : NULL;
+}
+
+static void add_unnamed(wo_heap *heap, wo_variable variable, PyObject *object, const char *whose) {
+    wo_buffer name = {0};
+    wo_buffer_print(&name, "<the %s of %s>", wo_type_name(Py_TYPE(object)), whose);
+    variable.name = name.at;
+    variable.rank = WO_MAX(variable.rank, WO_RANK_UNNAMED);
+    add_variable(heap, variable, object);
+}
+
+/* All that lasts on a value stack is the iterator of a `for`, and just under it what a
+ * comprehension is building. */
+static void add_value_stack(wo_heap *heap, const wo_call *call, wo_variable variable) {
+    for (int slot = 0; slot < call->code->co_stacksize; slot++) {
+        PyObject *object = stacked_object(heap, call, slot);
+        if (!object || !PyIter_Check(object)) continue;
+        add_unnamed(heap, variable, object, "a for loop");
+        PyObject *result = slot ? stacked_object(heap, call, slot - 1) : NULL;
+        if (result &&
+            (PyList_CheckExact(result) || PyDict_CheckExact(result) || PySet_CheckExact(result)))
+            add_unnamed(heap, variable, result, "a comprehension");
     }
 }
 
@@ -99,7 +114,7 @@ static void add_frame(rooting *self, const wo_call *call, bool below_loop) {
                             .scope = code->function};
     if (below_loop && !(call->code->co_flags & CO_GENERATOR)) variable.rank = WO_RANK_TRANSIENT;
     if (code->user) add_globals(self, wo_frame_globals(call->frame));
-    add_iterators(self->heap, call, variable);
+    add_value_stack(self->heap, call, variable);
     for (int i = 0; i < wo_code_local_count(call->code); i++) {
         PyObject *name = wo_code_local_name(call->code, i);
         wo_variable local = variable;

@@ -48,6 +48,11 @@ static bool add_place(const aiming *self, uint32_t id, bool multiplies) {
     return true;
 }
 
+static bool is_buffer(const wo_node *node) {
+    return node->kind == WO_NODE_OBJECT && node->flags & WO_NODE_ORIGINAL && !node->items &&
+           node->bytes >= WO_LARGE_LEAF;
+}
+
 void wo_add_targets(wo_survey *survey, const wo_holder *holder, size_t row) {
     enum { MOST_HOPS = 6 };
     aiming self = {survey, row};
@@ -64,6 +69,8 @@ void wo_add_targets(wo_survey *survey, const wo_holder *holder, size_t row) {
         /* A list of numbers has nothing on the path below it. */
         if (!multiplies && node->items && holder->row.gain[WO_SUM_ITEMS] > 0)
             add(&self, WO_WATCH_LENGTH, node->object, 0, (wo_step){0});
+        if (!multiplies && is_buffer(node) && holder->row.gain[WO_SUM_HOST_BYTES] > 0)
+            add(&self, WO_WATCH_SIZE, node->object, 0, (wo_step){0});
         /* A linked list changes at its head. */
         uint32_t id = *example;
         for (uint32_t above = id; multiplies && above; above = survey->claims.parents[above])

@@ -1,5 +1,6 @@
 #include "probe/inquiry/readings.h"
 
+#include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/trace/gradients.h"
 #include "probe/trace/tripwires.h"
@@ -68,6 +69,13 @@ static wo_reading of_gradient(wo_reader *reader, PyObject *tensor) {
     return reading;
 }
 
+/* Only a method that is written in C may be asked. */
+static wo_reading of_size(PyObject *object) {
+    PyObject *method = wo_type_item(Py_TYPE(object), "__sizeof__");
+    if (!method || !Py_IS_TYPE(method, &PyMethodDescr_Type)) return ABSENT;
+    return (wo_reading){.value = wo_ask_number(method, object)};
+}
+
 static wo_reading of_exit_callbacks(void) {
     PyObject *function = wo_module_item("atexit", "_ncallbacks");
     PyObject *count =
@@ -86,6 +94,8 @@ wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *
     switch (target->kind) {
     case WO_WATCH_LENGTH:
         return (wo_reading){.value = (uint64_t)WO_MAX(wo_length(object), 0)};
+    case WO_WATCH_SIZE:
+        return of_size(object);
     case WO_WATCH_CONTENTS:
         return of_contents(reader, object);
     case WO_WATCH_OFFSET:
@@ -102,7 +112,8 @@ wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *
 void wo_reader_close(wo_reader *reader) { wo_torch_functions_restore(reader->token); }
 
 bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now) {
-    if (target->kind == WO_WATCH_LENGTH || target->kind == WO_WATCH_EXIT_CALLBACKS)
+    if (target->kind == WO_WATCH_LENGTH || target->kind == WO_WATCH_SIZE ||
+        target->kind == WO_WATCH_EXIT_CALLBACKS)
         return now.value > before.value;
     return now.holds && before.holds && now.value != before.value;
 }
