@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -87,6 +88,18 @@ def start(folder, source, *flags, **options):
         start_new_session=True,
         **options,
     )
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def torchrun(ranks):
+    """The program's words for train.py on that many ranks, over loopback."""
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", str(ranks)]
+    return ["--", *launcher, "--master-addr", "127.0.0.1", "--master-port", free_port(), "train.py"]
 
 
 def build_library(folder, name, *flags):

@@ -25,6 +25,7 @@ WATCHES = """
     def note(name, report):
         seen[name] = {"grows": report.grows, "judged": report.judged, "text": str(report),
                       "findings": [vars(one) for one in report.findings],
+                      "patches": [one["likely_patch"] for one in report.data["findings"]],
                       "notes": [one.summary for one in report.notes], "peak": report.data["peak"]}
 
     for name, work in [("healthy", healthy), ("leak", lambda: leak([])), ("after", healthy)]:
@@ -139,6 +140,7 @@ def watched(tmp_path_factory):
 
 def test_a_watch_blames_the_line(watched):
     (finding,) = watched["leak"]["findings"]
+    assert "no_grad" in watched["leak"]["patches"][0]["lines"][0]["source"]
     assert (finding["line"], finding["holder"]) == (9, "kept[*].grad_fn")
     assert watched["leak"]["grows"] and "train.py:9 in leak" in watched["leak"]["text"]
 

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import ENVIRONMENT, WHYOOM, Run, record, report_on, whyoom, write_script
+from harness import ENVIRONMENT, WHYOOM, Run, record, report_on, torchrun, whyoom, write_script
 
 # Not seeded, as most programs are not.
 SETUP = """\
@@ -179,6 +179,12 @@ def test_a_spawned_process_runs_the_patched_script_under_its_own_name(tmp_path):
     run, result = fix(tmp_path, SETUP + body, command=("train.py", "--apply", "a b"))
     assert result["proved"] and not result["applied"], run.err
     assert (result["values"]["compared"], result["output"]["outcome"]) == (120, "same")
+
+
+def test_a_patch_is_proved_on_every_rank_of_torchrun(tmp_path):
+    run, result = fix(tmp_path, program(KEEPS), command=torchrun(2))
+    assert result["proved"], run.err
+    assert (result["values"]["outcome"], result["values"]["compared"]) == ("same", 240)
 
 
 def test_a_file_that_is_edited_meanwhile_is_not_overwritten(tmp_path):

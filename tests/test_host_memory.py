@@ -40,6 +40,18 @@ def test_python_objects_are_weighed_without_any_tensor_being_kept(tmp_path):
     assert finding["bytes_per_iteration"] == pytest.approx(64 * 64 * 40, rel=0.2)
 
 
+def test_a_list_that_contains_itself_is_a_cycle(tmp_path):
+    source = """
+    import gc
+    gc.disable()
+    for _ in range(100):
+        pair = [step()]
+        pair.append(pair)
+    """
+    (finding,) = record(tmp_path, STEP + source).findings
+    assert (finding["kind"], finding["holder"]) == ("cycle-late", "list[*] -> the same list")
+
+
 def test_a_loop_without_tensors_is_followed(tmp_path):
     source = """
         import numpy, torch

@@ -1,12 +1,11 @@
 """Workers, ranks and hosts come together in one report."""
 
 import json
-import socket
 import sys
 
 import pytest
 
-from harness import record, report_on, start, whyoom, write_script
+from harness import record, report_on, start, torchrun, whyoom, write_script
 
 RANK = """
     import os, torch, torch.distributed as dist
@@ -24,16 +23,8 @@ RANK = """
 """
 
 
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return str(listener.getsockname()[1])
-
-
 def test_torchrun_merges_equal_findings_and_shows_a_lone_rank(tmp_path):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "3"]
-    address = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
-    run = record(tmp_path, RANK, program=("--", *launcher, *address, "train.py"))
+    run = record(tmp_path, RANK, program=torchrun(3))
     assert run.status == 0, run.err
     assert [(found["holder"], found["where"]) for found in run.findings] == [
         ("everywhere[*]", "ranks 0-2"),

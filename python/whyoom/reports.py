@@ -35,6 +35,14 @@ def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
     }
 
 
+def complete_report(facts: Report, allowed: Sequence[str]) -> Report:
+    """Add to the engine's facts all that Python has to say about them."""
+    add_words(facts)
+    add_likely_patches(facts)
+    allow_growth(facts, allowed)
+    return facts
+
+
 def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] = ()) -> Report:
     """The report on a run's folder, or on one process's file.
 
@@ -54,7 +62,4 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     report["command"] = launches[0].command if launches else None
     report["directory"] = launches[0].directory if launches else None
     report["recording"] = os.fspath(source)
-    add_words(report)
-    add_likely_patches(report)
-    allow_growth(report, allowed)
-    return report
+    return complete_report(report, allowed)

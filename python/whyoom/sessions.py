@@ -13,8 +13,7 @@ from pathlib import Path
 
 from whyoom import _engine, _probe
 from whyoom.errors import WhyoomError
-from whyoom.growth import allow_growth
-from whyoom.words import add_words
+from whyoom.reports import complete_report
 from whyoom.words.phrases import Json
 
 
@@ -78,9 +77,7 @@ def report_on(recordings: Sequence[bytes | None], allowed: Sequence[str] = ()) -
         raise WhyoomError("whyoom cannot answer: the probe has stopped, or another thread uses it")
     report: Json = json.loads(_engine.report(list(filter(None, recordings)), ended=True))
     report |= {"command": None, "directory": os.getcwd(), "recording": None, "cells": _cells()}
-    add_words(report)
-    allow_growth(report, allowed)
-    return report
+    return complete_report(report, allowed)
 
 
 def inventory_in(report: Json) -> Json:

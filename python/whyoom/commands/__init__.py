@@ -1,1 +1,1 @@
-"""One module per command. Each has `register(commands)`, which adds its parser."""
+"""One module per command, whose `register(commands)` adds its parser, and what those share."""

@@ -1,13 +1,12 @@
 """The first change that `whyoom fix` would try, for the ordinary report."""
 
 import os
-from collections.abc import Iterator
 
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case
 from whyoom.fix.source import Unpatchable
-from whyoom.words.phrases import Json, cite
+from whyoom.words.phrases import Json
 
 
 def _is_as_recorded(finding: Json, patch: Patch) -> bool:
@@ -40,14 +39,3 @@ def add_likely_patches(report: Json) -> None:
     original = Patch()
     for finding in report["findings"]:
         finding["likely_patch"] = _likely_patch(finding, original)
-
-
-def likely_patch_rows(likely: Json, report: Json) -> Iterator[tuple[str, str]]:
-    previous = None
-    for line in likely["lines"]:
-        place = cite(line, report)
-        shown = " " * len(place) if place == previous else place
-        yield "" if previous else "patch", f"{shown}  {line['source']}"
-        previous = place
-    caveat = ", and may change the results" if likely["changes_results"] else ""
-    yield "", f"not yet proved{caveat}: `whyoom fix` tries it"

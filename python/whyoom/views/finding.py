@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from whyoom.fix.likely import likely_patch_rows
 from whyoom.sizes import format_size
 from whyoom.words.phrases import Json, cite, count, duration, roughly, scoped_name
 
@@ -67,6 +66,17 @@ def _error_rows(error: Json, finding: Json, report: Json) -> Iterator[tuple[str,
         yield "" if index else "held then", f"{size}  {scoped_name(holder)}{graph}"
 
 
+def _patch_rows(likely: Json, report: Json) -> Iterator[tuple[str, str]]:
+    previous = None
+    for line in likely["lines"]:
+        place = cite(line, report)
+        shown = " " * len(place) if place == previous else place
+        yield "" if previous else "patch", f"{shown}  {line['source']}"
+        previous = place
+    caveat = ", and may change the results" if likely["changes_results"] else ""
+    yield "", f"not yet proved{caveat}: `whyoom fix` tries it"
+
+
 def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
     if finding["where"]:
         yield "in", finding["where"]
@@ -91,4 +101,4 @@ def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
         yield "forecast", _forecast(finding["forecast"])
     yield "fix", finding["advice"]
     if likely := finding.get("likely_patch"):
-        yield from likely_patch_rows(likely, report)
+        yield from _patch_rows(likely, report)

@@ -37,6 +37,11 @@ _REMEDIES = (
         "or register the hook once.",
     ),
     (
+        r"\.(state|param_groups)\[.* \S*/torch/optim/",
+        "An optimizer keeps every parameter that it was ever given, with its state. Make a new "
+        "optimizer for each new set of parameters.",
+    ),
+    (
         r"^atexit",
         "atexit keeps each callback, and its object, until the program ends. Call "
         "`atexit.unregister` when you are done with it, or use `weakref.finalize`.",
