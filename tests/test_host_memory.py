@@ -40,6 +40,19 @@ def test_python_objects_are_weighed_without_any_tensor_being_kept(tmp_path):
     assert finding["bytes_per_iteration"] == pytest.approx(64 * 64 * 40, rel=0.2)
 
 
+def test_suspended_generators_are_no_tracebacks(tmp_path):
+    source = """
+    def rows(batch):
+        yield from batch
+    readers = []
+    for _ in range(60):
+        readers.append(rows(step()))
+        next(readers[-1])
+    """
+    (finding,) = record(tmp_path, STEP + source).findings
+    assert (finding["kind"], finding["holder"]) == ("values-kept", "readers[*]")
+
+
 def test_a_list_that_contains_itself_is_a_cycle(tmp_path):
     source = """
     import gc

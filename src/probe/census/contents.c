@@ -75,6 +75,15 @@ static void keep_example(const wo_survey *survey, wo_holder *holder, uint32_t id
     examples[0] = id;
 }
 
+/* In 3.10 a suspended generator has a frame object too, and no exception is to blame for that. */
+static bool is_left_over_frame(const wo_survey *survey, uint32_t id) {
+    PyObject *object = survey->heap.nodes.at[id].object;
+    if (!object || !PyFrame_Check(object)) return false;
+    PyObject *owner = survey->heap.nodes.at[survey->claims.parents[id]].object;
+    return !owner ||
+           !(PyGen_Check(owner) || PyCoro_CheckExact(owner) || PyAsyncGen_CheckExact(owner));
+}
+
 static void count_node(const wo_survey *survey, wo_holder *holder, account *books, uint32_t id) {
     const wo_heap *heap = &survey->heap;
     const wo_node *node = &heap->nodes.at[id];
@@ -82,7 +91,7 @@ static void count_node(const wo_survey *survey, wo_holder *holder, account *book
     wo_node_add_to(holder->row.sum, heap, id);
     if (node->kind == WO_NODE_STORAGE) count_storage(survey, holder, books, id);
     if (node->kind == WO_NODE_AUTOGRAD) count_autograd(survey, holder, books, node);
-    if (node->object && PyFrame_Check(node->object)) holder->row.flags |= WO_HOLDER_FRAMES;
+    if (is_left_over_frame(survey, id)) holder->row.flags |= WO_HOLDER_FRAMES;
     if (node->flags & WO_NODE_FEEDS && on_path) holder->row.flags |= WO_HOLDER_FEEDS;
     if (node->flags & WO_NODE_ENTERS && on_path) keep_example(survey, holder, id);
     if (node->kind != WO_NODE_TENSOR && node->kind != WO_NODE_ARRAY) return;
