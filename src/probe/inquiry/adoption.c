@@ -16,15 +16,20 @@ static uint64_t ask_storage(PyObject *storage, const char *name) {
 }
 
 /* On the CPU, a storage that cannot be resized may be an array's or a file's, and then no hook
- * would see it go. */
-static void adopt(PyObject *tensor) {
+ * would see it go. PyTorch 2.1 does not say, so there only a model's own are trusted. */
+static bool is_pytorchs(PyObject *storage, bool in_model) {
+    return wo_type_item(wo_torch()->storage, "resizable") ? ask_storage(storage, "resizable")
+                                                          : in_model;
+}
+
+static void adopt(PyObject *tensor, bool in_model) {
     if (!tensor || wo_overrides_dispatch(tensor)) return;
     wo_block known, block = {.address = wo_tensor_address(tensor)};
     if (!block.address || wo_blocks_find(&wo_probe.ledger.blocks, block.address, &known)) return;
     bool on_card = wo_ask_number(wo_type_item(wo_torch()->tensor, "is_cuda"), tensor);
     uint64_t device = wo_ask_number(wo_tensor()->get_device, tensor) + 1;
     PyObject *storage = wo_ask(wo_tensor()->untyped_storage, tensor);
-    if (storage && (on_card ? device < WO_DEVICES : !device && ask_storage(storage, "resizable"))) {
+    if (storage && (on_card ? device < WO_DEVICES : !device && is_pytorchs(storage, in_model))) {
         uint64_t size = ask_storage(storage, "nbytes");
         block.size = on_card ? (size + CARD_ROUNDING - 1) / CARD_ROUNDING * CARD_ROUNDING : size;
         block.device = device;
@@ -50,8 +55,9 @@ void wo_adopt_tensors(void) {
     WO_EACH (tensor, found.all) {
         bool may_ask = !wo_overrides_dispatch(*tensor) && wo_gradients_are_still();
         PyObject *gradient = may_ask ? wo_tensor_gradient(*tensor) : NULL;
-        adopt(*tensor);
-        adopt(gradient);
+        bool in_model = wo_is(*tensor, wo_torch()->parameter);
+        adopt(*tensor, in_model);
+        adopt(gradient, in_model);
         Py_XDECREF(gradient);
     }
     wo_torch_functions_restore(token);
