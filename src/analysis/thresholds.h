@@ -28,6 +28,7 @@
 #define WO_FIRST_CENSUS_STAIRS 4
 #define WO_FIRST_IDLE_CENSUS_STAIRS 12
 #define WO_HOST_EXTRA_STAIRS 2
+#define WO_SHARED_EXTRA_STAIRS 4
 
 /* A graph is long when it spans this many passes. It is looked for just before, so that a loop of
  * exactly that length is still running. */

@@ -73,9 +73,11 @@ static bool is_building_a_model(const wo_loop *loop) {
 static long stairs_to_next_census(const wo_loop *loop, int gauge) {
     if (loop->censuses) return loop->census_gap;
     bool soon = wo_runs_model(&loop->row) || gauge >= WO_GAUGE_PRIVATE;
-    /* Caches and garbage lift host memory by a few stairs in any program. */
+    /* Caches and garbage lift host memory by a few stairs in any program, and threads that
+     * overlap by chance lift every gauge. */
     return (soon ? WO_FIRST_CENSUS_STAIRS : WO_FIRST_IDLE_CENSUS_STAIRS) +
-           (gauge == WO_GAUGE_HOST ? WO_HOST_EXTRA_STAIRS : 0);
+           (gauge == WO_GAUGE_HOST ? WO_HOST_EXTRA_STAIRS : 0) +
+           (loop->shared ? WO_SHARED_EXTRA_STAIRS : 0);
 }
 
 void wo_schedule_for_stair(wo_thread *thread, wo_loop *loop, int gauge) {
@@ -107,6 +109,13 @@ void wo_schedule_next_census(wo_loop *loop) {
         loop->census_gap *= loop->censuses == 3 ? 2 : 4;
 }
 
+/* In a loop that trains, the sampler's noise on each step's own graph can look like two rises. */
+static bool has_only_wavered(const wo_loop *loop) {
+    return loop->gauges && loop->row.backward_passes &&
+           wo_trend_height(&loop->gauges->trends[WO_GAUGE_TENSORS]) < WO_FIRST_CENSUS_STAIRS &&
+           wo_trend_height(&loop->gauges->trends[WO_GAUGE_HOST]) < WO_FIRST_CENSUS_STAIRS;
+}
+
 /* One graph may span a run and be freed after it, which no trend shows as growth. */
 static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     long tensors = wo_ledger_held(&wo_probe.ledger), host = WO_LOAD(wo_probe.samples.bytes);
@@ -115,7 +124,8 @@ static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     loop->rose_on_each_leg = loop->run_pass == LONG_GRAPH_LEG || (loop->rose_on_each_leg && rose);
     loop->leg_tensors = tensors;
     loop->leg_host = host;
-    if (loop->run_pass < WO_LONG_GRAPH_CHECK || !loop->rose_on_each_leg) return;
+    if (loop->run_pass < WO_LONG_GRAPH_CHECK || !loop->rose_on_each_leg || has_only_wavered(loop))
+        return;
     /* Once with backward() in the loop and once without: one loop may train and validate. */
     unsigned check = 1U << (thread->backwards != loop->run_start.backwards);
 
