@@ -3,6 +3,7 @@
 #include "probe/census/kinds.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
+#include "probe/trace/gradients.h"
 
 /* The start of NumPy's PyArrayObject, which is part of its stable interface. */
 typedef struct {
@@ -101,6 +102,7 @@ static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
     }
     wo_heap_refer(heap, id, wo_ask(ask->grad_fn, tensor));
     wo_heap_refer(heap, id, wo_ask(ask->_base, tensor));
+    if (wo_gradient_is_going(tensor)) return;
     uint32_t gradient = wo_heap_refer(heap, id, wo_tensor_gradient(tensor));
     if (gradient) *wo_map_slot(&heap->gradients, id) = gradient;
 }

@@ -80,6 +80,8 @@ static void take_census(const wo_request *request, wo_answer *answer) {
     if (!failure) {
         wo_recording_free(&wo_archive);
         wo_archive = answer->recording;
+        /* After one that failed there is nothing to compare with. */
+        if (!request->baseline->tallies.len) WO_LAST(wo_archive.censuses).baseline_tick = 0;
         return;
     }
     wo_recording_free(&answer->recording);

@@ -145,10 +145,10 @@ void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
     if (rest) read_deep(stack, top, rest);
 }
 
-PyCodeObject *wo_running_code(PyThreadState *thread) {
+wo_call wo_innermost_call(PyThreadState *thread) {
     raw_frame *frame = top_frame(thread);
     while (frame && !has_started(frame)) frame = caller_of(frame);
-    return frame ? code_of(frame) : NULL;
+    return frame ? call_of(frame) : (wo_call){0};
 }
 
 int wo_code_line(PyCodeObject *code, int offset) { return PyCode_Addr2Line(code, 2 * offset); }

@@ -29,8 +29,8 @@ typedef struct {
 
 /* `thread` may be NULL, for an empty stack. */
 void wo_stack_read(wo_stack *stack, PyThreadState *thread);
-/* That of the innermost frame, or NULL. */
-PyCodeObject *wo_running_code(PyThreadState *thread);
+/* Zeroed if the thread has no frame. */
+wo_call wo_innermost_call(PyThreadState *thread);
 
 int wo_code_line(PyCodeObject *code, int offset);
 int wo_code_local_count(PyCodeObject *code);
