@@ -29,6 +29,11 @@
 #define WO_FIRST_IDLE_CENSUS_STAIRS 12
 #define WO_HOST_EXTRA_STAIRS 2
 #define WO_SHARED_EXTRA_STAIRS 4
+/* After this many, growth that keeps its pace within this ratio gets another only once the loop has
+ * run for this many times what the last one took. */
+#define WO_CONFIRMING_CENSUSES 4
+#define WO_SAME_PACE 1.5
+#define WO_WAIT_PER_CENSUS_COST 500
 
 /* A graph is long when it spans this many passes. It is looked for just before, so that a loop of
  * exactly that length is still running. */

@@ -46,10 +46,21 @@ void wo_trend_add(wo_trend *trend, int64_t pass, int64_t level, int64_t quantum)
     trend->stairs[trend->len++] = (wo_stair){top.ordinal + 1, pass, level, pass - top.pass};
 }
 
+/* The longest wait for a new high among the first `count` stairs, leaving out the first quarter of
+ * the climb. */
+static int64_t usual_pause(const wo_trend *trend, size_t count) {
+    int64_t longest = 1;
+    for (size_t i = 0; i < count; i++)
+        if (trend->stairs[i].ordinal > wo_trend_height(trend) / 4)
+            longest = WO_MAX(longest, trend->stairs[i].pause);
+    return longest;
+}
+
 bool wo_trend_resumed(const wo_trend *trend) {
     if (trend->len < 4) return false;
     const wo_stair *top = &trend->stairs[trend->len - 1];
-    return top->pause > 8 * WO_MAX(top[-1].pause, top[-2].pause);
+    return top->pause > 8 * WO_MAX(top[-1].pause, top[-2].pause) &&
+           top->pause > 3 * usual_pause(trend, trend->len - 1);
 }
 
 bool wo_trend_is_brisk(const wo_trend *trend) {
@@ -57,15 +68,6 @@ bool wo_trend_is_brisk(const wo_trend *trend) {
     const wo_stair *top = &trend->stairs[trend->len - 1];
     return 5 * (top->pass - top[2 - WO_LATE_STAIRS].pass) <=
            3 * (top->pass - trend->stairs[0].pass);
-}
-
-/* The longest wait for a new high, leaving out the first quarter of the climb. */
-static double usual_pause(const wo_trend *trend) {
-    int64_t longest = 1;
-    for (size_t i = 0; i < trend->len; i++)
-        if (trend->stairs[i].ordinal > wo_trend_height(trend) / 4)
-            longest = WO_MAX(longest, trend->stairs[i].pause);
-    return (double)longest;
 }
 
 wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_pass) {
@@ -78,7 +80,8 @@ wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_pass) {
     /* Noise sets 0.7 records in the second half of any series. A long one can afford more proof. */
     int late = WO_LATE_STAIRS + (length > WO_SHORT_LIFE && trend->len > WO_LATE_STAIRS + 1);
     bool steady = end - (double)top[1 - late].pass <= length / 2;
-    bool recent = wait <= WO_MAX(WO_PAUSE_RATIO * usual_pause(trend), WO_END_SHARE * length);
+    double pause = (double)usual_pause(trend, trend->len);
+    bool recent = wait <= WO_MAX(WO_PAUSE_RATIO * pause, WO_END_SHARE * length);
     if (!steady || !recent) return (wo_verdict){trend->falls ? WO_RELEASED : WO_SETTLED, 0};
 
     const wo_stair *from = top - WO_MIN(WO_RATE_STAIRS, trend->len - 2);

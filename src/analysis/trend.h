@@ -41,8 +41,10 @@ bool wo_trend_resumed(const wo_trend *trend);
 bool wo_trend_is_brisk(const wo_trend *trend);
 wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_pass);
 
-static inline int64_t wo_trend_height(const wo_trend *trend) {
-    return trend->len ? trend->stairs[trend->len - 1].ordinal : 0;
+static inline wo_stair wo_trend_top(const wo_trend *trend) {
+    return trend->len ? trend->stairs[trend->len - 1] : (wo_stair){0};
 }
+
+static inline int64_t wo_trend_height(const wo_trend *trend) { return wo_trend_top(trend).ordinal; }
 
 #endif

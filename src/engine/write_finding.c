@@ -136,7 +136,7 @@ static void write_top(wo_buffer *out, const wo_finding *finding, bool on_host) {
     if (finding->loop)
         trend = wo_loop_trend(finding->process, finding->loop,
                               on_host ? WO_GAUGE_HOST : WO_GAUGE_TENSORS);
-    wo_stair top = trend.len ? trend.stairs[trend.len - 1] : (wo_stair){0};
+    wo_stair top = wo_trend_top(&trend);
     wo_json_maybe(out, "grown", trend.len, top.level - trend.stairs[0].level);
     wo_json_maybe(out, "highest_at", trend.len, top.pass);
 }
@@ -168,6 +168,9 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     wo_json_bool(out, "lasting", has_lasted(finding));
     write_top(out, finding, on_host);
     write_holders(out, finding);
+    const wo_census_row *census = finding->census;
+    bool counted = census && finding->loop && census->loop == finding->loop->id;
+    wo_json_maybe(out, "counted_at", counted, counted ? census->pass : 0);
     write_blame(out, finding);
     wo_write_loop(out, "loop", finding->process, finding->loop);
     write_forecast(out, finding);

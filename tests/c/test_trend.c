@@ -50,6 +50,27 @@ TEST(noise_is_almost_never_rising) {
     assert_in_range(alarms, 0, 5);
 }
 
+/* How often a sampled leak that pauses for `pause` passes half way seems to start afresh. */
+static int resumptions(int64_t pause) {
+    enum { SETTLED_STAIRS = 28, HALF = 10000 };
+    wo_trend trend = {0};
+    uint64_t seed = 4;
+    int count = 0;
+    for (int64_t pass = 1, level = 0; pass <= 2L * HALF; pass++) {
+        if (pass < HALF || pass > HALF + pause) level += draw(&seed, 4) ? 0 : QUANTUM;
+        int64_t before = wo_trend_height(&trend);
+        wo_trend_add(&trend, pass, level, QUANTUM);
+        count += before >= SETTLED_STAIRS && wo_trend_height(&trend) > before &&
+                 wo_trend_resumed(&trend);
+    }
+    return count;
+}
+
+TEST(a_long_pause_is_a_fresh_start_and_a_samplers_noise_is_not) {
+    assert_int_equal(resumptions(0), 0);
+    assert_int_equal(resumptions(500), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(growth_of_every_shape_is_rising_at_its_rate),
@@ -57,6 +78,7 @@ int main(void) {
         cmocka_unit_test(a_leak_shows_through_a_sawtooth),
         cmocka_unit_test(what_stops_or_is_released_is_not_rising),
         cmocka_unit_test(noise_is_almost_never_rising),
+        cmocka_unit_test(a_long_pause_is_a_fresh_start_and_a_samplers_noise_is_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,11 +32,13 @@ def _contents(holder: Json) -> str:
     return "".join(f" -> {step}" for step in steps) + (f", {format_size(size)}" if size else "")
 
 
-def _held_by(holder: Json) -> Iterator[tuple[str, str]]:
+def _held_by(holder: Json, counted_at: int | None) -> Iterator[tuple[str, str]]:
     if holder["root"] == "cycle":
         yield "held by", f"no variable, only this cycle: {holder['path']}"
         return
-    yield "held by", scoped_name(holder) + _contents(holder)
+    contents = _contents(holder)
+    when = f" at pass {counted_at:,}" if contents and counted_at else ""
+    yield "held by", scoped_name(holder) + contents + when
     tail = holder["tail"]
     if tail and not tail.endswith("a saved tensor"):
         yield "", f"by way of {tail.removeprefix(' -> ')}"
@@ -83,7 +85,7 @@ def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
     if "error" in finding:
         yield from _error_rows(finding["error"], finding, report)
     elif finding["holders"]:
-        yield from _held_by(finding["holders"][0])
+        yield from _held_by(finding["holders"][0], finding["counted_at"])
         for other in finding["holders"][1:]:
             yield "and by", scoped_name(other) + _contents(other)
     if finding["library"]:

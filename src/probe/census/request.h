@@ -14,6 +14,7 @@ typedef WO_VEC(wo_tally) wo_tallies; /* in order of hash */
 /* An earlier census of the same loop. */
 typedef struct {
     long tick, host_bytes;
+    bool failed; /* so there is nothing to compare with */
     wo_tallies tallies;
 } wo_baseline;
 

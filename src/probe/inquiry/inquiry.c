@@ -80,8 +80,7 @@ static void take_census(const wo_request *request, wo_answer *answer) {
     if (!failure) {
         wo_recording_free(&wo_archive);
         wo_archive = answer->recording;
-        /* After one that failed there is nothing to compare with. */
-        if (!request->baseline->tallies.len) WO_LAST(wo_archive.censuses).baseline_tick = 0;
+        if (request->baseline->failed) WO_LAST(wo_archive.censuses).baseline_tick = 0;
         return;
     }
     wo_recording_free(&answer->recording);
@@ -120,10 +119,12 @@ static void inquire(wo_loop *loop, int reason, const wo_question *question) {
             passes -= before->passes.at[loop->row.id - 1];
         record_spans(before, request.row.id);
 
+        const wo_census_row *taken = &WO_LAST(wo_archive.censuses);
         WO_FREE(before->baseline.tallies);
-        before->baseline = (wo_baseline){request.row.tick, host_bytes, answer.tallies};
+        before->baseline =
+            (wo_baseline){request.row.tick, host_bytes, !taken->complete, answer.tallies};
         before->sizes = wo_distinct_sizes();
-        wo_schedule_next_census(loop);
+        wo_schedule_next_census(loop, wo_now_us() - start, taken->complete && taken->baseline_tick);
         WO_STORE(wo_probe.census_tick, request.row.tick);
     } else {
         WO_FREE(answer.tallies);

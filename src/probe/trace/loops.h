@@ -16,7 +16,8 @@ enum {
 
 typedef struct {
     wo_trend trends[WO_GAUGES];
-    int64_t census_height[WO_GAUGES]; /* each trend's at the last census */
+    wo_stair at_census[WO_GAUGES]; /* each trend's top at the last census */
+    double census_pace[WO_GAUGES]; /* its rise per pass, between the last two */
 } wo_gauges;
 
 /* The counters of a thread, and the clocks, at some pass. */
@@ -47,6 +48,7 @@ typedef struct wo_loop {
     bool rose_on_each_leg;
     unsigned long_graph_checks;
     long censuses, census_gap, resumptions;
+    long census_pass, affordable_us; /* the last census, and when its cost has been made up for */
     long next_slow_pass;
 } wo_loop;
 

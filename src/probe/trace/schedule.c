@@ -26,7 +26,7 @@ static void ask_for_census(wo_thread *thread, wo_loop *loop, int reason) {
     /* When each pass needs more than the last, look while its growing input is being made. */
     bool widening =
         reason == WO_FOR_GROWTH && wo_trend_height(&loop->gauges->trends[WO_GAUGE_WORKING]) >=
-                                       loop->gauges->census_height[WO_GAUGE_WORKING] + 2;
+                                       loop->gauges->at_census[WO_GAUGE_WORKING].ordinal + 2;
     thread->census_deadline = widening ? loop->row.passes + 2 : 0;
     if (!widening) thread->due |= WO_DUE_CENSUS;
 }
@@ -35,7 +35,7 @@ static void ask_for_census(wo_thread *thread, wo_loop *loop, int reason) {
 static bool starts_afresh(const wo_loop *loop, int gauge) {
     const wo_gauges *gauges = loop->gauges;
     for (int other = 0; other < WO_GAUGES; other++)
-        if (wo_trend_height(&gauges->trends[other]) > gauges->census_height[other] + 2 &&
+        if (wo_trend_height(&gauges->trends[other]) > gauges->at_census[other].ordinal + 2 &&
             other != gauge &&
             wo_trend_judge(&gauges->trends[other], loop->row.passes).course == WO_RISING)
             return false;
@@ -80,26 +80,45 @@ static long stairs_to_next_census(const wo_loop *loop, int gauge) {
            (loop->shared ? WO_SHARED_EXTRA_STAIRS : 0);
 }
 
+static double pace_since_census(const wo_gauges *gauges, int gauge) {
+    wo_stair top = wo_trend_top(&gauges->trends[gauge]), before = gauges->at_census[gauge];
+    return (double)(top.level - before.level) / (double)WO_MAX(top.pass - before.pass, 1);
+}
+
+/* Growth that keeps the pace which the last censuses explained is very likely the same growth. It
+ * is looked at again only once that costs next to nothing: each census has more to walk. */
+static bool is_explained(const wo_loop *loop, int gauge) {
+    double pace = pace_since_census(loop->gauges, gauge), known = loop->gauges->census_pace[gauge];
+    return loop->censuses >= WO_CONFIRMING_CENSUSES && loop->census_pass >= WO_LONG_GRAPH_CHECK &&
+           pace <= WO_SAME_PACE * known && known <= WO_SAME_PACE * pace &&
+           loop->last.us < loop->affordable_us;
+}
+
 void wo_schedule_for_stair(wo_thread *thread, wo_loop *loop, int gauge) {
     const wo_trend *trend = &loop->gauges->trends[gauge];
-    int64_t height = wo_trend_height(trend), *at_census = &loop->gauges->census_height[gauge];
+    wo_stair *at_census = &loop->gauges->at_census[gauge];
     if (thread->suspect) return;
     if (wo_trend_resumed(trend) && starts_afresh(loop, gauge)) {
         loop->resumptions++;
         loop->censuses = 0;
-        *at_census = height;
+        *at_census = wo_trend_top(trend);
     }
-    if (height >= *at_census + stairs_to_next_census(loop, gauge) && wo_trend_is_brisk(trend) &&
-        is_well_under_way(loop) && !is_unrolling(loop) && !is_building_a_model(loop) &&
-        wo_deserves_census(loop))
+    if (wo_trend_height(trend) >= at_census->ordinal + stairs_to_next_census(loop, gauge) &&
+        wo_trend_is_brisk(trend) && is_well_under_way(loop) && !is_unrolling(loop) &&
+        !is_building_a_model(loop) && !is_explained(loop, gauge) && wo_deserves_census(loop))
         ask_for_census(thread, loop, WO_FOR_GROWTH);
 }
 
 /* Censuses come at 4, 7, 14 and 28 stairs, and from then on four times as far apart each time. */
-void wo_schedule_next_census(wo_loop *loop) {
-    if (!loop->gauges) return;
-    for (int gauge = 0; gauge < WO_GAUGES; gauge++)
-        loop->gauges->census_height[gauge] = wo_trend_height(&loop->gauges->trends[gauge]);
+void wo_schedule_next_census(wo_loop *loop, long took_us, bool complete) {
+    wo_gauges *gauges = loop->gauges;
+    if (!gauges) return;
+    for (int gauge = 0; gauge < WO_GAUGES; gauge++) {
+        gauges->census_pace[gauge] = complete ? pace_since_census(gauges, gauge) : 0;
+        gauges->at_census[gauge] = wo_trend_top(&gauges->trends[gauge]);
+    }
+    loop->census_pass = loop->row.passes;
+    loop->affordable_us = wo_now_us() + WO_WAIT_PER_CENSUS_COST * took_us;
     loop->censuses++;
     if (!wo_runs_model(&loop->row))
         loop->census_gap = loop->censuses == 1 ? WO_FIRST_IDLE_CENSUS_STAIRS : 8 * loop->census_gap;

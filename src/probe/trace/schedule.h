@@ -11,7 +11,8 @@ bool wo_deserves_census(const wo_loop *loop);
 void wo_schedule_for_stair(wo_thread *thread, wo_loop *loop, int gauge);
 /* The loop has made a pass, and that has been measured. */
 void wo_schedule_for_pass(wo_thread *thread, wo_loop *loop);
-/* The loop has had a census: the next is further off. */
-void wo_schedule_next_census(wo_loop *loop);
+/* The loop has had a census: the next is further off. One is `complete` if it had another to
+ * compare with, and neither failed. */
+void wo_schedule_next_census(wo_loop *loop, long took_us, bool complete);
 
 #endif
