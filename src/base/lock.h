@@ -7,6 +7,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* What one thread writes often is kept off the lines that others read. */
+enum { WO_CACHE_LINE = 64 };
+
 typedef atomic_bool wo_lock;
 
 static inline bool wo_try_lock(wo_lock *lock) {

@@ -7,8 +7,11 @@
 
 static uint64_t scatter(uintptr_t address) { return address * 0x9e3779b97f4a7c15U; }
 
+/* An allocator gives each thread regions of its own. One region keeps to one shard, so that shard
+ * stays in one core's cache. */
 static wo_shard *lock_shard(wo_blocks *table, uintptr_t address) {
-    wo_shard *shard = &table->shards[scatter(address) >> 59];
+    enum { REGION = 1 << 20 };
+    wo_shard *shard = &table->shards[scatter(address / REGION) >> 59];
     _Static_assert(WO_SHARDS == 1 << (64 - 59), "the top bits choose the shard");
     wo_acquire(&shard->lock);
     return shard;

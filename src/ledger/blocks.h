@@ -35,7 +35,7 @@ typedef struct {
 enum { WO_SHARDS = 32 };
 
 typedef struct {
-    _Alignas(64) wo_lock lock;
+    _Alignas(WO_CACHE_LINE) wo_lock lock;
     wo_block *slots;
     size_t len, cap;
 } wo_shard;

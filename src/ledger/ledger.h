@@ -24,11 +24,12 @@ typedef struct {
 
 typedef struct {
     wo_blocks blocks;
-    wo_device devices[WO_DEVICES];
-    wo_counter device_count; /* one more than the highest in use */
-    wo_counter tick;
+    /* Every thread writes these for every block, so they share one cache line with the CPU's. */
+    _Alignas(WO_CACHE_LINE) wo_counter tick;
     wo_counter padding;                  /* what shared blocks waste of their pages */
     wo_counter window_high, moment_high; /* the most held since the probe last reset each */
+    wo_device devices[WO_DEVICES];
+    wo_counter device_count; /* one more than the highest in use */
     /* The ticks at which these last began: */
     wo_counter forward_tick, backward_tick;
     wo_counter warm_tick; /* the second forward; 0 until the third */

@@ -142,7 +142,16 @@ static void patch_library(const library *owner, const wo_hook_set *sets, size_t 
     dlclose(self.handle);
 }
 
+static int count_loads(struct dl_phdr_info *info, size_t Py_UNUSED(size), void *loads) {
+    *(unsigned long long *)loads = info->dlpi_adds;
+    return 1;
+}
+
 void wo_patch_libraries(const wo_hook_set *sets, size_t count) {
+    static unsigned long long loads;
+    unsigned long long before = loads;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads == before) return;
     library room[256];
     libraries found = {room, 0, WO_COUNT(room)};
     do {

@@ -104,7 +104,7 @@ void wo_site_gain(const wo_block *block, bool first) {
     wo_site *site = &sites[block->site];
     long size = (long)block->size, live = WO_ADD(site->live, size);
     WO_BUMP(site->allocated, size);
-    if (block->flags & WO_BLOCK_TRACKED) WO_STORE(site->tracked, true);
+    if (block->flags & WO_BLOCK_TRACKED && !WO_LOAD(site->tracked)) WO_STORE(site->tracked, true);
     if (live > WO_LOAD(site->high)) {
         WO_STORE(site->high, live);
         WO_STORE(site->high_tick, (long)block->birth);

@@ -13,12 +13,13 @@ typedef struct {
     uint8_t flags; /* WO_SITE_ */
     /* Depths, counted from 1; 0 if there is no such frame: */
     uint8_t depth, user_depth, outer_module_depth, module_depth;
-    atomic_bool tracked; /* autograd recorded an operation here */
-    /* How often its callee moved on, and how often it only seemed to start again. */
-    _Atomic uint32_t moves, repeats;
+    atomic_bool tracked;              /* autograd recorded an operation here */
     _Atomic uint32_t reshapes, rises; /* changes of the largest tensor's size, and new highs */
-    wo_counter live, high, high_tick, allocated, freed_in_backward;
     wo_counter largest, last_size, rise_tick;
+    /* How often its callee moved on, and how often it only seemed to start again. */
+    _Alignas(WO_CACHE_LINE) _Atomic uint32_t moves;
+    _Atomic uint32_t repeats;
+    wo_counter live, high, high_tick, allocated, freed_in_backward;
     wo_counter released; /* long-lived host memory that was freed under this call */
 } wo_site;
 
