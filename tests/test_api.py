@@ -263,3 +263,30 @@ def test_a_watch_may_start_while_another_thread_drops_gradients(tmp_path):
     write_script(tmp_path, source)
     done = call([sys.executable, "train.py"], tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_watch_may_start_while_a_dropped_gradient_waits_in_its_finalizer(tmp_path):
+    source = """
+        import threading, torch, whyoom
+        inside, leave = threading.Event(), threading.Event()
+        class Note:
+            def __del__(self):
+                inside.set()
+                leave.wait()
+        weight = torch.nn.Parameter(torch.ones(1000))
+        weight.sum().backward()
+        weight.grad.note = Note()
+        def drop():
+            weight.grad = None
+        thread = threading.Thread(target=drop)
+        thread.start()
+        inside.wait()
+        with whyoom.watch():
+            whyoom.holders(weight)
+        leave.set()
+        thread.join()
+        print(weight.grad, sum(torch.ones(1000).sum().item() for _ in range(100)))
+    """
+    write_script(tmp_path, source)
+    done = call([sys.executable, "train.py"], tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "None 100000.0\n", "")

@@ -28,14 +28,9 @@ wo_graph wo_graph_build(uint32_t nodes, const wo_edge *edges, size_t count);
 wo_graph wo_graph_reverse(const wo_graph *graph);
 void wo_graph_free(wo_graph *graph);
 
-/* The arrays returned below have an item per node, and the caller frees them. */
-
-/* Each node's immediate dominator: the last node that every path from `root` to it goes through.
- * WO_NO_NODE for the root and for nodes that it does not reach. */
-uint32_t *wo_dominators(const wo_graph *graph, uint32_t root);
-
 /* The number of each node's strongly connected component, among the nodes that are `included`;
- * WO_NO_NODE for the others. An edge never leads to a component with a higher number. */
+ * WO_NO_NODE for the others. An edge never leads to a component with a higher number. The caller
+ * frees the array. */
 uint32_t *wo_components(const wo_graph *graph, const bool *included);
 
 /* Appends a shortest cycle through `start`, beginning with it. Nothing if it lies on none. */

@@ -22,7 +22,7 @@ bool wo_guarded(void (*work)(void *), void *argument) {
 
 /* A census jumps about in arrays of many megabytes, and huge pages make that much faster. */
 static void *checked(void *memory, size_t size) {
-    enum { PAGE = 4096, LARGE = 4 << 20 };
+    enum { PAGE = 4096, LARGE = 32 << 20 };
     if (memory && size >= LARGE) {
         uintptr_t start = (uintptr_t)memory / PAGE * PAGE;
         madvise((void *)start, (uintptr_t)memory + size - start, MADV_HUGEPAGE);

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 static wo_entry *find(const wo_map *map, uint64_t key) {
-    size_t mask = map->cap - 1, slot = wo_map_home(map, key);
+    size_t mask = map->cap - 1, slot = (key * 0x9e3779b97f4a7c15U) >> 32 & mask;
     while (map->entries[slot].key && map->entries[slot].key != key) slot = (slot + 1) & mask;
     return &map->entries[slot];
 }
@@ -14,10 +14,8 @@ uint64_t wo_map_get(const wo_map *map, uint64_t key) {
     return map->cap ? find(map, key)->value : 0;
 }
 
-void wo_map_reserve(wo_map *map, size_t count) {
-    if (4 * count <= 3 * map->cap) return;
-    wo_map grown = {.len = map->len, .cap = WO_MAX(map->cap, 16)};
-    while (4 * count > 3 * grown.cap) grown.cap *= 2;
+static void grow(wo_map *map) {
+    wo_map grown = {.len = map->len, .cap = WO_MAX(2 * map->cap, 16)};
     grown.entries = WO_NEW(wo_entry, grown.cap);
     for (size_t i = 0; i < map->cap; i++)
         if (map->entries[i].key) *find(&grown, map->entries[i].key) = map->entries[i];
@@ -26,7 +24,7 @@ void wo_map_reserve(wo_map *map, size_t count) {
 }
 
 uint64_t *wo_map_slot(wo_map *map, uint64_t key) {
-    wo_map_reserve(map, map->len + 1);
+    if (4 * (map->len + 1) > 3 * map->cap) grow(map);
     wo_entry *entry = find(map, key);
     map->len += !entry->key;
     entry->key = key;

@@ -18,21 +18,7 @@ typedef struct {
 uint64_t wo_map_get(const wo_map *map, uint64_t key);
 /* Where the key's value is kept, made 0 if new. Valid until the next insertion. */
 uint64_t *wo_map_slot(wo_map *map, uint64_t key);
-/* Makes room for `count` keys at once. */
-void wo_map_reserve(wo_map *map, size_t count);
 void wo_map_free(wo_map *map);
-
-/* Where the search for a key starts. Keys are often addresses, and objects refer to their
- * neighbours: those share cache lines. */
-static inline size_t wo_map_home(const wo_map *map, uint64_t key) {
-    uint64_t region = ((key & ~(uint64_t)0x3e0) * 0x9e3779b97f4a7c15U) >> 32;
-    return (size_t)(region + (key >> 5 & 31)) & (map->cap - 1);
-}
-
-/* Starts to fetch what a look-up will soon need. The map must have had room made in it. */
-static inline void wo_map_prefetch(const wo_map *map, uint64_t key) {
-    __builtin_prefetch(&map->entries[wo_map_home(map, key)]);
-}
 
 /* Hashes, never zero. Recordings store them, so they must not change. */
 uint64_t wo_hash_bytes(uint64_t seed, const void *bytes, size_t size);

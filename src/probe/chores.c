@@ -38,10 +38,11 @@ static void search_loops(wo_thread *thread) {
 /* A program may make new models for ever, so the scans grow rarer. */
 static void scan_roles(void) {
     long work = WO_LOAD(wo_probe.forwards) + WO_LOAD(wo_probe.backwards);
+    if (!wo_probe.roles_are_stale) return;
     if (past.role_scans >= EARLY_ROLE_SCANS && work < past.next_role_work) return;
     past.role_scans++;
     past.next_role_work = 3 * work;
-    WO_STORE(wo_probe.new_parameters, 0);
+    wo_probe.roles_are_stale = false;
     wo_find_roles();
 }
 

@@ -182,7 +182,7 @@ static void start(void *argument) {
     wo_sites_clear_counts();
     wo_probe.limit = options->limit;
     wo_probe.card_visible = options->card_visible;
-    wo_probe.new_parameters = 1;
+    wo_probe.roles_are_stale = true;
     main_thread = pthread_self();
     wo_file_begin(options->folder, options->helper);
     wo_trial_begin(options->folder, options->helper);

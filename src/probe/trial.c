@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#include "probe/python/collector.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
@@ -44,17 +45,8 @@ void wo_trial_begin(const char *folder, bool helper) {
     wo_trial_begin_again();
 }
 
-static bool find_optimizer(void) {
-    PyObject *list_objects = wo_module_item("gc", "get_objects");
-    PyObject *all =
-        list_objects && PyCFunction_Check(list_objects) ? PyObject_CallNoArgs(list_objects) : NULL;
-    PyErr_Clear();
-    PyTypeObject *optimizer = wo_torch()->optimizer;
-    bool found = false;
-    for (Py_ssize_t i = 0; all && !found && i < PyList_GET_SIZE(all); i++)
-        found = wo_is(PyList_GET_ITEM(all, i), optimizer);
-    Py_XDECREF(all);
-    return found;
+static void look_for_optimizer(PyObject *object, void *type) {
+    has_optimizer |= wo_is(object, type);
 }
 
 /* Growth has shown its rate, and going on would pass the card's size or risk this machine's. */
@@ -66,7 +58,7 @@ static bool has_outgrown(const wo_progress *now) {
 
 static bool is_enough(const wo_progress *now) {
     if (!now->trains && now->steps == (wanted_steps ? wanted_steps : LEAST_FORWARDS))
-        has_optimizer = find_optimizer();
+        wo_gc_each(look_for_optimizer, wo_torch()->optimizer);
     bool awaits_backward = !now->trains && has_optimizer && now->steps < MOST_FORWARDS;
     if (wanted_steps) return now->steps >= wanted_steps && !awaits_backward;
     bool rising = now->steps - now->rising_step < WO_MAX(2, now->steps / 3);

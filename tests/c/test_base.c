@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "base/directory.h"
 #include "base/json.h"
 #include "base/map.h"
 #include "base/vec.h"
@@ -12,6 +13,19 @@ TEST(map_keeps_every_key_as_it_grows) {
     for (uint64_t key = 1; key <= 5000; key++) assert_int_equal(wo_map_get(&map, key << 12), key);
     assert_int_equal(wo_map_get(&map, 7), 0);
     wo_map_free(&map);
+}
+
+TEST(directory_tells_apart_addresses_one_grain_apart) {
+    enum { COUNT = 5000, FAR = 1 << 30 };
+    wo_directory directory = {0};
+    for (uintptr_t i = 0; i < COUNT; i++)
+        *wo_directory_slot(&directory, (void *)(i % 2 * FAR + i / 2 * WO_DIRECTORY_GRAIN)) += i + 1;
+    for (uintptr_t i = 0; i < COUNT; i++) {
+        void *address = (void *)(i % 2 * FAR + i / 2 * WO_DIRECTORY_GRAIN);
+        assert_int_equal(wo_directory_get(&directory, address), i + 1);
+    }
+    assert_int_equal(wo_directory_get(&directory, (void *)(FAR / 2)), 0);
+    wo_directory_free(&directory);
 }
 
 TEST(vec_keeps_its_order) {
@@ -46,6 +60,7 @@ TEST(an_endless_file_is_refused_at_the_limit) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_keeps_every_key_as_it_grows),
+        cmocka_unit_test(directory_tells_apart_addresses_one_grain_apart),
         cmocka_unit_test(vec_keeps_its_order),
         cmocka_unit_test(json_nests_and_escapes),
         cmocka_unit_test(an_endless_file_is_refused_at_the_limit),

@@ -10,32 +10,14 @@ static wo_graph random_graph(uint64_t *seed) {
     return wo_graph_build(SMALL, edges, count);
 }
 
-/* The nodes that `start` reaches without passing through `removed`, as bits. */
-static uint32_t reach(const wo_graph *graph, uint32_t start, uint32_t removed) {
-    uint32_t seen = start == removed ? 0 : 1U << start;
+/* The nodes that `start` reaches, as bits. */
+static uint32_t reach(const wo_graph *graph, uint32_t start) {
+    uint32_t seen = 1U << start;
     for (int round = 0; round < SMALL; round++)
         for (uint32_t node = 0; node < SMALL; node++)
             WO_TARGETS (target, graph, node)
-                if (seen >> node & 1 && *target != removed) seen |= 1U << *target;
+                if (seen >> node & 1) seen |= 1U << *target;
     return seen;
-}
-
-TEST(dominators_are_the_nodes_whose_removal_cuts_another_off) {
-    for (uint64_t round = 0, seed = 1; round < ROUNDS; round++) {
-        wo_graph graph = random_graph(&seed);
-        uint32_t *dominators = wo_dominators(&graph, 0), reached = reach(&graph, 0, WO_NO_NODE);
-        for (uint32_t node = 0; node < SMALL; node++) {
-            uint32_t found = 0, expected = 0;
-            for (uint32_t at = dominators[node]; at != WO_NO_NODE; at = dominators[at])
-                found |= 1U << at;
-            for (uint32_t other = 0; other < SMALL; other++)
-                if (other != node && (reached & ~reach(&graph, 0, other)) >> node & 1)
-                    expected |= 1U << other;
-            assert_int_equal(found, expected);
-        }
-        free(dominators);
-        wo_graph_free(&graph);
-    }
 }
 
 TEST(components_are_the_nodes_that_reach_each_other) {
@@ -46,8 +28,7 @@ TEST(components_are_the_nodes_that_reach_each_other) {
         uint32_t *components = wo_components(&graph, all);
         for (uint32_t a = 0; a < SMALL; a++)
             for (uint32_t b = 0; b < a; b++) {
-                bool forth = reach(&graph, a, WO_NO_NODE) >> b & 1,
-                     back = reach(&graph, b, WO_NO_NODE) >> a & 1;
+                bool forth = reach(&graph, a) >> b & 1, back = reach(&graph, b) >> a & 1;
                 assert_int_equal(components[a] == components[b], forth && back);
                 if (forth) assert_true(components[b] <= components[a]);
             }
@@ -62,15 +43,13 @@ TEST(a_ring_of_a_million_nodes_needs_no_stack) {
     WO_PUSH(edges, (wo_edge){DEEP / 2, 0});
     wo_graph graph = wo_graph_build(DEEP, edges.at, edges.len);
     bool *all = memset(WO_NEW(bool, DEEP), true, DEEP);
-    uint32_t *dominators = wo_dominators(&graph, 0), *components = wo_components(&graph, all);
+    uint32_t *components = wo_components(&graph, all);
     wo_ids cycle = {0};
     wo_shortest_cycle(&graph, components, 0, &cycle);
-    assert_int_equal(dominators[DEEP - 1], DEEP - 2);
     assert_int_equal(components[DEEP - 1], components[0]);
     assert_int_equal(cycle.len, DEEP / 2 + 1);
     WO_FREE(cycle);
     WO_FREE(edges);
-    free(dominators);
     free(components);
     free(all);
     wo_graph_free(&graph);
@@ -78,7 +57,6 @@ TEST(a_ring_of_a_million_nodes_needs_no_stack) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(dominators_are_the_nodes_whose_removal_cuts_another_off),
         cmocka_unit_test(components_are_the_nodes_that_reach_each_other),
         cmocka_unit_test(a_ring_of_a_million_nodes_needs_no_stack),
     };

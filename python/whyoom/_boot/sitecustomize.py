@@ -69,7 +69,6 @@ def _install() -> None:
     if not path:
         return
     import atexit
-    import gc  # noqa: F401 (the probe finds it among the modules)
     from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
 
     if not path.endswith(EXTENSION_SUFFIXES[0]):

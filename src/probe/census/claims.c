@@ -39,8 +39,8 @@ static void spread(claiming *self) {
         const wo_node *source = &heap->nodes.at[from];
         bool folded = source->flags & WO_NODE_FOLDED;
         WO_TARGETS (to, &heap->graph, from) {
-            const wo_node *target = &heap->nodes.at[*to];
             if (is_claimed(self, *to)) continue;
+            const wo_node *target = &heap->nodes.at[*to];
             if (target->flags & WO_NODE_MODULE && !may_enter_module(heap, source)) continue;
             if (target->kind == WO_NODE_AUTOGRAD && !folded)
                 WO_PUSH(self->entries, (graph_entry){{from, *to}, target->detail});
@@ -123,7 +123,7 @@ static bool *find_spared(const wo_heap *heap, const bool *unclaimed) {
 }
 
 typedef struct {
-    uint32_t size, start;
+    uint32_t start; /* 0 for a number that no component has */
     int merit;
     bool cyclic, spared, original, in_torch;
 } component;
@@ -158,7 +158,6 @@ static void adopt_the_rest(claiming *self) {
         if (!unclaimed[id]) continue;
         const wo_node *node = &heap->nodes.at[id];
         component *group = &groups[numbers[id]];
-        group->size++;
         WO_TARGETS (target, &heap->graph, id)
             group->cyclic |= unclaimed[*target] && numbers[*target] == numbers[id];
         group->spared |= spared[id];
@@ -170,11 +169,11 @@ static void adopt_the_rest(claiming *self) {
     }
     /* In this order, whatever leads to a component has had its turn before it. */
     for (size_t i = count; i--;)
-        if (groups[i].size && !is_claimed(self, groups[i].start) &&
+        if (groups[i].start && !is_claimed(self, groups[i].start) &&
             !is_storage(&heap->nodes.at[groups[i].start]))
             adopt(self, (wo_orphan){groups[i].start, root_of(&groups[i]), NULL});
     while (count--)
-        if (groups[count].size && !is_claimed(self, groups[count].start))
+        if (groups[count].start && !is_claimed(self, groups[count].start))
             adopt(self, (wo_orphan){groups[count].start, root_of(&groups[count]), NULL});
     free(groups);
     free(spared);

@@ -1,6 +1,7 @@
 #include "probe/census/heap.h"
 
 #include "probe/census/kinds.h"
+#include "probe/python/collector.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 
@@ -31,7 +32,7 @@ static uint32_t add_object(wo_heap *heap, PyObject *object) {
                                         .outside = (int32_t)WO_MIN(Py_REFCNT(object), INT32_MAX),
                                         .flags = heap->visible_edges ? 0 : WO_NODE_ORIGINAL,
                                     });
-    *wo_map_slot(&heap->ids, (uintptr_t)object) = id;
+    *wo_directory_slot(&heap->ids, object) = id;
     return id;
 }
 
@@ -55,7 +56,7 @@ uint32_t wo_heap_refer(wo_heap *heap, uint32_t from, PyObject *object) {
     if (size > 0 && Py_REFCNT(object) <= size)
         add_bytes(heap, from, object, size / Py_REFCNT(object));
     if (size >= 0) return 0;
-    uint32_t id = wo_heap_find(heap, object);
+    uint32_t id = wo_directory_get(&heap->ids, object);
     if (!id) id = add_object(heap, object);
     heap->nodes.at[id].outside -= !heap->visible_edges;
     /* An instance does not hold its class in any sense that would help. */
@@ -90,8 +91,9 @@ static void count_all(traversal *self) {
 
 static int visit(PyObject *object, void *argument) {
     traversal *self = argument;
+    if (object == Py_None) return 0;
     __builtin_prefetch(object);
-    wo_map_prefetch(&self->heap->ids, (uintptr_t)object);
+    wo_directory_prefetch(&self->heap->ids, object);
     if (self->end - self->first == AHEAD) count_oldest(self);
     self->waiting[self->end % AHEAD].object = object;
     self->waiting[self->end++ % AHEAD].from = self->from;
@@ -122,15 +124,7 @@ void wo_heap_traverse(wo_heap *heap, uint32_t id) {
     count_all(&self);
 }
 
-/* gc.get_objects() would write to every object, and so copy the parent's whole heap. Freezing
- * joins the collector's lists into one ring instead, and a list made afterwards goes on its end,
- * just before the ring's head. */
-static PyObject *end_of_ring(void) {
-    PyObject *freeze = wo_module_item("gc", "freeze");
-    if (!freeze || !PyCFunction_Check(freeze) || !PyObject_CallNoArgs(freeze)) return NULL;
-    PyObject *last = PyList_New(0);
-    return last && PyObject_CallNoArgs(freeze) ? last : NULL;
-}
+static void add_tracked(PyObject *object, void *heap) { add_object(heap, object); }
 
 static PyObject *object_ahead(const wo_heap *heap, size_t id) {
     return heap->nodes.at[WO_MIN(id + AHEAD / 2, heap->nodes.len - 1)].object;
@@ -138,19 +132,8 @@ static PyObject *object_ahead(const wo_heap *heap, size_t id) {
 
 void wo_heap_collect(wo_heap *heap) {
     wo_heap_add(heap, (wo_node){.kind = WO_NODE_VARIABLE});
-    PyObject *last = end_of_ring();
-    if (!last) abort();
-    for (PyObject *object = wo_gc_next(wo_gc_next(last)); object != last;
-         object = wo_gc_next(object))
-        if (Py_REFCNT(object) > 0)
-            WO_PUSH(heap->nodes, (wo_node){.object = object,
-                                           .outside = (int32_t)WO_MIN(Py_REFCNT(object), INT32_MAX),
-                                           .flags = WO_NODE_ORIGINAL});
-    wo_map_reserve(&heap->ids, heap->nodes.len + heap->nodes.len / 4);
-    for (uint32_t id = 1; id < heap->nodes.len; id++) {
-        wo_map_prefetch(&heap->ids, (uintptr_t)object_ahead(heap, id));
-        *wo_map_slot(&heap->ids, (uintptr_t)heap->nodes.at[id].object) = id;
-    }
+    wo_gc_each(add_tracked, heap);
+    if (heap->nodes.len == 1) abort();
     traversal self = {.heap = heap};
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
         __builtin_prefetch(object_ahead(heap, id));

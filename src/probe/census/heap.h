@@ -9,7 +9,7 @@
 #include "probe/trace/state.h"
 
 #include "analysis/graph.h"
-#include "base/map.h"
+#include "base/directory.h"
 #include "probe/census/pages.h"
 
 /* From this size on a string or the like is a node after all, so that it can be named. */
@@ -41,15 +41,15 @@ enum {
 };
 
 typedef struct {
-    PyObject *object; /* NULL for a storage or a variable */
-    int64_t bytes;    /* of host memory, or for a storage its size */
+    PyObject *object;   /* NULL for a storage or a variable */
+    int64_t bytes : 48; /* of host memory, or for a storage its size */
+    uint64_t flags : 13;
+    uint64_t kind : 3;
     /* A tensor or array: the bytes that it sees. Autograd: its sequence number.
      * A storage: an index into `blocks`. A variable: an index into `variables`. */
     uint64_t detail;
     uint32_t items, copied, opaque;
     int32_t outside; /* references that no object accounts for */
-    uint16_t flags;
-    uint8_t kind;
 } wo_node;
 
 typedef enum {
@@ -81,7 +81,8 @@ typedef struct {
 
 typedef struct {
     WO_VEC(wo_node) nodes; /* node 0 leads to every variable */
-    wo_map ids;            /* by the address of an object, or of a storage plus one */
+    wo_directory ids;      /* of objects, none of which is smaller than its grain */
+    wo_map storage_ids;    /* by address */
     wo_edges edges;
     size_t visible_edges; /* the first so many are those that Python's collector sees */
     wo_graph graph;       /* built last, from the edges */
@@ -105,7 +106,8 @@ void wo_heap_traverse(wo_heap *heap, uint32_t node);
 void wo_heap_own_sample(wo_heap *heap, uint32_t node, const void *address);
 
 static inline uint32_t wo_heap_find(const wo_heap *heap, const void *object) {
-    return object ? (uint32_t)wo_map_get(&heap->ids, (uintptr_t)object) : 0;
+    uint32_t id = wo_directory_get(&heap->ids, object);
+    return heap->nodes.at[id].object == object ? id : 0;
 }
 
 #endif

@@ -26,14 +26,14 @@ typedef struct {
 } walk;
 
 static uint32_t storage_node(wo_heap *heap, const wo_block *block, unsigned flags) {
-    uint32_t id = (uint32_t)wo_map_get(&heap->ids, block->address + 1);
+    uint32_t id = (uint32_t)wo_map_get(&heap->storage_ids, block->address);
     if (id) return id;
     WO_PUSH(heap->blocks, *block);
     id = wo_heap_add(heap, (wo_node){.kind = WO_NODE_STORAGE,
                                      .bytes = wo_block_footprint(block),
                                      .detail = heap->blocks.len - 1,
                                      .flags = (uint16_t)flags});
-    *wo_map_slot(&heap->ids, block->address + 1) = id;
+    *wo_map_slot(&heap->storage_ids, block->address) = id;
     return id;
 }
 
@@ -102,9 +102,10 @@ static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
     }
     wo_heap_refer(heap, id, wo_ask(ask->grad_fn, tensor));
     wo_heap_refer(heap, id, wo_ask(ask->_base, tensor));
-    if (wo_gradient_is_going(tensor)) return;
-    uint32_t gradient = wo_heap_refer(heap, id, wo_tensor_gradient(tensor));
-    if (gradient) *wo_map_slot(&heap->gradients, id) = gradient;
+    PyObject *gradient;
+    wo_read_gradient(tensor, &gradient);
+    uint32_t node = wo_heap_refer(heap, id, gradient);
+    if (node) *wo_map_slot(&heap->gradients, id) = node;
 }
 
 static void follow_array(const walk *self, uint32_t id, PyObject *object) {
@@ -170,32 +171,40 @@ static void follow_autograd(const walk *self, uint32_t id, PyObject *node) {
 
 typedef struct {
     wo_heap *heap;
-    wo_map by_sequence;
+    WO_VEC(wo_block) blocks;
+    wo_map makers; /* the node with each sequence number that is sought, plus one */
 } matching;
 
-static void match_block(const wo_block *block, void *argument) {
+static uint64_t sequence_key(uint64_t sequence) { return (sequence & WO_SEQUENCE_MASK) + 1; }
+
+static void seek_maker(const wo_block *block, void *argument) {
     matching *self = argument;
     bool in_flight = WO_LOAD(wo_probe.ledger.tick) - (long)block->birth < IN_FLIGHT_TICKS;
     if (!(block->flags & WO_BLOCK_TRACKED) || in_flight) return;
-    if (wo_map_get(&self->heap->ids, block->address + 1)) return;
-    uint64_t made_by = (block->sequence - 1U) & WO_SEQUENCE_MASK;
-    uint32_t node = (uint32_t)wo_map_get(&self->by_sequence, made_by + 1);
-    if (!node) return;
-    link_storage(self->heap, node, block, 0);
-    self->heap->nodes.at[node].flags |= WO_NODE_SAVING;
+    if (wo_map_get(&self->heap->storage_ids, block->address)) return;
+    WO_PUSH(self->blocks, *block);
+    *wo_map_slot(&self->makers, sequence_key(block->sequence - 1U)) = 1;
 }
 
 /* Some nodes do not show what they saved. A storage that nothing else explains then goes to the
  * node of the operation that made it. */
 static void match_by_sequence(wo_heap *heap) {
-    matching self = {heap, {0}};
+    matching self = {.heap = heap};
+    wo_blocks_each(&wo_probe.ledger.blocks, seek_maker, &self);
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
         const wo_node *node = &heap->nodes.at[id];
-        if (node->kind == WO_NODE_AUTOGRAD && !(node->flags & WO_NODE_LEAF))
-            *wo_map_slot(&self.by_sequence, (node->detail & WO_SEQUENCE_MASK) + 1) = id;
+        if (node->kind == WO_NODE_AUTOGRAD && !(node->flags & WO_NODE_LEAF) &&
+            wo_map_get(&self.makers, sequence_key(node->detail)))
+            *wo_map_slot(&self.makers, sequence_key(node->detail)) = (uint64_t)id + 1;
     }
-    wo_blocks_each(&wo_probe.ledger.blocks, match_block, &self);
-    wo_map_free(&self.by_sequence);
+    WO_EACH (block, self.blocks) {
+        uint32_t node = (uint32_t)wo_map_get(&self.makers, sequence_key(block->sequence - 1U)) - 1;
+        if (!node) continue;
+        link_storage(heap, node, block, 0);
+        heap->nodes.at[node].flags |= WO_NODE_SAVING;
+    }
+    wo_map_free(&self.makers);
+    WO_FREE(self.blocks);
 }
 
 void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed) {

@@ -1,5 +1,6 @@
 #include "probe/census/kinds.h"
 
+#include "probe/python/collector.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 

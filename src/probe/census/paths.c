@@ -150,6 +150,7 @@ static bool *weigh(wo_paths *paths, const wo_heap *heap, const wo_claims *claims
     paths->weights = WO_NEW(int64_t, heap->nodes.len);
     for (size_t i = claims->order.len; i--;) {
         uint32_t id = claims->order.at[i];
+        wo_prefetch_claimed(claims, heap, i - WO_TURNS_AHEAD);
         const wo_node *node = &heap->nodes.at[id];
         heavy[id] |= node->kind == WO_NODE_STORAGE || node->kind == WO_NODE_AUTOGRAD;
         heavy[claims->parents[id]] |= heavy[id];
@@ -185,7 +186,10 @@ void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_claims *claims) {
     WO_PUSH(paths->all, (wo_path){0});
     WO_EACH (variable, heap->variables) start_variable(&self, variable);
     WO_EACH (orphan, claims->orphans) start_orphan(&self, orphan, self.heavy[orphan->node]);
-    WO_EACH (id, claims->order) place(&self, *id);
+    for (size_t i = 0; i < claims->order.len; i++) {
+        wo_prefetch_claimed(claims, heap, i + WO_TURNS_AHEAD);
+        place(&self, claims->order.at[i]);
+    }
     free(self.heavy);
     for (size_t id = paths->all.len; --id;) {
         const wo_path *path = &paths->all.at[id];

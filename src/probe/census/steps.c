@@ -15,9 +15,6 @@ typedef struct {
 } naming;
 
 static void offer(const naming *self, PyObject *object, wo_step step) {
-    if (!object ||
-        (PyUnicode_CheckExact(object) && PyUnicode_GET_LENGTH(object) < WO_LARGE_LEAF / 8))
-        return;
     uint32_t node = wo_heap_find(self->heap, object);
     if (!node) return;
     if (step.kind == WO_STEP_NAMESPACE) self->heap->nodes.at[node].flags |= WO_NODE_NAMESPACE;
@@ -41,7 +38,7 @@ static void name_entries(const naming *self, PyObject *dict, bool attributes) {
     if (!attributes && PyDict_GET_SIZE(dict) > MOST_NAMED_KEYS) return;
     PyObject *key, *value;
     for (Py_ssize_t at = 0; PyDict_Next(dict, &at, &key, &value);) {
-        if (!PyUnicode_CheckExact(key)) continue;
+        if (!wo_heap_find(self->heap, value) || !PyUnicode_CheckExact(key)) continue;
         wo_step step = {attributes ? WO_STEP_ATTRIBUTE : WO_STEP_KEY, 0, key, NULL};
         if (attributes && holds_attributes(key, value)) step.kind = WO_STEP_NAMESPACE;
         if (!has_digit(key, attributes && PyDict_GET_SIZE(dict) <= MOST_NAMED_KEYS))

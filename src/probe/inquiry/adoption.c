@@ -3,6 +3,7 @@
 
 #include "probe/inquiry/adoption.h"
 
+#include "probe/python/collector.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
@@ -53,8 +54,8 @@ void wo_adopt_tensors(void) {
     wo_gc_each(add_if_tensor, &found);
     PyObject *token = wo_torch_functions_off();
     WO_EACH (tensor, found.all) {
-        bool may_ask = !wo_overrides_dispatch(*tensor) && wo_gradients_are_still();
-        PyObject *gradient = may_ask ? wo_tensor_gradient(*tensor) : NULL;
+        PyObject *gradient = NULL;
+        if (!wo_overrides_dispatch(*tensor)) wo_read_gradient(*tensor, &gradient);
         bool in_model = wo_is(*tensor, wo_torch()->parameter);
         adopt(*tensor, in_model);
         adopt(gradient, in_model);

@@ -35,7 +35,7 @@ static PyObject *allocate_parameter(PyTypeObject *type, Py_ssize_t items) {
     PyObject *parameter = real_alloc(type, items);
     if (!parameter || !WO_LOAD(wo_probe.on)) return parameter;
     WO_ADD(wo_probe.parameters_made, 1);
-    WO_ADD(wo_probe.new_parameters, 1);
+    wo_probe.roles_are_stale = true;
     wo_probe.stepped = false;
     if (WO_LOAD(wo_probe.backwards) && born_this_step++ < MOST_PER_STEP) adopt(parameter);
     return parameter;
@@ -79,8 +79,8 @@ void wo_age_parameters(void) {
             continue;
         }
         if (!token) token = wo_torch_functions_off();
-        if (!wo_gradients_are_still()) continue;
-        PyObject *gradient = wo_tensor_gradient(parameter);
+        PyObject *gradient;
+        if (!wo_read_gradient(parameter, &gradient)) continue;
         entry->had_gradient = gradient;
         Py_XDECREF(gradient);
         if (!entry->had_gradient) release(entry);

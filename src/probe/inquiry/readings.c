@@ -62,8 +62,8 @@ static wo_reading of_local(wo_reader *reader, const wo_target *target) {
 }
 
 static wo_reading of_gradient(wo_reader *reader, PyObject *tensor) {
-    if (!is_tensor(reader, tensor) || !wo_gradients_are_still()) return ABSENT;
-    PyObject *gradient = wo_tensor_gradient(tensor);
+    PyObject *gradient;
+    if (!is_tensor(reader, tensor) || !wo_read_gradient(tensor, &gradient)) return ABSENT;
     wo_reading reading = of_value(reader, gradient);
     Py_XDECREF(gradient);
     return reading;

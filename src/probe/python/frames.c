@@ -15,7 +15,6 @@ static bool has_started(raw_frame *frame) { return frame->f_lasti >= 0; }
 static int offset_of(raw_frame *frame) { return frame->f_lasti; }
 static PyCodeObject *code_of(raw_frame *frame) { return frame->f_code; }
 static PyObject *slot_of(raw_frame *frame, int index) { return frame->f_localsplus[index]; }
-static size_t managed_size(PyTypeObject *Py_UNUSED(type)) { return 0; }
 
 int wo_code_local_count(PyCodeObject *code) {
     return code->co_nlocals + (int)(Py_SIZE(code->co_cellvars) + Py_SIZE(code->co_freevars));
@@ -67,14 +66,6 @@ static PyObject *slot_of(raw_frame *frame, int index) {
 #else
 static PyObject *slot_of(raw_frame *frame, int index) { return frame->localsplus[index]; }
 #endif
-
-#if PY_MINOR_VERSION == 11
-#define Py_TPFLAGS_PREHEADER Py_TPFLAGS_MANAGED_DICT
-#endif
-
-static size_t managed_size(PyTypeObject *type) {
-    return type->tp_flags & Py_TPFLAGS_PREHEADER ? 2 * sizeof(void *) : 0;
-}
 
 int wo_code_local_count(PyCodeObject *code) { return code->co_nlocalsplus; }
 
@@ -145,11 +136,7 @@ void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
     if (rest) read_deep(stack, top, rest);
 }
 
-wo_call wo_innermost_call(PyThreadState *thread) {
-    raw_frame *frame = top_frame(thread);
-    while (frame && !has_started(frame)) frame = caller_of(frame);
-    return frame ? call_of(frame) : (wo_call){0};
-}
+wo_frame *wo_top_frame(PyThreadState *thread) { return (wo_frame *)top_frame(thread); }
 
 int wo_code_line(PyCodeObject *code, int offset) { return PyCode_Addr2Line(code, 2 * offset); }
 
@@ -161,45 +148,6 @@ PyObject *wo_frame_local(wo_frame *frame, int index) { return slot_of((raw_frame
 
 const void *wo_frame_stack_slot(wo_frame *frame, int index) {
     return slot_of((raw_frame *)frame, wo_code_local_count(wo_frame_code(frame)) + index);
-}
-
-typedef struct {
-    uintptr_t next, previous; /* the low two bits of each are flags */
-} gc_head;
-
-/* In 3.14 a free list is linked through the reference counts. Its containers are untracked. */
-bool wo_is_alive(PyObject *object) {
-    if (PY_MINOR_VERSION >= 14 && (PyList_CheckExact(object) || PyDict_CheckExact(object)))
-        return PyObject_GC_IsTracked(object);
-    return Py_REFCNT(object) > 0;
-}
-
-const void *wo_object_block(PyObject *object) {
-    PyTypeObject *type = Py_TYPE(object);
-    return (char *)object - (PyType_IS_GC(type) ? sizeof(gc_head) : 0) - managed_size(type);
-}
-
-PyObject *wo_gc_next(PyObject *object) {
-    return (PyObject *)((gc_head *)(((gc_head *)object - 1)->next & ~(uintptr_t)3) + 1);
-}
-
-/* In every supported version the collector's three generations lie side by side, youngest first.
- * Each starts with the head of a ring, and a new object goes just before the youngest's. */
-typedef struct {
-    gc_head head;
-    int threshold, count;
-} generation;
-
-void wo_gc_each(void (*visit)(PyObject *, void *), void *argument) {
-    PyObject *newest = PyList_New(0);
-    if (!newest) return;
-    generation *youngest = (generation *)((gc_head *)wo_gc_next(newest) - 1);
-    Py_DECREF(newest);
-    for (generation *ring = youngest; ring < youngest + 3; ring++) {
-        PyObject *end = (PyObject *)(&ring->head + 1);
-        for (PyObject *object = wo_gc_next(end); object != end; object = wo_gc_next(object))
-            if (Py_REFCNT(object) > 0) visit(object, argument);
-    }
 }
 
 bool wo_trace_threads(Py_tracefunc tracer, Py_tracefunc ours) {

@@ -1,4 +1,4 @@
-/* The one unit that knows CPython's layouts, for 3.10 to 3.14. References are borrowed.
+/* The layouts of CPython's frames, for 3.10 to 3.14. References are borrowed.
  * Nothing here runs Python code. A thread may read its own frames without the GIL;
  * all else needs it. */
 #ifndef WO_FRAMES_H
@@ -29,8 +29,8 @@ typedef struct {
 
 /* `thread` may be NULL, for an empty stack. */
 void wo_stack_read(wo_stack *stack, PyThreadState *thread);
-/* Zeroed if the thread has no frame. */
-wo_call wo_innermost_call(PyThreadState *thread);
+/* Only for comparing: it may not have started. */
+wo_frame *wo_top_frame(PyThreadState *thread);
 
 int wo_code_line(PyCodeObject *code, int offset);
 int wo_code_local_count(PyCodeObject *code);
@@ -46,16 +46,6 @@ const void *wo_frame_stack_slot(wo_frame *frame, int index);
 /* The frame inside a frame object or generator that is not running, else NULL. */
 wo_frame *wo_frame_inside(PyObject *object);
 bool wo_is_running_frame(PyObject *object);
-
-/* For an object whose block has not been freed: false if it lies dead on a free list. */
-bool wo_is_alive(PyObject *object);
-/* Where the allocator's block for this object starts. */
-const void *wo_object_block(PyObject *object);
-/* The object that the collector lists after this one, or the head of their list. */
-PyObject *wo_gc_next(PyObject *object);
-/* Visits what gc.get_objects() would list, without writing to any of it. Collection must be off,
- * and `visit` must neither make nor free an object. */
-void wo_gc_each(void (*visit)(PyObject *, void *), void *argument);
 
 /* Sets the trace function of every thread. False, with nothing done, if some thread has another
  * one. With `tracer` NULL, removes `ours` wherever it still is. */

@@ -49,10 +49,6 @@ uint64_t wo_ask_number(PyObject *descriptor, PyObject *object) {
     return number;
 }
 
-PyObject *wo_tensor_gradient(PyObject *tensor) {
-    return wo_ask_number(wo_tensor()->is_leaf, tensor) ? wo_ask(wo_tensor()->grad, tensor) : NULL;
-}
-
 bool wo_overrides_dispatch(PyObject *tensor) {
     PyTypeObject *type = Py_TYPE(tensor);
     if (type == types.parameter || type->tp_base == types.tensor) return false;

@@ -39,8 +39,6 @@ typedef struct {
 
 /* The descriptors of a tensor. Ask them only while torch functions are off. */
 const wo_tensor_questions *wo_tensor(void);
-/* A leaf's gradient, as wo_ask() returns it. Asking any other tensor would warn. */
-PyObject *wo_tensor_gradient(PyObject *tensor);
 /* Whether its class has a __torch_dispatch__: a fake tensor, or a wrapper around others. */
 bool wo_overrides_dispatch(PyObject *tensor);
 /* Where the tensor's storage starts; 0 if it has no memory of its own. */

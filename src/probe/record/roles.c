@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "probe/python/collector.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/trace/gradients.h"
@@ -48,8 +49,8 @@ static void tag_mapped_file(const wo_block *block, void *Py_UNUSED(unused)) {
 
 static void tag_parameter(PyObject *parameter) {
     if (!wo_is(parameter, wo_torch()->tensor)) return;
-    missed_gradients |= !wo_gradients_are_still();
-    PyObject *gradient = missed_gradients ? NULL : wo_tensor_gradient(parameter);
+    PyObject *gradient;
+    missed_gradients |= !wo_read_gradient(parameter, &gradient);
     tag(parameter, WO_PART_PARAMETERS);
     tag(gradient, WO_PART_GRADIENTS);
     Py_XDECREF(gradient);

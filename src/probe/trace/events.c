@@ -28,7 +28,25 @@ static void leave(entry self) {
 }
 
 static void read_stack(wo_thread *thread) {
-    wo_stack_read(&thread->stack, PyGILState_GetThisThreadState());
+    wo_here.caller_observed = false;
+    wo_stack_read(&thread->stack,
+                  wo_here.released ? wo_here.released : PyGILState_GetThisThreadState());
+}
+
+/* False while a hook written in Python runs inside the operation. */
+static bool waits_for_operation(void) {
+    return wo_here.released && wo_top_frame(wo_here.released) == wo_here.caller;
+}
+
+/* Most blocks are not the first of their operation or their backward(), and no frame has moved. */
+static void refresh_stack(wo_thread *thread) {
+    if (!wo_here.caller_observed || !waits_for_operation()) read_stack(thread);
+}
+
+static uint32_t observe(wo_thread *thread, wo_sighting sighting) {
+    uint32_t site = wo_observe(thread, sighting, wo_here.caller_observed);
+    wo_here.caller_observed = waits_for_operation();
+    return site;
 }
 
 static void count_work(wo_thread *thread) {
@@ -43,7 +61,7 @@ static void begin_forward(wo_thread *thread) {
     WO_STORE(ledger->forward_tick, WO_LOAD(ledger->tick));
     count_work(thread);
     wo_lives_forward(thread);
-    if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
+    if (WO_LOAD(wo_probe.roles_are_stale)) thread->due |= WO_DUE_ROLES;
 }
 
 /* The module whose call is innermost is that frame's first variable. */
@@ -64,7 +82,7 @@ static unsigned follow_phase(wo_thread *thread, const wo_site *site, bool new_op
 
     bool in_optimizer = site->flags & WO_SITE_OPTIMIZER;
     if (thread->in_optimizer && !in_optimizer && thread->backwards && !wo_probe.stepped) {
-        wo_probe.stepped = true;
+        wo_probe.stepped = wo_probe.roles_are_stale = true;
         thread->due |= WO_DUE_ROLES;
     }
     thread->in_optimizer = in_optimizer;
@@ -92,8 +110,8 @@ static void enter_block(wo_thread *thread, wo_block *block) {
     bool first = true;
     if (thread) {
         bool new_operation = thread->operations != thread->observed_operations;
-        read_stack(thread);
-        block->site = wo_observe(thread, WO_SAW_TENSOR);
+        refresh_stack(thread);
+        block->site = observe(thread, WO_SAW_TENSOR);
         const wo_site *site = wo_site_at(block->site);
         block->flags |= follow_phase(thread, site, new_operation);
         block->sequence = thread->sequence & WO_SEQUENCE_MASK;
@@ -172,12 +190,12 @@ wo_oom_row wo_last_out_of_memory(void) {
 }
 
 static void take_sample(wo_thread *thread, const void *address, size_t size) {
-    read_stack(thread);
+    refresh_stack(thread);
     /* What libraries keep while they are imported is no leak, and their stacks are countless. */
     if (wo_is_importing(&thread->stack)) return;
     bool large = (long)size >= 4 * wo_samples_interval(&wo_probe.samples);
     wo_block block = {.address = (uintptr_t)address, .size = size};
-    block.site = wo_observe(thread, large ? WO_SAW_LARGE : WO_SAW_SAMPLE);
+    block.site = observe(thread, large ? WO_SAW_LARGE : WO_SAW_SAMPLE);
     block.birth = (uint64_t)WO_ADD(wo_probe.ledger.tick, 1);
     wo_samples_add(&wo_probe.samples, block);
     /* A loop that makes no tensors reaches no safe point by itself. */
@@ -207,8 +225,8 @@ void wo_on_backward(bool retains_graph) {
     entry self = enter();
     wo_thread *thread = self.thread;
     if (thread && !wo_in_backward(thread) && WO_LOAD(wo_probe.on)) {
-        read_stack(thread);
-        WO_STORE(wo_probe.waiting_site, wo_observe(thread, WO_SAW_SAMPLE));
+        refresh_stack(thread);
+        WO_STORE(wo_probe.waiting_site, observe(thread, WO_SAW_SAMPLE));
         WO_STORE(wo_probe.ledger.backward_tick, WO_LOAD(wo_probe.ledger.tick));
         WO_ADD(wo_probe.backwards, 1);
         thread->backwards++;
@@ -226,5 +244,5 @@ void wo_on_backward_end(void) {
     if (!thread || --thread->backward_depth) return;
     thread->due |= WO_DUE_BACKWARD;
     wo_lives_backward(thread);
-    if (WO_LOAD(wo_probe.new_parameters)) thread->due |= WO_DUE_ROLES;
+    if (WO_LOAD(wo_probe.roles_are_stale)) thread->due |= WO_DUE_ROLES;
 }

@@ -167,10 +167,10 @@ void wo_find_steps_again(wo_thread *thread) {
     for (int level = 0; level < thread->depth; level++) find_step(thread, level, true);
 }
 
-uint32_t wo_observe(wo_thread *thread, wo_sighting sighting) {
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
     const wo_stack *stack = &thread->stack;
     if (!stack->depth && WO_LOAD(wo_probe.backwards_running)) thread->serves_autograd = true;
-    int shared = WO_MIN(stack->depth, thread->depth), level = 0;
+    int shared = WO_MIN(stack->depth, thread->depth), level = unmoved ? shared : 0;
     while (level < shared && stack->calls[level].code == thread->levels[level].code &&
            stack->calls[level].offset == thread->levels[level].offset)
         level++;

@@ -10,8 +10,9 @@ typedef enum {
     WO_SAW_SAMPLE,
 } wo_sighting;
 
-/* Compares thread->stack, which the caller has just read, with the last one. Returns its site. */
-uint32_t wo_observe(wo_thread *thread, wo_sighting sighting);
+/* Compares thread->stack, which the caller has just read, with the last one, unless it is known to
+ * be `unmoved`. Returns its site. */
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved);
 
 /* These two need the GIL. */
 void wo_check_still_loop(wo_thread *thread);

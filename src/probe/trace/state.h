@@ -36,17 +36,20 @@ typedef struct {
     uint64_t (*peek_sequence)(void);
     const void *empty_tensor;
 
-    wo_counter forwards, backwards, work;
-    wo_counter steps; /* passes of loops that run a model, on any thread */
-    wo_counter backwards_running;
-    _Atomic uint32_t waiting_site; /* of the backward() that autograd's threads work for */
-    wo_counter parameters_made, new_parameters; /* ever, and since roles were last looked for */
-    atomic_bool stepped; /* an optimizer has run since parameters were made */
+    wo_counter parameters_made;
+    atomic_bool roles_are_stale; /* some were made, or first stepped, since the last scan */
+    atomic_bool stepped;         /* an optimizer has run since parameters were made */
     wo_counter census_tick;
     wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
     uint64_t adopted_sequence;            /* autograd's counter at a late start */
     long limit;
     bool card_visible;
+
+    _Alignas(WO_CACHE_LINE) wo_counter forwards;
+    wo_counter backwards, work;
+    wo_counter steps; /* passes of loops that run a model, on any thread */
+    wo_counter backwards_running;
+    _Atomic uint32_t waiting_site; /* of the backward() that autograd's threads work for */
 
     wo_ledger ledger;
     wo_samples samples;
@@ -104,6 +107,10 @@ typedef struct {
     bool refuse; /* the next aligned allocation must fail */
     bool worked; /* it asked for a tensor, or ran backward(), since it gave up the GIL */
     bool gone;   /* the thread is exiting */
+    /* While PyTorch has given up the GIL: the thread's state, and the frame that called it. */
+    PyThreadState *released;
+    wo_frame *caller;
+    bool caller_observed; /* the thread's levels are that frame's stack */
 } wo_local;
 
 extern _Thread_local wo_local wo_here __attribute__((tls_model("initial-exec")));

@@ -4,7 +4,7 @@
 #ifndef WO_TRIPWIRES_H
 #define WO_TRIPWIRES_H
 
-#include "probe/python/frames.h"
+#include "probe/python/collector.h"
 
 /* `*pointer` must stay where it is until it is disarmed. It is made NULL at once if there is no
  * room for it, or if frees are not being seen. */

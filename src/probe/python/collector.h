@@ -1,0 +1,17 @@
+/* The layouts of CPython's garbage collector, for 3.10 to 3.14. Everything needs the GIL. */
+#ifndef WO_COLLECTOR_H
+#define WO_COLLECTOR_H
+
+#include <Python.h>
+#include <stdbool.h>
+
+/* For an object whose block has not been freed: false if it lies dead on a free list. */
+bool wo_is_alive(PyObject *object);
+/* Where the allocator's block for this object starts. */
+const void *wo_object_block(PyObject *object);
+/* Visits every object that the collector tracks, frozen ones too. Unlike gc.get_objects() it writes
+ * to none, so a forked child copies no page. Collection must be off, and `visit` must neither make
+ * nor free an object. */
+void wo_gc_each(void (*visit)(PyObject *, void *), void *argument);
+
+#endif

@@ -1,0 +1,84 @@
+"""What a census counts, and how often one is taken."""
+
+import pytest
+
+from harness import record
+
+STEP = """
+    import gc, torch
+    model = torch.nn.Linear(64, 64)
+    def step():
+        outputs = model(torch.randn(64, 64))
+        outputs.sum().backward()
+        return outputs.detach()
+"""
+OUTPUT_BYTES = 64 * 64 * 4
+
+
+def test_a_steady_leak_is_not_counted_again_and_the_report_says_when_it_was(tmp_path):
+    source = """
+    kept = []
+    for _ in range(6000):
+        kept.append(step())
+    """
+    run = record(tmp_path, STEP + source)
+    (finding,) = run.findings
+    assert finding["holders"][0]["count"] == finding["counted_at"] < 1000
+    assert f"at pass {finding['counted_at']}" in run.text
+    assert finding["bytes_per_iteration"] == pytest.approx(OUTPUT_BYTES, rel=0.05)
+
+
+def test_a_second_leak_that_starts_long_after_the_first_is_named_too(tmp_path):
+    source = """
+    first, second = [], []
+    for number in range(4000):
+        first.append(step())
+        if number > 2000:
+            second.append(step().repeat(2, 1))
+    """
+    run = record(tmp_path, STEP + source)
+    assert {finding["holder"]: finding["blame"]["line"] for finding in run.findings} == {
+        "first[*]": run.line("first.append"),
+        "second[*]": run.line("second.append"),
+    }
+
+
+def test_what_a_second_holder_also_has_is_not_freed_by_dropping_the_first(tmp_path):
+    source = """
+    every, some = [], []
+    for number in range(60):
+        every.append(step())
+        if number % 2:
+            some.append(every[-1])
+    """
+    holder = record(tmp_path, STEP + source).findings[0]["holders"][0]
+    assert (holder["path"], holder["shared_with"]) == ("every[*]", "some")
+    whole = holder["tensor_bytes"] + holder["host_bytes"]
+    assert holder["exclusive_bytes"] == pytest.approx(whole / 2, rel=0.05)
+
+
+def test_frozen_objects_are_seen(tmp_path):
+    source = """
+    kept = []
+    gc.freeze()
+    for _ in range(60):
+        kept.append(step())
+    """
+    run = record(tmp_path, STEP + source)
+    assert [finding["holder"] for finding in run.findings] == ["kept[*]"]
+    assert run.report["peak"]["parts"]["parameters"] == (64 * 64 + 64) * 4
+
+
+def test_what_a_hook_makes_inside_backward_is_put_on_the_hooks_own_line(tmp_path):
+    source = """
+    import numpy
+    kept = []
+    def hook(gradient):
+        numpy.ones(200_000)
+        kept.append(numpy.ones(100_000))
+    model.weight.register_hook(hook)
+    for _ in range(60):
+        step()
+    """
+    run = record(tmp_path, STEP + source)
+    assert run.findings[0]["made_at"]["line"] == run.line("kept.append")
