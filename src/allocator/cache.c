@@ -18,7 +18,9 @@ void wo_cache_close(wo_cache *cache) {
     wo_map_free(&cache->pool_numbers);
 }
 
-static wo_block *block_at(const wo_cache *cache, uint32_t id) { return &cache->blocks.at[id]; }
+static wo_cache_block *block_at(const wo_cache *cache, uint32_t id) {
+    return &cache->blocks.at[id];
+}
 
 static uint32_t pool_for(wo_cache *cache, uint32_t stream, bool small) {
     uint64_t *number = wo_map_slot(&cache->pool_numbers, 2 * (uint64_t)stream + small + 1);
@@ -30,7 +32,7 @@ static uint32_t pool_for(wo_cache *cache, uint32_t stream, bool small) {
 }
 
 static uint32_t *index_of(const wo_cache *cache, uint32_t id) {
-    const wo_block *block = block_at(cache, id);
+    const wo_cache_block *block = block_at(cache, id);
     wo_cache_pool *pool = &cache->pools.at[block->pool];
     return block->state == WO_BLOCK_FREE ? &pool->free : &pool->unmapped;
 }
@@ -45,11 +47,11 @@ static uint32_t settle(wo_cache *cache, uint32_t id, wo_block_state state) {
     block_at(cache, id)->state = state;
     if (block_at(cache, next)->state == state) {
         unlist(cache, next);
-        wo_blocks_join(&cache->blocks, id);
+        wo_cache_blocks_join(&cache->blocks, id);
     }
     if (block_at(cache, prev)->state == state) {
         unlist(cache, prev);
-        wo_blocks_join(&cache->blocks, prev);
+        wo_cache_blocks_join(&cache->blocks, prev);
         id = prev;
     }
     wo_index_insert(&cache->blocks, index_of(cache, id), id);
@@ -62,11 +64,11 @@ static uint32_t carve(wo_cache *cache, uint32_t id, uint64_t offset, uint64_t si
     wo_index_remove(&cache->blocks, index, id);
     if (offset) {
         uint32_t front = id;
-        id = wo_blocks_split(&cache->blocks, front, offset);
+        id = wo_cache_blocks_split(&cache->blocks, front, offset);
         wo_index_insert(&cache->blocks, index, front);
     }
     if (size < block_at(cache, id)->size)
-        wo_index_insert(&cache->blocks, index, wo_blocks_split(&cache->blocks, id, size));
+        wo_index_insert(&cache->blocks, index, wo_cache_blocks_split(&cache->blocks, id, size));
     return id;
 }
 
@@ -85,15 +87,15 @@ static uint64_t fresh_address(wo_cache *cache, uint64_t size) {
 
 static uint32_t add_segment(wo_cache *cache, uint32_t pool, uint64_t address, uint64_t size) {
     cache->reserved += size;
-    wo_block segment = {.address = address, .size = size, .pool = pool};
-    return settle(cache, wo_blocks_add(&cache->blocks, segment), WO_BLOCK_FREE);
+    wo_cache_block segment = {.address = address, .size = size, .pool = pool};
+    return settle(cache, wo_cache_blocks_add(&cache->blocks, segment), WO_BLOCK_FREE);
 }
 
 static void add_range(wo_cache *cache, uint32_t pool, uint64_t address) {
     cache->pools.at[pool].has_range = true;
     cache->pools.at[pool].base = address;
-    wo_block range = {.address = address, .size = RANGE_SIZE, .pool = pool};
-    settle(cache, wo_blocks_add(&cache->blocks, range), WO_BLOCK_UNMAPPED);
+    wo_cache_block range = {.address = address, .size = RANGE_SIZE, .pool = pool};
+    settle(cache, wo_cache_blocks_add(&cache->blocks, range), WO_BLOCK_UNMAPPED);
 }
 
 /* Maps part of an unmapped block, and returns the free block that now includes it. */
@@ -104,7 +106,7 @@ static uint32_t map(wo_cache *cache, uint32_t id, uint64_t offset, uint64_t size
 
 /* Gives the driver as much of a free block as it can take back, and returns how much that is. */
 static uint64_t release(wo_cache *cache, uint32_t id) {
-    const wo_block block = *block_at(cache, id);
+    const wo_cache_block block = *block_at(cache, id);
     const wo_cache_pool *pool = &cache->pools.at[block.pool];
     uint64_t size = 0;
     if (cache->settings.expandable) {
@@ -115,7 +117,7 @@ static uint64_t release(wo_cache *cache, uint32_t id) {
     } else if (!block.prev && !block.next) {
         size = block.size;
         unlist(cache, id);
-        wo_blocks_drop(&cache->blocks, id);
+        wo_cache_blocks_drop(&cache->blocks, id);
     }
     cache->reserved -= size;
     return size;
@@ -153,7 +155,7 @@ static bool release_oversize(wo_cache *cache, uint32_t pool, uint64_t size) {
 
 /* A free block's size with the unmapped space after it, into which it could grow. */
 static uint64_t extended_size(const wo_cache *cache, uint32_t id) {
-    const wo_block *block = block_at(cache, id), *next = block_at(cache, block->next);
+    const wo_cache_block *block = block_at(cache, id), *next = block_at(cache, block->next);
     return block->size + (next->state == WO_BLOCK_UNMAPPED ? next->size : 0);
 }
 
@@ -174,7 +176,7 @@ static uint32_t best_fit(const wo_cache *cache, uint32_t pool, uint64_t size) {
 static uint64_t missing_pages(const wo_cache *cache, uint32_t id, uint64_t size, uint64_t page) {
     uint64_t have = 0, missing = 0;
     for (; have < size; id = block_at(cache, id)->next) {
-        const wo_block *block = block_at(cache, id);
+        const wo_cache_block *block = block_at(cache, id);
         if (!id || block->state == WO_BLOCK_USED) return UINT64_MAX;
         if (block->state == WO_BLOCK_UNMAPPED)
             missing += WO_MIN(block->size, wo_round_up(size - have, page));
@@ -240,7 +242,7 @@ void wo_cache_free(wo_cache *cache, uint32_t block) {
     settle(cache, block, WO_BLOCK_FREE);
 }
 
-static bool contains(const wo_block *block, uint64_t address, uint64_t size) {
+static bool contains(const wo_cache_block *block, uint64_t address, uint64_t size) {
     return size && address >= block->address && size <= block->size &&
            address - block->address <= block->size - size;
 }

@@ -25,7 +25,7 @@ typedef struct {
     uint64_t cap;
     uint64_t reserved, allocated;
     uint64_t retries; /* how often the cap made it give back all its cache */
-    wo_blocks blocks;
+    wo_cache_blocks blocks;
     WO_VEC(wo_cache_pool) pools;
     wo_map pool_numbers;
     uint64_t spanned; /* address space given to segments so far */

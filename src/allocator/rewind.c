@@ -24,8 +24,7 @@ static witnesses call_witnesses(const wo_snapshot *snapshot, uint32_t device) {
             .small =
                 expandable ? event->size % WO_LARGE_SEGMENT != 0 : event->size == WO_SMALL_SEGMENT,
         };
-        bool returned = event->action == WO_TRACE_SEGMENT_FREE || event->action == WO_TRACE_UNMAP;
-        WO_PUSH(all, (witness){range, returned});
+        WO_PUSH(all, (witness){range, wo_is_release(event)});
     }
     WO_EACH (segment, snapshot->segments)
         if (segment->device == device) WO_PUSH(all, (witness){*segment, true});

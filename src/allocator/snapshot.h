@@ -49,6 +49,11 @@ typedef struct {
     uint64_t device_free; /* for WO_TRACE_OOM */
 } wo_trace_event;
 
+/* Whether it gives memory back to the driver. */
+static inline bool wo_is_release(const wo_trace_event *event) {
+    return event->action == WO_TRACE_SEGMENT_FREE || event->action == WO_TRACE_UNMAP;
+}
+
 typedef WO_VEC(wo_trace_event) wo_snapshot_trace;
 
 /* A zeroed one is empty. It owns all its arrays. */

@@ -50,10 +50,6 @@ static void add_live_blocks(wo_cache_events *events, wo_map *lanes, const wo_tra
                                           block->address, block->requested});
 }
 
-static bool is_release(const wo_trace_event *event) {
-    return event->action == WO_TRACE_SEGMENT_FREE || event->action == WO_TRACE_UNMAP;
-}
-
 /* `granted` is an out-of-memory event to treat as a passing allocation, or NULL. */
 static void add_trace(wo_cache_events *events, wo_map *lanes, const wo_snapshot *snapshot,
                       uint32_t device, const wo_trace_event *granted) {
@@ -69,7 +65,8 @@ static void add_trace(wo_cache_events *events, wo_map *lanes, const wo_snapshot 
             WO_PUSH(*events, (wo_cache_event){WO_CACHE_ALLOC, lane_number(lanes, lane), FAILED_ID,
                                               event->size});
             WO_PUSH(*events, (wo_cache_event){.action = WO_CACHE_FREE, .id = FAILED_ID});
-        } else if (is_release(event) && events->len && WO_LAST(*events).action != WO_CACHE_EMPTY) {
+        } else if (wo_is_release(event) && events->len &&
+                   WO_LAST(*events).action != WO_CACHE_EMPTY) {
             WO_PUSH(*events, (wo_cache_event){.action = WO_CACHE_EMPTY});
         }
     }
@@ -80,7 +77,7 @@ static void read_record(wo_trials *trials, const wo_snapshot_trace *trace, uint6
     WO_EACH (event, *trace) {
         if (event->action == WO_TRACE_SEGMENT_ALLOC || event->action == WO_TRACE_MAP)
             reserved += event->size;
-        if (is_release(event)) reserved -= WO_MIN(event->size, reserved);
+        if (wo_is_release(event)) reserved -= WO_MIN(event->size, reserved);
         trials->recorded_peak = WO_MAX(trials->recorded_peak, reserved);
         if (event->action != WO_TRACE_OOM) continue;
         trials->failure = event;

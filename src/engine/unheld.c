@@ -97,7 +97,7 @@ static void find_native_memory(const inquiry *self) {
         first_finding(self, wo_precedence(WO_CYCLE_LATE)))
         return;
     double gain = (double)native->gain[WO_SUM_HOST_BYTES];
-    double total = (double)trend.stairs[trend.len - 1].level - (double)trend.stairs[1].level;
+    double total = (double)wo_trend_top(&trend).level - (double)trend.stairs[1].level;
     if (total < WO_NATIVE_TOTAL || gain < WO_NATIVE_SHARE * (double)self->census->host_gain ||
         gain < WO_NATIVE_RATE * wo_passes_in(self->process, self->census, self->loop))
         return;

@@ -29,7 +29,7 @@ typedef struct {
 } estimate;
 
 /* cuBLAS takes one for the program's thread and one for autograd's. Returns their bytes. */
-static int64_t add_workspaces(wo_plan *plan, const wo_trial_row *trial, const wo_target *target,
+static int64_t add_workspaces(wo_plan *plan, const wo_trial_row *trial, const wo_fit_card *target,
                               wo_reading reading) {
     bool large =
         target->generation ? target->generation >= LARGE_WORKSPACE_GENERATION : reading == WO_HIGH;
@@ -39,7 +39,7 @@ static int64_t add_workspaces(wo_plan *plan, const wo_trial_row *trial, const wo
     return count * size;
 }
 
-static void read_one_way(estimate *self, const wo_calls *calls, const wo_target *target,
+static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_card *target,
                          wo_reading reading, bool finished) {
     const wo_recording *recording = self->recording;
     wo_plan plan = wo_place_tensors(recording, calls, self->device, reading);
@@ -72,7 +72,7 @@ static bool was_cut_short(const wo_recording *recording) {
            recording->processes.at[0].state != WO_EXITED;
 }
 
-static estimate estimate_for(const wo_recording *recording, const wo_target *target) {
+static estimate estimate_for(const wo_recording *recording, const wo_fit_card *target) {
     estimate self = {.recording = recording, .device = wo_busiest_card(recording)};
     wo_calls calls = wo_read_calls(recording);
     for (wo_reading reading = WO_LOW; reading < WO_READINGS; reading++)
@@ -156,7 +156,7 @@ static void write_trial(wo_buffer *out, const estimate *self) {
     wo_json_close(out, '}');
 }
 
-static void write_estimate(wo_buffer *out, const estimate *self, const wo_target *target) {
+static void write_estimate(wo_buffer *out, const estimate *self, const wo_fit_card *target) {
     const wo_demand *demands = self->demands;
     bool verdict = fits(self, WO_LIKELY);
     wo_json_open(out, NULL, '{');
@@ -179,7 +179,7 @@ static void write_estimate(wo_buffer *out, const estimate *self, const wo_target
 }
 
 void wo_write_verdict(wo_buffer *out, const wo_recording *recordings, size_t count,
-                      const wo_target *target) {
+                      const wo_fit_card *target) {
     /* A launcher or a process that only prepares data speaks only if none ran a model. */
     bool any_works = false;
     for (size_t i = 0; i < count; i++)

@@ -10,10 +10,10 @@ typedef struct {
     int64_t capacity;
     int generation; /* the major compute capability; 0 if unknown */
     wo_cache_settings settings;
-} wo_target;
+} wo_fit_card;
 
 /* Speaks for the process that needs most. Writes null if none made a tensor. */
 void wo_write_verdict(wo_buffer *out, const wo_recording *recordings, size_t count,
-                      const wo_target *target);
+                      const wo_fit_card *target);
 
 #endif

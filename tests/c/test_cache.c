@@ -137,7 +137,7 @@ TEST(the_least_cap_counts_on_releases) {
 }
 
 static void check_indexes(const wo_cache *cache, size_t unused_blocks) {
-    const wo_blocks *blocks = &cache->blocks;
+    const wo_cache_blocks *blocks = &cache->blocks;
     size_t listed = 0;
     for (uint32_t i = 0; i < 2 * cache->pools.len; i++) {
         uint32_t root = i % 2 ? cache->pools.at[i / 2].unmapped : cache->pools.at[i / 2].free;
@@ -158,7 +158,7 @@ static void check_invariants(const wo_cache *cache) {
     uint64_t bytes[WO_BLOCK_UNMAPPED + 1] = {0};
     size_t unused = 0;
     for (uint32_t id = 1; id < cache->blocks.len; id++) {
-        const wo_block *block = &cache->blocks.at[id], *next = &cache->blocks.at[block->next];
+        const wo_cache_block *block = &cache->blocks.at[id], *next = &cache->blocks.at[block->next];
         if (block->state == WO_BLOCK_SPARE) continue;
         const wo_cache_pool *pool = &cache->pools.at[block->pool];
         assert_true(block->size);
@@ -179,9 +179,9 @@ static void check_invariants(const wo_cache *cache) {
 }
 
 /* The best fit by a search of every block, which the index must agree with. */
-static const wo_block *slow_best_fit(const wo_cache *cache, uint64_t size, uint32_t stream) {
+static const wo_cache_block *slow_best_fit(const wo_cache *cache, uint64_t size, uint32_t stream) {
     uint64_t pool = wo_map_get(&cache->pool_numbers, 2 * (uint64_t)stream + (size <= MIB) + 1);
-    const wo_block *best = NULL;
+    const wo_cache_block *best = NULL;
     WO_EACH (block, cache->blocks) {
         if (block->state != WO_BLOCK_FREE || block->pool + 1 != pool || block->size < size)
             continue;
@@ -194,7 +194,7 @@ static const wo_block *slow_best_fit(const wo_cache *cache, uint64_t size, uint3
 
 static uint32_t checked_alloc(wo_cache *cache, uint64_t request, uint32_t stream) {
     uint64_t size = wo_block_size(&cache->settings, request), reserved = cache->reserved;
-    const wo_block *fit = slow_best_fit(cache, size, stream);
+    const wo_cache_block *fit = slow_best_fit(cache, size, stream);
     uint64_t address = fit ? fit->address : 0;
     uint32_t block = wo_cache_alloc(cache, request, stream);
     /* With both settings, the step to a larger block may end at one that is oversize. */
