@@ -103,6 +103,23 @@ def test_growth_is_announced_and_ctrl_c_gives_the_report(tmp_path):
     assert report["findings"][0]["blame"]["source"].strip().startswith("total +=")
 
 
+def test_growth_that_no_object_holds_is_announced_as_memory(tmp_path):
+    source = """
+        import sqlite3, time, torch
+        model, database = torch.nn.Linear(64, 64), sqlite3.connect(":memory:")
+        database.execute("create table vectors (data blob)")
+        while True:
+            model(torch.randn(64, 64)).sum().backward()
+            database.execute("insert into vectors values (zeroblob(50000))")
+            time.sleep(0.005)
+    """
+    job = start(tmp_path, source)
+    line = job.stderr.readline()
+    job.terminate()
+    job.communicate()
+    assert line.startswith("whyoom: so far memory grows by")
+
+
 def test_a_sum_of_200000_losses_is_diagnosed_and_then_dropped(tmp_path):
     run = record(
         tmp_path,

@@ -117,8 +117,11 @@ def test_the_verdict_comes_first_and_the_page_fits_a_phone(visit, runs, name, ve
     assert (runs[name].folder / "report.html").stat().st_size < 1_000_000
 
 
-def test_a_leak_is_drawn_from_variable_to_bytes(visit):
+def test_a_leak_is_drawn_from_variable_to_bytes(visit, runs):
     page = visit("leak")
+    assert (
+        f"at pass {runs['leak'].findings[0]['counted_at']}" in page.locator("dl").first.inner_text()
+    )
     links = page.locator(".wo-chain").first.locator("code").all_inner_texts()
     assert links[:3] == ["logs", f'["{SHOWN}"]', "[*]"] and links[-1].endswith("iB")
     holder, plot = (page.locator(part).first.bounding_box() for part in (".wo-holder-0", "svg"))

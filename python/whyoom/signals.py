@@ -61,12 +61,17 @@ class Relay:
         return bool(pending and int(pending[1], 16) >> (number - 1) & 1)
 
     def wait(self, pid: int, seconds: float) -> int | None:
-        """The program's status as `subprocess` gives it, or None if it is still running."""
-        info = signal.sigtimedwait(_AWAITED, seconds)
-        if info and info.si_signo in _FORWARDED and not self._reached_group(info.si_signo):
-            os.kill(pid, info.si_signo)
-        ended, status = os.waitpid(pid, os.WNOHANG)
-        return os.waitstatus_to_exitcode(status) if ended else None
+        """The program's status as `subprocess` gives it, or None if it still runs after that long."""
+        deadline = time.monotonic() + seconds
+        # SIGCHLD also comes each time that the program is stopped or continued.
+        while (left := deadline - time.monotonic()) > 0:
+            info = signal.sigtimedwait(_AWAITED, left)
+            if info and info.si_signo in _FORWARDED and not self._reached_group(info.si_signo):
+                os.kill(pid, info.si_signo)
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                return os.waitstatus_to_exitcode(status)
+        return None
 
 
 def exit_like(status: int) -> int:

@@ -14,7 +14,7 @@ from whyoom.reports import Report
 from whyoom.sizes import format_size
 from whyoom.views import overview
 from whyoom.views.layout import print_hanging, print_headline, print_notes
-from whyoom.words.phrases import Json, cite, count
+from whyoom.words.phrases import Json, cite, count, growing_thing
 
 _LEAD = " " * len("  run 1   ")
 _ERASE_LINE = "\r\x1b[K"
@@ -102,7 +102,7 @@ def _rows(fix: Json) -> Iterator[tuple[str, str]]:
             yield "not run", "the rest of the program; `--seconds` lets each run go on for longer"
         yield from (("warning", warning) for warning in fix["warnings"])
     for finding in fix["remaining"]:
-        yield "remains", finding["holder"] or finding["kind"]
+        yield "remains", growing_thing(finding) or finding["kind"]
         yield "advice", finding["advice"]
 
 

@@ -64,6 +64,8 @@ def _excerpt(finding: Json) -> list[tuple[int, str]]:
 
 def _details(finding: Json, report: Json) -> list[tuple[str, str]]:
     rows, label = [], ""
+    if finding["counted_at"] and finding["holders"] and "error" not in finding:
+        rows.append(("counted", f"at pass {finding['counted_at']:,}"))
     for own_label, text in finding_rows(finding, report):
         label = own_label or label
         if label not in _DRAWN_ROWS or "leads there too" in text:

@@ -14,7 +14,7 @@ from whyoom.views.plot import print_plot
 from whyoom.views.series import leading_process, memory_series
 from whyoom.views.text import printable
 from whyoom.words.inventory import Inventory, describe_inventory
-from whyoom.words.phrases import Json, cite
+from whyoom.words.phrases import Json, cite, growing_thing
 
 _MOST_FINDINGS = 5
 _MOST_PEAK_LINES = 3
@@ -141,7 +141,7 @@ def print_growth_so_far(finding: Json, stream: TextIO) -> None:
     blame = finding["blame"]
     place = f" at {blame['file'].rpartition('/')[2]}:{blame['line']}" if blame else ""
     line = (
-        f"whyoom: so far {finding['holder'] or 'memory'} grows by "
+        f"whyoom: so far {growing_thing(finding) or 'memory'} grows by "
         f"{format_size(finding['bytes_per_iteration'])} a step{place}; Ctrl-C gives the full report"
     )
     open_console(stream).print(printable(line), style="bold", soft_wrap=True)

@@ -9,6 +9,7 @@ from whyoom.sizes import format_size
 
 Json = dict[str, Any]
 
+_NO_HOLDER = "no Python object"
 _LONGEST_HOLDER = 200
 _GRAPH_KINDS = ("graph-kept", "graph-unused", "graph-unrolled")
 
@@ -59,7 +60,7 @@ def holder_name(holder: Json) -> str:
     """The path as its owner would say it."""
     path = holder["path"] or ""
     if holder["root"] == "none":
-        return "no Python object"
+        return _NO_HOLDER
     if holder["root"] == "native":
         return f"atexit's callbacks{path[6:]}" if path.startswith("atexit") else f"C code -> {path}"
     # A long way through a framework's private parts is not how its user thinks of it.
@@ -72,6 +73,12 @@ def holder_name(holder: Json) -> str:
 def scoped_name(holder: Json) -> str:
     scope = holder["scope"]
     return holder_name(holder) + (f" in {scope}()" if scope and scope != "<module>" else "")
+
+
+def growing_thing(finding: Json) -> str | None:
+    """The finding's holder, if that can be the subject of a sentence."""
+    holder: str | None = finding["holder"]
+    return None if holder == _NO_HOLDER else holder
 
 
 def _ranges(numbers: list[int]) -> str:
