@@ -11,6 +11,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from harness import ENVIRONMENT, WHYOOM, record, start, whyoom, write_script
+from whyoom.views.chart import draw_chart
+from whyoom.views.series import Layer, Series, memory_series
 
 HOSTILE = "</script><img src=x>[bold red]\x1b[Hx"
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
@@ -127,6 +129,38 @@ def test_a_leak_is_drawn_from_variable_to_bytes(visit, runs):
     holder, plot = (page.locator(part).first.bounding_box() for part in (".wo-holder-0", "svg"))
     assert holder["height"] > plot["height"] / 3
     assert "forecast:" in page.locator("figcaption").first.inner_text()
+
+
+def test_each_row_of_a_finding_has_its_own_label(visit):
+    rows = visit("leak").locator("dl").first
+    assert "not yet proved" in rows.inner_text()
+    labels = [label for label in rows.locator("dt").all_inner_texts() if label]
+    assert labels == ["counted", "forecast", "patch"]
+
+
+def test_the_plot_ends_before_a_leak_is_released_however_much_else_is_held(tmp_path):
+    source = """
+        import time, torch
+        model, table = torch.nn.Linear(64, 64), torch.ones(16 << 20)
+        def train():
+            kept = []
+            for _ in range(80):
+                kept.append(model(torch.ones(64, 64)))
+                kept[-1].sum().backward()
+                time.sleep(0.005)
+        train()
+    """
+    layers = memory_series(record(tmp_path, source).report, 0).layers
+    (held,) = (layer.values for layer in layers if layer.role == "holder-0")
+    assert held[-1] == max(held) > 0
+
+
+@pytest.mark.parametrize("top", [1500, 3_200_000, 1_700_000, 80 << 30])
+def test_the_axis_has_round_sizes(top):
+    series = Series([0, 1], [Layer("tensors", "tensors", [0, top])], "tensors")
+    labels = [mark.label for mark in draw_chart(series, {"events": []}).sizes]
+    assert len(labels) > 2
+    assert all(re.fullmatch(r"\d+(\.5)?( \w+)?", label) for label in labels), labels
 
 
 def test_an_error_shows_the_limit_and_the_peak(visit):

@@ -88,7 +88,7 @@ def draw_chart(series: Series, process: Json, forecast: Json | None = None) -> C
         areas=areas[::-1],
         sizes=[
             Mark(y(size), format_size(size) if size else "0")
-            for size in _ticks(0, top, tuple(1024**power for power in range(6)))
+            for size in _ticks(0, top, tuple(2**power for power in range(60)))
         ],
         times=[Mark(x(t), clock(t, digits=4)) for t in _ticks(start, end, (1, 60, 3600, 86400))],
         limit=Mark(y(series.limit), f"limit {format_size(series.limit)}") if series.limit else None,

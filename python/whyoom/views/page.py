@@ -68,8 +68,10 @@ def _details(finding: Json, report: Json) -> list[tuple[str, str]]:
         rows.append(("counted", f"at pass {finding['counted_at']:,}"))
     for own_label, text in finding_rows(finding, report):
         label = own_label or label
-        if label not in _DRAWN_ROWS or "leads there too" in text:
-            rows.append((own_label or "shared", text))
+        if label not in _DRAWN_ROWS:
+            rows.append((own_label, text))
+        elif "leads there too" in text:
+            rows.append(("shared", text))
     return rows
 
 

@@ -56,7 +56,8 @@ def _trimmed(moments: list[Json], times: list[float]) -> range:
     first = max(min(first, last - 1), 0)
     held = [moment["tensors"] + moment["host"] for moment in moments]
     for i in range(last, max(last - _EDGE_MOMENTS, first + 1), -1):
-        if held[i] < 0.75 * held[i - 1]:
+        undoes_growth = held[i] < held[(first + i) // 2] < held[i - 1]
+        if held[i] < 0.75 * held[i - 1] or undoes_growth:
             last = i - 1
     return range(first, last + 1)
 
