@@ -214,3 +214,37 @@ def test_any_finding_on_any_line_gives_only_patches_that_compile():
                 compile(patch.source(file).data, file, "exec")
                 offered += 1
     assert offered > 100
+
+
+RECORDS = """
+import collections, dataclasses
+from replay import Transition
+Row = collections.namedtuple("Row", "step loss")
+@dataclasses.dataclass
+class Entry:
+    step: int
+    loss: object
+D = make_model()
+for step in range(9):  # loop
+    loss = f()
+    {}  # blame
+"""
+
+
+@pytest.mark.parametrize(
+    ("keeping", "patched"),
+    [
+        ("rows.append(Row(step, loss))", "Row(step, loss.item()))"),
+        ("rows.append(Entry(step=step, loss=loss))", "loss=loss.item()))"),
+        ("rows.append(Transition(step, (loss, 1)))", "(loss.item(), 1)))"),
+        ("row = Row(step, loss)\n    rows.append(row)", "row = Row(step, loss.item())"),
+        ("row = {'loss': loss}\n    print(row)\n    rows.append(row)", "{'loss': loss.item()}"),
+        ("row = {'a': f()}\n    row['a'].backward()\n    rows.append(row)", "in row.items()})"),
+        ("row = [f(), g()]\n    sum(row).backward()\n    rows.append(row)", "for v in row])"),
+        ("row, _ = loss, step\n    rows.append(row)", "append(row.item())"),
+        ("rows.append(D(loss))", "D(loss).item())"),
+    ],
+)
+def test_a_record_is_mended_in_its_fields(keeping, patched):
+    _, text = offers(RECORDS.format(keeping), "graph-kept", "rows[*]", scalar=True)[0]
+    assert patched in text

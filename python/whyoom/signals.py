@@ -61,7 +61,7 @@ class Relay:
         return bool(pending and int(pending[1], 16) >> (number - 1) & 1)
 
     def wait(self, pid: int, seconds: float) -> int | None:
-        """The program's status as `subprocess` gives it, or None if it still runs after that long."""
+        """The program's status as `subprocess` gives it, or None if it runs on for longer."""
         deadline = time.monotonic() + seconds
         # SIGCHLD also comes each time that the program is stopped or continued.
         while (left := deadline - time.monotonic()) > 0:
