@@ -168,10 +168,10 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     wo_json_bool(out, "lasting", has_lasted(finding));
     write_top(out, finding, on_host);
     write_holders(out, finding);
+    write_blame(out, finding);
     const wo_census_row *census = finding->census;
     bool counted = census && finding->loop && census->loop == finding->loop->id;
     wo_json_maybe(out, "counted_at", counted, counted ? census->pass : 0);
-    write_blame(out, finding);
     wo_write_loop(out, "loop", finding->process, finding->loop);
     write_forecast(out, finding);
     wo_write_history(out, finding);
