@@ -17,12 +17,13 @@ def update(loss):
 
 
 def produce():
-    while turn.acquire():
+    for _ in range(150):
+        turn.acquire()
         sample = torch.randn(64, 64)
         inbox.put(sample)
 
 
-threading.Thread(target=produce, daemon=True).start()
+threading.Thread(target=produce).start()
 for _ in range(150):
     turn.release()
     update(net(inbox.get()).abs().mean())
