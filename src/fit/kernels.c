@@ -1,7 +1,5 @@
 #include "fit/kernels.h"
 
-#include "ledger/blocks.h"
-
 /* Python numbers become tensors of up to this size, and stay on the host. */
 enum { SCALAR_BYTES = 8 };
 

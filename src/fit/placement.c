@@ -1,7 +1,5 @@
 #include "fit/placement.h"
 
-#include "ledger/blocks.h"
-
 int64_t wo_busiest_card(const wo_recording *recording) {
     wo_device_row busiest = {0};
     WO_EACH (row, recording->devices)

@@ -7,16 +7,7 @@
 #include <stdint.h>
 
 #include "base/lock.h"
-
-enum {
-    WO_BLOCK_BACKWARD = 1, /* made during backward() */
-    WO_BLOCK_TRACKED = 2,  /* made by an operation that autograd recorded */
-    WO_BLOCK_SHARED = 4,   /* shared memory or a mapped file */
-    WO_BLOCK_SEEN = 8,     /* its role has been looked for */
-    WO_BLOCK_FORWARD = 16,
-    WO_BLOCK_OPTIMIZER = 32,
-    WO_BLOCK_IN_LOOP = 64,
-};
+#include "recording/schema.h"
 
 #define WO_SEQUENCE_MASK 0xffffffU
 

@@ -230,6 +230,16 @@ typedef struct {
     int64_t tick; /* where it ended */
 } wo_step_row;
 
+enum {
+    WO_BLOCK_BACKWARD = 1, /* made during backward() */
+    WO_BLOCK_TRACKED = 2,  /* made by an operation that autograd recorded */
+    WO_BLOCK_SHARED = 4,   /* shared memory or a mapped file */
+    WO_BLOCK_SEEN = 8,     /* its role has been looked for */
+    WO_BLOCK_FORWARD = 16,
+    WO_BLOCK_OPTIMIZER = 32,
+    WO_BLOCK_IN_LOOP = 64,
+};
+
 enum { WO_FREED_LATER, WO_FREED_BY_ITS_OPERATION, WO_FREED_IN_BACKWARD };
 
 /* One storage's life. Rows are in the order of birth. */
