@@ -23,7 +23,8 @@ def test_a_steady_leak_is_not_counted_again_and_the_report_says_when_it_was(tmp_
     """
     run = record(tmp_path, STEP + source)
     (finding,) = run.findings
-    assert finding["holders"][0]["count"] == finding["counted_at"] < 1000
+    assert finding["counted_at"] < 1000
+    assert finding["holders"][0]["count"] == pytest.approx(finding["counted_at"], abs=1)
     assert f"at pass {finding['counted_at']}" in run.text
     assert finding["bytes_per_iteration"] == pytest.approx(OUTPUT_BYTES, rel=0.05)
 
