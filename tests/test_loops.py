@@ -137,3 +137,27 @@ def test_a_loop_that_two_threads_run_side_by_side(tmp_path):
     (finding,) = run.findings
     assert finding["blame"]["line"] == run.line("kept.append")
     assert finding["loop"]["line"] == run.line("# loop")
+
+
+def test_a_loop_is_seen_after_pytorch_borrowed_the_gil_from_other_code(tmp_path):
+    """PyTorch then gives the GIL up, and it is not PyTorch that takes it back."""
+    source = """
+        import ctypes, numpy, torch
+        def drop_without_the_gil(capsule):
+            api = ctypes.pythonapi
+            api.PyCapsule_GetPointer.restype = ctypes.c_void_p
+            managed = api.PyCapsule_GetPointer(ctypes.py_object(capsule), b"dltensor")
+            api.PyCapsule_SetDestructor(ctypes.py_object(capsule), None)
+            deleter = ctypes.c_void_p.from_address(managed + 56).value
+            return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(deleter), managed
+        kept = []
+        drop, managed = drop_without_the_gil(torch.to_dlpack(torch.from_numpy(numpy.ones(9))))
+        drop(managed)
+        for _ in range(200):
+            scratch = numpy.empty(50_000)
+            kept.append(numpy.empty(20_000))
+    """
+    run = record(tmp_path, source)
+    (loop,) = run.report["loops"]
+    assert loop["line"] == run.line("for _ in")
+    assert loop["iterations"] == pytest.approx(200, abs=2)

@@ -108,10 +108,9 @@ static vector hook_execute(void *engine, const void *roots, const void *gradient
 static PyThreadState *hook_save_thread(void) {
     wo_here.worked = false;
     if (wo_probe.in_census) return PyThreadState_Get();
-    wo_here.released = PyEval_SaveThread();
-    wo_here.caller = wo_top_frame(wo_here.released);
+    wo_here.caller = wo_top_call(PyThreadState_Get());
     wo_here.caller_observed = false;
-    return wo_here.released;
+    return PyEval_SaveThread();
 }
 
 /* PyTorch takes the GIL back at the end of every operation, on whichever thread ran it. It also
@@ -119,7 +118,7 @@ static PyThreadState *hook_save_thread(void) {
  * it would free it twice. No destructor makes a tensor, so other moments are left to Python. */
 static void hook_restore_thread(PyThreadState *state) {
     if (wo_probe.in_census) return;
-    wo_here.released = NULL;
+    wo_here.caller.frame = NULL;
     PyEval_RestoreThread(state);
     wo_thread *thread = wo_here.thread;
     if (thread) thread->operations++;

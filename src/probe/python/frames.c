@@ -136,7 +136,10 @@ void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
     if (rest) read_deep(stack, top, rest);
 }
 
-wo_frame *wo_top_frame(PyThreadState *thread) { return (wo_frame *)top_frame(thread); }
+wo_call wo_top_call(PyThreadState *thread) {
+    raw_frame *frame = thread ? top_frame(thread) : NULL;
+    return frame && has_started(frame) ? call_of(frame) : (wo_call){0};
+}
 
 int wo_code_line(PyCodeObject *code, int offset) { return PyCode_Addr2Line(code, 2 * offset); }
 

@@ -29,8 +29,8 @@ typedef struct {
 
 /* `thread` may be NULL, for an empty stack. */
 void wo_stack_read(wo_stack *stack, PyThreadState *thread);
-/* Only for comparing: it may not have started. */
-wo_frame *wo_top_frame(PyThreadState *thread);
+/* Zeroed if there is no thread, or its innermost frame has not started. */
+wo_call wo_top_call(PyThreadState *thread);
 
 int wo_code_line(PyCodeObject *code, int offset);
 int wo_code_local_count(PyCodeObject *code);

@@ -29,23 +29,26 @@ static void leave(entry self) {
 
 static void read_stack(wo_thread *thread) {
     wo_here.caller_observed = false;
-    wo_stack_read(&thread->stack,
-                  wo_here.released ? wo_here.released : PyGILState_GetThisThreadState());
+    wo_stack_read(&thread->stack, PyGILState_GetThisThreadState());
 }
 
 /* False while a hook written in Python runs inside the operation. */
-static bool waits_for_operation(void) {
-    return wo_here.released && wo_top_frame(wo_here.released) == wo_here.caller;
+static bool is_operations_caller(wo_call call) {
+    return call.frame && call.frame == wo_here.caller.frame && call.code == wo_here.caller.code &&
+           call.offset == wo_here.caller.offset;
 }
 
 /* Most blocks are not the first of their operation or their backward(), and no frame has moved. */
 static void refresh_stack(wo_thread *thread) {
-    if (!wo_here.caller_observed || !waits_for_operation()) read_stack(thread);
+    if (!wo_here.caller_observed ||
+        !is_operations_caller(wo_top_call(PyGILState_GetThisThreadState())))
+        read_stack(thread);
 }
 
 static uint32_t observe(wo_thread *thread, wo_sighting sighting) {
+    const wo_stack *stack = &thread->stack;
     uint32_t site = wo_observe(thread, sighting, wo_here.caller_observed);
-    wo_here.caller_observed = waits_for_operation();
+    wo_here.caller_observed = stack->depth && is_operations_caller(stack->calls[stack->depth - 1]);
     return site;
 }
 

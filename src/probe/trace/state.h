@@ -107,10 +107,10 @@ typedef struct {
     bool refuse; /* the next aligned allocation must fail */
     bool worked; /* it asked for a tensor, or ran backward(), since it gave up the GIL */
     bool gone;   /* the thread is exiting */
-    /* While PyTorch has given up the GIL: the thread's state, and the frame that called it. */
-    PyThreadState *released;
-    wo_frame *caller;
-    bool caller_observed; /* the thread's levels are that frame's stack */
+    /* The call in which PyTorch gave up the GIL. Other code may take that back unseen, so this can
+     * be stale, and is only compared. */
+    wo_call caller;
+    bool caller_observed; /* the thread's levels are that call's stack */
 } wo_local;
 
 extern _Thread_local wo_local wo_here __attribute__((tls_model("initial-exec")));
