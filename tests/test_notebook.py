@@ -53,7 +53,9 @@ class Notebook:
 @pytest.fixture(scope="module")
 def kernel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("notebook")
-    client = NotebookClient(nbformat.v4.new_notebook(), allow_errors=True, timeout=300)
+    client = NotebookClient(
+        nbformat.v4.new_notebook(), allow_errors=True, timeout=300, coalesce_streams=True
+    )
     environment = ENVIRONMENT | {"IPYTHONDIR": str(folder / "ipython")}
     with client.setup_kernel(cwd=folder, env=environment):
         yield Notebook(client)
