@@ -12,6 +12,15 @@ from pathlib import Path
 WHYOOM = [sys.executable, "-m", "whyoom"]
 ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 CASES = Path(__file__).with_name("cases")
+# The start of a program whose step() trains a little and returns a 64 by 64 tensor.
+STEP = """
+    import torch
+    model = torch.nn.Linear(64, 64)
+    def step():
+        outputs = model(torch.randn(64, 64))
+        outputs.sum().backward()
+        return outputs.detach()
+"""
 
 
 @dataclass

@@ -2,16 +2,8 @@
 
 import pytest
 
-from harness import record
+from harness import STEP, record
 
-STEP = """
-    import gc, torch
-    model = torch.nn.Linear(64, 64)
-    def step():
-        outputs = model(torch.randn(64, 64))
-        outputs.sum().backward()
-        return outputs.detach()
-"""
 OUTPUT_BYTES = 64 * 64 * 4
 
 
@@ -60,6 +52,7 @@ def test_what_a_second_holder_also_has_is_not_freed_by_dropping_the_first(tmp_pa
 
 def test_frozen_objects_are_seen(tmp_path):
     source = """
+    import gc
     kept = []
     gc.freeze()
     for _ in range(60):

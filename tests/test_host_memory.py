@@ -2,16 +2,7 @@
 
 import pytest
 
-from harness import build_library, record
-
-STEP = """
-    import torch
-    model = torch.nn.Linear(64, 64)
-    def step():
-        outputs = model(torch.randn(64, 64))
-        outputs.sum().backward()
-        return outputs.detach()
-"""
+from harness import STEP, build_library, record
 
 
 def test_a_leak_inside_a_library_gets_its_line_and_the_way_around_it(tmp_path):
