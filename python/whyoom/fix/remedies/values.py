@@ -119,14 +119,11 @@ def record_named(source: Source, node: ast.expr) -> ast.expr | None:
     """The literal or record that a variable stands for, if it is only ever given that one."""
     if not isinstance(node, ast.Name):
         return None
-    made = [store.value for store in syntax.assignments(syntax.scope_of(source, node), node.id)]
-    is_record = len(made) == 1 and _fields(source, made[0]) != made
-    unpacked = is_record and any(
-        isinstance(target, ast.Tuple | ast.List)
-        for target in ast.iter_child_nodes(source.parents[made[0]])
-        if target is not made[0]
-    )
-    return made[0] if is_record and not unpacked else None
+    stores = syntax.assignments(syntax.scope_of(source, node), node.id)
+    if len(stores) != 1 or any(isinstance(t, ast.Tuple | ast.List) for t in stores[0].targets):
+        return None
+    made = stores[0].value
+    return made if _fields(source, made) != [made] else None
 
 
 def _is_only_passed_on(source: Source, name: ast.expr) -> bool:
