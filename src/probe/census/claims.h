@@ -6,8 +6,6 @@
 
 #include "probe/census/heap.h"
 
-enum { WO_TURNS_AHEAD = 12 };
-
 /* The top of a tree that no variable reaches. */
 typedef struct {
     uint32_t node;
@@ -23,10 +21,5 @@ typedef struct {
 } wo_claims;
 
 void wo_claim(wo_claims *claims, wo_heap *heap);
-
-/* A pass over `order` jumps about in the heap's nodes, so it fetches each some turns early. */
-static inline void wo_prefetch_claimed(const wo_claims *claims, const wo_heap *heap, size_t place) {
-    if (place < claims->order.len) __builtin_prefetch(&heap->nodes.at[claims->order.at[place]]);
-}
 
 #endif

@@ -144,13 +144,21 @@ static void start_orphan(const walk *self, const wo_orphan *orphan, bool heavy) 
     enter(self, orphan->node, id);
 }
 
+enum { TURNS_AHEAD = 12 };
+
+/* A pass over the claims' order jumps about in the heap's nodes, so it fetches each some turns
+ * early. */
+static void prefetch_claimed(const wo_claims *claims, const wo_heap *heap, size_t place) {
+    if (place < claims->order.len) __builtin_prefetch(&heap->nodes.at[claims->order.at[place]]);
+}
+
 /* Returns the walk's `heavy`. */
 static bool *weigh(wo_paths *paths, const wo_heap *heap, const wo_claims *claims) {
     bool *heavy = WO_NEW(bool, heap->nodes.len);
     paths->weights = WO_NEW(int64_t, heap->nodes.len);
     for (size_t i = claims->order.len; i--;) {
         uint32_t id = claims->order.at[i];
-        wo_prefetch_claimed(claims, heap, i - WO_TURNS_AHEAD);
+        prefetch_claimed(claims, heap, i - TURNS_AHEAD);
         const wo_node *node = &heap->nodes.at[id];
         heavy[id] |= node->kind == WO_NODE_STORAGE || node->kind == WO_NODE_AUTOGRAD;
         heavy[claims->parents[id]] |= heavy[id];
@@ -187,7 +195,7 @@ void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_claims *claims) {
     WO_EACH (variable, heap->variables) start_variable(&self, variable);
     WO_EACH (orphan, claims->orphans) start_orphan(&self, orphan, self.heavy[orphan->node]);
     for (size_t i = 0; i < claims->order.len; i++) {
-        wo_prefetch_claimed(claims, heap, i + WO_TURNS_AHEAD);
+        prefetch_claimed(claims, heap, i + TURNS_AHEAD);
         place(&self, claims->order.at[i]);
     }
     free(self.heavy);
