@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "probe/chores.h"
+#include "probe/hooks/gil.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/torch.h"
 #include "probe/inquiry/inquiry.h"
@@ -78,7 +79,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the chores that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[3];
+static wo_hook_set hook_sets[4];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -170,7 +171,8 @@ static void install(const wo_options *options) {
     wo_hook_python_allocator();
     hook_sets[0] = wo_torch_hooks(at_safe_point);
     hook_sets[1] = wo_host_hooks();
-    hook_sets[2] = (wo_hook_set){&exit_hook, 1};
+    hook_sets[2] = wo_gil_hooks();
+    hook_sets[3] = (wo_hook_set){&exit_hook, 1};
 }
 
 static void start(void *argument) {

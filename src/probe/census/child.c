@@ -13,6 +13,8 @@
 /* A child that uses no processor for this long waits for a lock whose owner was not copied. */
 enum { STALL_MS = 2000, DEADLINE_MS = 180000, NO_MEMORY_STATUS = 3 };
 
+static const char STALLED[] = "it waited for a lock that another thread held";
+
 typedef struct {
     size_t tallies, targets, recording_bytes;
 } header;
@@ -104,7 +106,7 @@ static void receive(void *argument) {
         } else if (ready == 0) {
             long before = used;
             used = processor_time(self->child);
-            if (used == before) self->failure = "it waited for a lock that another thread held";
+            if (used == before) self->failure = STALLED;
         }
         if (wo_now_us() > deadline) self->failure = "it took too long";
     }
@@ -122,7 +124,7 @@ static const char *unpack(const wo_buffer *reply, wo_answer *answer) {
                                sizes->recording_bytes);
 }
 
-const char *wo_survey_in_child(const wo_request *request, const wo_recording *recording,
+static const char *survey_once(const wo_request *request, const wo_recording *recording,
                                wo_answer *answer) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return "no file descriptor was left";
@@ -141,4 +143,11 @@ const char *wo_survey_in_child(const wo_request *request, const wo_recording *re
     if (!wait.failure) wait.failure = unpack(&wait.reply, answer);
     wo_buffer_free(&wait.reply);
     return wait.failure;
+}
+
+/* During a stall the other threads run on, out of their locks, until they need the GIL. */
+const char *wo_survey_in_child(const wo_request *request, const wo_recording *recording,
+                               wo_answer *answer) {
+    const char *failure = survey_once(request, recording, answer);
+    return failure == STALLED ? survey_once(request, recording, answer) : failure;
 }

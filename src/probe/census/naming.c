@@ -84,14 +84,21 @@ static void cite_cycle(wo_survey *survey, wo_holder_row *row, uint32_t node) {
     if (!row->store_line) cite_newest(survey, row, node);
 }
 
+/* cache_info() would run bytecode, but the function cache_parameters closes over the same bound. */
+static int64_t bound_of_cache(PyObject *cache) {
+    PyObject *function = wo_dict_item(wo_own_dict(cache), "cache_parameters");
+    PyObject *cells =
+        function && PyFunction_Check(function) ? PyFunction_GET_CLOSURE(function) : NULL;
+    PyObject *maxsize = cells ? PyCell_GET(PyTuple_GET_ITEM(cells, 0)) : NULL;
+    return maxsize && PyLong_Check(maxsize) ? PyLong_AsLongLong(maxsize) : 0;
+}
+
 /* The most items that a deque or a functools cache will take, or 0. */
 static int64_t capacity_of(PyObject *container) {
     PyTypeObject *type = wo_base_named(Py_TYPE(container), "collections.deque");
     if (type) return (int64_t)wo_ask_number(wo_type_item(type, "maxlen"), container);
     type = wo_base_named(Py_TYPE(container), "functools._lru_cache_wrapper");
-    PyObject *info = type ? wo_ask(wo_type_item(type, "cache_info"), container) : NULL;
-    PyObject *most = info && PyTuple_Check(info) ? PyTuple_GET_ITEM(info, 2) : Py_None;
-    return PyLong_Check(most) ? PyLong_AsLongLong(most) : 0;
+    return type ? bound_of_cache(container) : 0;
 }
 
 /* Looks at the objects just above one on the path: its container, and whose attribute that is. */

@@ -13,6 +13,8 @@
 
 static void read_heap(wo_heap *heap, const wo_request *request) {
     PyGC_Disable();
+    /* Bytecode would hand the GIL to a thread that was not copied, or run a signal's handler. */
+    wo_refuse_bytecode();
     heap->pages = &request->pages;
     wo_heap_collect(heap);
     uint32_t untraversed = (uint32_t)heap->nodes.len;

@@ -104,7 +104,7 @@ static vector hook_execute(void *engine, const void *roots, const void *gradient
                                                      create_graph, accumulate, outputs);
 }
 
-/* The census's child keeps the GIL: giving it up could wait for a thread that was not copied. */
+/* The census's child keeps the GIL: see gil.h. */
 static PyThreadState *hook_save_thread(void) {
     wo_here.worked = false;
     if (wo_probe.in_census) return PyThreadState_Get();

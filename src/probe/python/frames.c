@@ -171,3 +171,13 @@ bool wo_trace_threads(Py_tracefunc tracer, Py_tracefunc ours) {
 #endif
     return true;
 }
+
+static PyObject *refuse(PyThreadState *Py_UNUSED(thread), raw_frame *Py_UNUSED(frame),
+                        int Py_UNUSED(throwing)) {
+    PyErr_SetNone(PyExc_RuntimeError);
+    return NULL;
+}
+
+void wo_refuse_bytecode(void) {
+    _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), refuse);
+}

@@ -51,4 +51,7 @@ bool wo_is_running_frame(PyObject *object);
  * one. With `tracer` NULL, removes `ours` wherever it still is. */
 bool wo_trace_threads(Py_tracefunc tracer, Py_tracefunc ours);
 
+/* From now on, a call of any function that is written in Python raises an error. */
+void wo_refuse_bytecode(void);
+
 #endif

@@ -58,7 +58,7 @@ static int64_t find_rank(void) {
 
 /* A long job starts workers without end, and nearly all have nothing to report. */
 static bool is_worth_writing(const wo_process_row *process) {
-    if (wo_archive.ooms.len) return true;
+    if (wo_archive.ooms.len || process->census_failure) return true;
     if (!process->worker && (!(is_helper || process->forked) || WO_LOAD(wo_probe.work)))
         return true;
     WO_EACH (holder, wo_archive.holders) {
