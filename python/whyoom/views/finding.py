@@ -44,7 +44,8 @@ def _held_by(holder: Json, counted_at: int | None) -> Iterator[tuple[str, str]]:
         yield "", f"by way of {tail.removeprefix(' -> ')}"
     if holder["shared_with"]:
         alone = format_size(max(holder["exclusive_bytes"], 0))
-        yield "", f"`{holder['shared_with']}` leads there too, so dropping this alone frees {alone}"
+        other = holder["shared_with"]
+        yield "shared", f"`{other}` leads there too, so dropping this alone frees {alone}"
 
 
 def _quoted(place: Json, report: Json) -> str:

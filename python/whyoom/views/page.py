@@ -70,8 +70,6 @@ def _details(finding: Json, report: Json) -> list[tuple[str, str]]:
         label = own_label or label
         if label not in _DRAWN_ROWS:
             rows.append((own_label, text))
-        elif "leads there too" in text:
-            rows.append(("shared", text))
     return rows
 
 
