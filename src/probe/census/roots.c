@@ -93,17 +93,26 @@ static void add_unnamed(wo_heap *heap, wo_variable variable, PyObject *object, c
     add_variable(heap, variable, object);
 }
 
+/* Some iterators, such as a range's, are unknown to the collector, and so to the heap. */
+static bool may_be_iterator(const wo_heap *heap, const wo_call *call, int slot) {
+    PyObject *object = stacked_object(heap, call, slot);
+    return !object || PyIter_Check(object);
+}
+
 /* All that lasts on a value stack is the iterator of a `for`, and just under it what a
  * comprehension is building. */
 static void add_value_stack(wo_heap *heap, const wo_call *call, wo_variable variable) {
+    bool building = wo_bytecode_in_comprehension(call->code, call->offset);
     for (int slot = 0; slot < call->code->co_stacksize; slot++) {
         PyObject *object = stacked_object(heap, call, slot);
-        if (!object || !PyIter_Check(object)) continue;
-        add_unnamed(heap, variable, object, "a for loop");
-        PyObject *result = slot ? stacked_object(heap, call, slot - 1) : NULL;
-        if (result &&
-            (PyList_CheckExact(result) || PyDict_CheckExact(result) || PySet_CheckExact(result)))
-            add_unnamed(heap, variable, result, "a comprehension");
+        if (!object) continue;
+        bool is_container =
+            PyList_CheckExact(object) || PyDict_CheckExact(object) || PySet_CheckExact(object);
+        if (PyIter_Check(object))
+            add_unnamed(heap, variable, object, "a for loop");
+        else if (building && is_container && slot + 1 < call->code->co_stacksize &&
+                 may_be_iterator(heap, call, slot + 1))
+            add_unnamed(heap, variable, object, "a comprehension");
     }
 }
 

@@ -38,12 +38,29 @@ static void name_entries(const naming *self, PyObject *dict, bool attributes) {
     if (!attributes && PyDict_GET_SIZE(dict) > MOST_NAMED_KEYS) return;
     PyObject *key, *value;
     for (Py_ssize_t at = 0; PyDict_Next(dict, &at, &key, &value);) {
-        if (!wo_heap_find(self->heap, value) || !PyUnicode_CheckExact(key)) continue;
+        if (!wo_heap_find(self->heap, value)) continue;
+        if (!PyUnicode_CheckExact(key)) {
+            /* A threading.local has a dict of attributes for each thread. */
+            if (attributes && PyDict_CheckExact(value))
+                offer(self, value, (wo_step){.kind = WO_STEP_NAMESPACE});
+            continue;
+        }
         wo_step step = {attributes ? WO_STEP_ATTRIBUTE : WO_STEP_KEY, 0, key, NULL};
         if (attributes && holds_attributes(key, value)) step.kind = WO_STEP_NAMESPACE;
         if (!has_digit(key, attributes && PyDict_GET_SIZE(dict) <= MOST_NAMED_KEYS))
             offer(self, value, step);
     }
+}
+
+static int offer_as_namespace(PyObject *object, void *self) {
+    if (PyDict_CheckExact(object)) offer(self, object, (wo_step){.kind = WO_STEP_NAMESPACE});
+    return 0;
+}
+
+static void name_thread_local(naming *self, PyObject *object) {
+    for (PyTypeObject *type = Py_TYPE(object); type; type = type->tp_base)
+        if (strcmp(type->tp_name, "_thread._local") == 0)
+            type->tp_traverse(object, offer_as_namespace, self);
 }
 
 static void name_members(const naming *self, PyObject *object) {
@@ -84,6 +101,7 @@ void wo_named_steps(wo_heap *heap, uint32_t node, wo_step_visitor *visit, void *
     if (PyDict_Check(object))
         name_entries(&self, object, heap->nodes.at[node].flags & WO_NODE_NAMESPACE);
     if (PyFunction_Check(object)) name_closure(&self, object);
+    name_thread_local(&self, object);
     if (PyExceptionInstance_Check(object))
         offer(&self, ((PyBaseExceptionObject *)object)->traceback,
               (wo_step){.kind = WO_STEP_ATTRIBUTE, .text = "__traceback__"});

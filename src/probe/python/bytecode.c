@@ -114,6 +114,31 @@ int wo_bytecode_loops(PyCodeObject *code, wo_ranges *loops) {
     return handlers;
 }
 
+static bool leaves_a_loop(int opcode) {
+#if PY_MINOR_VERSION >= 12
+    if (opcode == END_FOR) return true;
+#endif
+#if PY_MINOR_VERSION >= 14
+    if (opcode == POP_ITER) return true;
+#endif
+    return opcode == POP_TOP;
+}
+
+/* A comprehension adds its item, and then each of its loops jumps back, from the inside out. */
+bool wo_bytecode_in_comprehension(PyCodeObject *code, int offset) {
+    instructions all = decode(code);
+    bool added = false, inside = false;
+    WO_EACH (one, all) {
+        int target = backward_target(one);
+        if (target >= 0)
+            inside |= added && target <= offset && offset <= one->offset;
+        else if (!leaves_a_loop(one->opcode))
+            added = one->opcode == LIST_APPEND || one->opcode == SET_ADD || one->opcode == MAP_ADD;
+    }
+    WO_FREE(all);
+    return inside;
+}
+
 static void add_local(wo_accesses *out, PyCodeObject *code, wo_access_kind kind, int index,
                       int at) {
     WO_PUSH(*out, (wo_access){kind, wo_code_local_name(code, index), at});

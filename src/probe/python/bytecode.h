@@ -16,6 +16,9 @@ typedef WO_VEC(wo_range) wo_ranges;
  * only exception handlers: since 3.12 they are moved there, and jump back without looping. */
 int wo_bytecode_loops(PyCodeObject *code, wo_ranges *loops);
 
+/* Whether the instruction at `offset` lies in a loop of a list, set or dict comprehension. */
+bool wo_bytecode_in_comprehension(PyCodeObject *code, int offset);
+
 typedef enum { WO_LOADS, WO_STORES, WO_LOADS_ATTRIBUTE, WO_STORES_ATTRIBUTE } wo_access_kind;
 
 typedef struct {

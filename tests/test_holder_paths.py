@@ -1,0 +1,51 @@
+"""A holder is written as its owner would write it, even where it has no plain name."""
+
+import pytest
+
+from harness import STEP, record
+
+
+@pytest.mark.parametrize(
+    ("kind", "comprehension"),
+    [
+        ("list", "[step() for _ in range(200)]"),
+        ("list", "[step() for _ in list(range(200))]"),
+        ("list", "[step() for number in range(300) if number % 3]"),
+        ("list", "[step() for _ in range(100) for _ in range(2)]"),
+        ("set", "{step() for _ in range(200)}"),
+        ("dict", "{number: step() for number in range(200)}"),
+    ],
+)
+def test_what_a_comprehension_is_building(tmp_path, kind, comprehension):
+    run = record(tmp_path, f"{STEP}\n    kept = {comprehension}")
+    assert f"<the {kind} of a comprehension>" in run.text
+    assert "C code" not in run.text
+
+
+def test_a_variable_passed_inside_a_comprehension_keeps_its_name(tmp_path):
+    source = """
+    def log(into, number):
+        into.append(step())
+    history = []
+    done = [log(history, number) for number in range(200)]
+    """
+    (finding,) = record(tmp_path, STEP + source).findings
+    assert finding["holder"] == "history[*]"
+    assert finding["holders"][0]["shared_with"] is None
+
+
+@pytest.mark.parametrize("kind", ["threading.local", "Subclass"])
+def test_an_attribute_of_a_thread_local(tmp_path, kind):
+    source = f"""
+    import threading
+    class Subclass(threading.local):
+        pass
+    state = {kind}()
+    state.outputs = []
+    for _ in range(100):
+        state.outputs.append(step())
+    """
+    run = record(tmp_path, STEP + source)
+    (finding,) = run.findings
+    assert finding["holder"] == "state.outputs[*]"
+    assert finding["blame"]["line"] == run.line("outputs.append")
