@@ -63,6 +63,7 @@ WATCHES = """
 
 HOLDERS = """
     import json, weakref, torch, whyoom
+    from torch.multiprocessing.reductions import StorageWeakRef
 
     class Trainer:
         pass
@@ -79,10 +80,10 @@ HOLDERS = """
         reference = weakref.ref(ring[0])
         del ring
         in_cycle = whyoom.holders(reference())
-        storage = weakref.ref(tensor.untyped_storage())
+        storage = StorageWeakRef(tensor.untyped_storage())
         del tensor, trainer, loss
         print(json.dumps([[str(one) for one in found] for found in (many, in_cycle)]))
-        print(storage())
+        print(storage.expired())
 
     import gc; gc.disable()
     main()
@@ -174,7 +175,7 @@ def test_a_watch_allows_growth_by_name(watched):
 def test_holders_names_every_reference_and_keeps_none(tmp_path, launcher):
     write_script(tmp_path, HOLDERS)
     done = call([sys.executable, *launcher, "train.py"], tmp_path)
-    found, storage, refusal = done.stdout.splitlines()
+    found, freed, refusal = done.stdout.splitlines()
     many, (in_cycle,) = json.loads(found)
     assert sorted(many) == [
         "loss.grad_fn -> a saved tensor in main()",
@@ -183,7 +184,7 @@ def test_holders_names_every_reference_and_keeps_none(tmp_path, launcher):
         "trainer.history[*] in main()",
     ]
     assert in_cycle.startswith("a reference cycle: list")
-    assert (storage, refusal) == ("None", "whyoom.holders() takes a tensor, not list")
+    assert (freed, refusal) == ("True", "whyoom.holders() takes a tensor, not list")
 
 
 def test_a_watch_leaves_the_recording_of_a_run_going(tmp_path):

@@ -10,10 +10,10 @@ from nbclient import NotebookClient
 from harness import ENVIRONMENT, call
 
 FAILING = """
-import weakref, torch
-alive = {}
+from torch.multiprocessing import reductions; import torch
+storages = {}
 def track(name, tensor):
-    alive[name] = weakref.ref(tensor.untyped_storage())
+    storages[name] = reductions.StorageWeakRef(tensor.untyped_storage())
     return tensor
 def step(batch):
     big = track("big", torch.ones(16 << 20))
@@ -78,9 +78,9 @@ def test_loaded_after_a_failure_it_names_the_variable_and_frees_it(kernel):
     words, statement = kernel.holding("big in")
     assert words.startswith(f"64 MiB big in step(), In[{failed}]:9")
     assert "sys.last_traceback" in words
-    assert kernel.value("alive['big']() is None") == "False"
+    assert kernel.value("storages['big'].expired()") == "False"
     assert kernel.run(statement) == []
-    assert kernel.value("alive['big'](), alive['other']()") == "None None"
+    assert kernel.value("storages['big'].expired(), storages['other'].expired()") == "True True"
 
 
 def test_an_earlier_error_waits_for_the_collector(notebook):
@@ -89,7 +89,7 @@ def test_an_earlier_error_waits_for_the_collector(notebook):
     words, statement = notebook.holding("the frames of an earlier error")
     assert words.startswith("112 MiB")
     notebook.run(f"{statement}; gc.enable()")
-    assert notebook.value("alive['big']()") == "None"
+    assert notebook.value("storages['big'].expired()") == "True"
 
 
 def test_a_cycle_is_named_rather_than_its_storages(notebook):
@@ -111,7 +111,7 @@ def test_a_cells_result_is_named_and_freed(notebook):
     words, statement = notebook.holding(f"Out[{number}]")
     assert words.startswith("4 MiB") and f"also as `_{number}` and `_`" in words
     notebook.run(statement)
-    assert notebook.value("alive['out']()") == "None"
+    assert notebook.value("storages['out'].expired()") == "True"
 
 
 def test_the_statement_covers_everything_that_keeps_a_model(notebook):
@@ -125,12 +125,13 @@ def test_the_statement_covers_everything_that_keeps_a_model(notebook):
     words, statement = notebook.holding("model")
     assert f"also kept by `loss`, `Out[{number}]`" in words and "earlier run" not in words
     notebook.run(statement)
-    assert notebook.value("alive['weight']()") == "None"
+    assert notebook.value("storages['weight'].expired()") == "True"
 
 
 def test_a_model_from_an_earlier_run_of_its_cell(notebook):
     notebook.run("model = torch.nn.Linear(1024, 1024)")
-    notebook.run("optimizer = torch.optim.SGD(model.parameters()); track('old', model.weight);")
+    notebook.run("optimizer = torch.optim.SGD(model.parameters(), lr=0.1)")
+    notebook.run("track('old', model.weight);")
     notebook.run("model = torch.nn.Linear(1024, 1024)")
     words, statement = notebook.holding("optimizer")
     assert "earlier run of its cell" in words
