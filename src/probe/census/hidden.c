@@ -139,7 +139,8 @@ static bool follow_saved(wo_heap *heap, uint32_t id, PyObject *node, PyObject *g
     PyObject *slots = wo_ask(getter, node);
     Py_ssize_t count = count_of(slots), shown = 0, plain = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *slot = item_of(slots, i), *data = wo_dict_item(Py_TYPE(slot)->tp_dict, "data");
+        PyObject *slot = item_of(slots, i),
+                 *data = wo_dict_item(wo_type_dict(Py_TYPE(slot)), "data");
         PyObject *saved = wo_ask(data, slot);
         wo_heap_refer(heap, id, saved);
         shown += saved != NULL;

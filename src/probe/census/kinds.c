@@ -14,7 +14,7 @@ static bool is_subtype(PyTypeObject *type, PyTypeObject *base) {
 /* The first definition that is written in C: a subclass's own must not run. */
 static PyObject *native_item(PyTypeObject *type, const char *name) {
     for (; type && type != &PyBaseObject_Type; type = type->tp_base) {
-        PyObject *item = wo_dict_item(type->tp_dict, name);
+        PyObject *item = wo_dict_item(wo_type_dict(type), name);
         if (item &&
             (Py_IS_TYPE(item, &PyMethodDescr_Type) || Py_IS_TYPE(item, &PyGetSetDescr_Type)))
             return item;
@@ -31,7 +31,7 @@ static void describe_autograd(wo_kind *kind) {
     for (PyTypeObject *type = kind->type; type; type = type->tp_base)
         for (PyGetSetDef *slot = type->tp_getset; slot && slot->name; slot++)
             if (strncmp(slot->name, "_raw_saved_", strlen("_raw_saved_")) == 0)
-                WO_PUSH(kind->saved, wo_dict_item(type->tp_dict, slot->name));
+                WO_PUSH(kind->saved, wo_dict_item(wo_type_dict(type), slot->name));
 }
 
 static void describe(wo_kind *kind, const wo_torch_types *torch) {

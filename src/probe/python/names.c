@@ -23,9 +23,20 @@ const char *wo_type_name(PyTypeObject *type) {
     return dot ? dot + 1 : type->tp_name;
 }
 
+/* From 3.12 on, a built-in type's `tp_dict` is NULL: each interpreter keeps its own. */
+PyObject *wo_type_dict(PyTypeObject *type) {
+#if PY_MINOR_VERSION >= 12
+    PyObject *dict = PyType_GetDict(type);
+    Py_XDECREF(dict);
+    return dict;
+#else
+    return type->tp_dict;
+#endif
+}
+
 PyObject *wo_own_dict(PyObject *object) {
     if (!object) return NULL;
-    if (PyType_Check(object)) return ((PyTypeObject *)object)->tp_dict;
+    if (PyType_Check(object)) return wo_type_dict((PyTypeObject *)object);
     PyObject **dict = _PyObject_GetDictPtr(object);
     return dict && *dict && PyDict_Check(*dict) ? *dict : NULL;
 }
@@ -37,7 +48,7 @@ PyObject *wo_dict_item(PyObject *dict, const char *key) {
 PyObject *wo_type_item(PyTypeObject *type, const char *name) {
     PyObject *bases = type ? type->tp_mro : NULL;
     for (Py_ssize_t i = 0; bases && i < PyTuple_GET_SIZE(bases); i++) {
-        PyObject *item = wo_dict_item(((PyTypeObject *)PyTuple_GET_ITEM(bases, i))->tp_dict, name);
+        PyObject *item = wo_dict_item(wo_own_dict(PyTuple_GET_ITEM(bases, i)), name);
         if (item) return item;
     }
     return NULL;

@@ -14,6 +14,9 @@ char *wo_utf8(PyObject *string, char *out, size_t size);
 /* The type's name without its module. */
 const char *wo_type_name(PyTypeObject *type);
 
+/* What the type itself defines. It needs the GIL. */
+PyObject *wo_type_dict(PyTypeObject *type);
+
 /* The rest need the GIL, accept NULL, and leave no error set. */
 
 /* An object's own dict, or NULL. */

@@ -73,7 +73,8 @@ bool wo_old_slot_is_plain(PyObject *slot, const void *empty_tensor) {
 /* `_raw_saved_x` goes with `_saved_x`, or in a Function written in Python with `saved_x`. */
 PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node) {
     const char *name = ((PyGetSetDescrObject *)raw_getter)->d_getset->name + strlen("_raw");
-    PyObject *members = PyDescr_TYPE(raw_getter)->tp_dict, *getter = wo_dict_item(members, name);
+    PyObject *members = wo_type_dict(PyDescr_TYPE(raw_getter)),
+             *getter = wo_dict_item(members, name);
     return wo_ask(getter ? getter : wo_dict_item(members, name + 1), node);
 }
 
