@@ -75,7 +75,13 @@ static void adopt(claiming *self, wo_orphan orphan) {
     spread_into_graphs(self);
 }
 
-/* atexit keeps its callbacks where no traversal sees them. Clearing it shows which they are. */
+/* Up to 3.13 atexit holds a callback and its arguments from C. Later it has a list of tuples. */
+static bool may_be_exit_callback(const wo_node *node) {
+    return node->object && (node->outside > 0 || PyTuple_CheckExact(node->object));
+}
+
+/* atexit keeps its callbacks where no variable leads to them. Clearing it shows which they are.
+ * Whatever it might let go of is held first, since the census goes on to read it. */
 static void adopt_exit_callbacks(claiming *self) {
     PyObject *clear = wo_module_item("atexit", "_clear");
     if (!clear || !PyCFunction_Check(clear)) return;
@@ -86,7 +92,7 @@ static void adopt_exit_callbacks(claiming *self) {
     WO_VEC(suspect) suspects = {0};
     for (uint32_t id = 1; id < self->heap->nodes.len; id++) {
         const wo_node *node = &self->heap->nodes.at[id];
-        if (is_claimed(self, id) || !node->object || node->outside <= 0) continue;
+        if (is_claimed(self, id) || !may_be_exit_callback(node)) continue;
         WO_PUSH(suspects, (suspect){id, Py_REFCNT(Py_NewRef(node->object))});
     }
     Py_XDECREF(PyObject_CallNoArgs(clear));
