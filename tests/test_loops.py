@@ -48,6 +48,27 @@ for epoch in range(2):
         kept.append(net(batch))
     x.sum()
 """,
+    "over-a-generator-that-does-the-work": """
+def outputs():
+    for i in range(50):
+        yield net(x + 1)
+for output in outputs():  # loop
+    kept.append(output)
+    str(list(range(500 * (len(kept) % 4 == 0))))
+""",
+    "over-a-chain-of-generators": """
+def outputs():
+    for i in range(100):
+        yield i, net(x + 1)
+def some(pairs):
+    for i, output in pairs:
+        if i % 2:
+            yield output
+def main():
+    for output in some(outputs()):  # loop
+        kept.append(output)
+main()
+""",
     "with-a-map-inside": """
 for i in range(50):  # loop
     rows = torch.stack(list(map(torch.sin, x)))

@@ -5,7 +5,8 @@
  *
  * That leaves a body of one call to a function that is itself all loop, such as nn.Sequential. No
  * stack tells its next round from its next call, so a loop that has not been seen to jump is also
- * asked, at a safe point, whether its variables have changed. */
+ * asked, at a safe point, whether its variables have changed. So is a loop that leaves all the
+ * work to a generator. */
 #include "probe/trace/passes.h"
 
 #include "base/map.h"
@@ -92,7 +93,6 @@ static void find_step(wo_thread *thread, int level, bool continues) {
                    : -1;
     if (!continues || loop != frame->loop) frame->jumps = frame->keeps_still = false;
     frame->loop = loop;
-    frame->variables = 0;
     frame->step_level = loop >= 0 ? level : level ? frame[-1].step_level : -1;
 }
 
@@ -105,6 +105,9 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
         const wo_call *call = &stack->calls[level];
         wo_level *frame = &thread->levels[level];
         site = wo_site_below(site, call, sighting != WO_SAW_SAMPLE);
+        /* A FOR_ITER that 3.12 has specialised seems to lie one unit further on. */
+        if (level > first || !continues || abs(call->offset - frame->offset) > 1)
+            frame->variables = 0;
         frame->code = call->code;
         frame->offset = call->offset;
         frame->site = site;
@@ -148,10 +151,24 @@ static uint64_t hash_variables(const wo_call *call, const wo_code_loop *loop) {
     return hash;
 }
 
-void wo_check_still_loop(wo_thread *thread) {
-    int level = step_level(thread);
-    wo_stack_read(&thread->stack, PyThreadState_Get());
-    if (level < 0 || level >= thread->stack.depth) return;
+static bool is_still_step(const wo_thread *thread, int level) {
+    return level >= 0 && level == step_level(thread) &&
+           (thread->levels[level].keeps_still || !thread->levels[level].jumps);
+}
+
+static bool waits_for_generator(const wo_thread *thread, int level) {
+    const wo_level *frame = &thread->levels[level];
+    return frame->loop >= 0 && !frame->jumps && level + 1 < thread->stack.depth &&
+           thread->stack.calls[level + 1].code->co_flags & CO_GENERATOR;
+}
+
+static bool any_waits_for_generator(const wo_thread *thread) {
+    for (int level = step_level(thread); level >= 0; level--)
+        if (waits_for_generator(thread, level)) return true;
+    return false;
+}
+
+static void check_variables(wo_thread *thread, int level) {
     wo_level *frame = &thread->levels[level];
     const wo_call *call = &thread->stack.calls[level];
     if (call->code != frame->code || call->offset != frame->offset) return;
@@ -161,6 +178,13 @@ void wo_check_still_loop(wo_thread *thread) {
         count_pass(thread, (pass){level, frame->loop}, thread->depth);
     }
     frame->variables = variables;
+}
+
+void wo_check_still_loops(wo_thread *thread) {
+    wo_stack_read(&thread->stack, PyThreadState_Get());
+    for (int level = 0; level <= step_level(thread) && level < thread->stack.depth; level++)
+        if (is_still_step(thread, level) || waits_for_generator(thread, level))
+            check_variables(thread, level);
 }
 
 void wo_find_steps_again(wo_thread *thread) {
@@ -188,14 +212,15 @@ uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
         made = after_restart(thread, level, true);
     }
     descend(thread, level, moved, sighting);
+    bool may_have_yielded = made.level >= 0 || !thread->observed_tensor;
     if (sighting == WO_SAW_TENSOR) thread->observed_operations = thread->operations;
     if (sighting == WO_SAW_TENSOR || !same) thread->observed_tensor = sighting == WO_SAW_TENSOR;
 
     /* Autograd calls hooks again and again, and its own loops are nobody's step. */
     if (wo_in_backward(thread)) return thread->site;
     if (made.level >= 0) count_pass(thread, made, level);
-    const wo_level *step = step_level(thread) < 0 ? NULL : &thread->levels[step_level(thread)];
-    if (sighting == WO_SAW_TENSOR && step && (step->keeps_still || !step->jumps))
+    if (sighting == WO_SAW_TENSOR && (is_still_step(thread, step_level(thread)) ||
+                                      (may_have_yielded && any_waits_for_generator(thread))))
         thread->due |= WO_DUE_STILL_LOOP;
     return thread->site;
 }

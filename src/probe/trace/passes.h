@@ -15,7 +15,7 @@ typedef enum {
 uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved);
 
 /* These two need the GIL. */
-void wo_check_still_loop(wo_thread *thread);
+void wo_check_still_loops(wo_thread *thread);
 /* After some code on the stack has been searched for loops. */
 void wo_find_steps_again(wo_thread *thread);
 
