@@ -1,6 +1,7 @@
 """Other allocators and other tools in the same process work, and so does whyoom."""
 
 import json
+import sys
 
 import pytest
 
@@ -8,7 +9,8 @@ from faults import assert_leak_is_named, record_unharmed
 from harness import call
 
 # Another tracer is left in place, so the blame falls on the line that made what is held.
-MADE = "loss = model"
+# From 3.14 on, coverage and pdb use sys.monitoring and set no tracer.
+BLAMED = "loss = model" if sys.version_info < (3, 14) else "kept.append"
 
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
@@ -26,7 +28,7 @@ def test_under_coverage_every_line_is_still_counted(tmp_path):
     """
     program = ("-m", "coverage", "run", "--include=train.py", "train.py")
     run = record_unharmed(tmp_path, body, program=program)
-    assert_leak_is_named(run, MADE)
+    assert_leak_is_named(run, BLAMED)
     call([run.report["command"][0], "-m", "coverage", "json"], tmp_path)
     assert json.loads((tmp_path / "coverage.json").read_text())["totals"]["percent_covered"] == 100
 
@@ -41,7 +43,7 @@ def test_under_pdb_a_breakpoint_after_the_censuses_still_stops(tmp_path):
     commands = "break late\ncontinue\np 'stopped at', len(kept)\ncontinue\nquit\n"
     run = record_unharmed(tmp_path, body, program=("-m", "pdb", "train.py"), input=commands)
     assert "('stopped at', 200)" in run.out
-    assert_leak_is_named(run, MADE)
+    assert_leak_is_named(run, BLAMED)
 
 
 def test_under_torch_profiler_no_event_is_lost_or_added(tmp_path):

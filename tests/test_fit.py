@@ -116,8 +116,9 @@ def test_inference_is_stopped_with_its_workers_whose_transforms_are_no_steps(tmp
             open(f"{os.getpid()}.pid", "w").close()
             while True:
                 yield transform(torch.ones(64))
+    loader = torch.utils.data.DataLoader(Rows(), 64, num_workers=1, multiprocessing_context="fork")
     with torch.no_grad():
-        for batch in torch.utils.data.DataLoader(Rows(), batch_size=64, num_workers=1):
+        for batch in loader:
             model(batch)
     """
     answer, _, text = fit(tmp_path, source, "8GiB")

@@ -59,8 +59,11 @@ def test_two_launchers_share_a_folder_while_both_run(tmp_path):
 
 
 LOADER = """
-    import sys, torch
-    from torch.utils.data import DataLoader, Dataset
+    import multiprocessing.util, sys, torch
+    from torch.utils.data import DataLoader, Dataset, _utils
+
+    def end_as_in_pytorch_2_14(_):
+        multiprocessing.util.Finalize(None, setattr, (_utils.worker, "_worker_info", None), None, 0)
 
     class Decoded(Dataset):
         def __init__(self):
@@ -74,7 +77,8 @@ LOADER = """
 
     if __name__ == "__main__":
         for epoch in range(int(sys.argv[3])):
-            loader = DataLoader(Decoded(), 4, num_workers=2, multiprocessing_context=sys.argv[1])
+            loader = DataLoader(Decoded(), 4, num_workers=2, multiprocessing_context=sys.argv[1],
+                                worker_init_fn=end_as_in_pytorch_2_14)
             print(sum(len(batch) for batch in loader))
 """
 

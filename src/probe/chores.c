@@ -101,7 +101,10 @@ static bool keep_time(void) {
 bool wo_do_chores(wo_thread *thread, unsigned due) {
     bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
     if (due & WO_DUE_NEW_THREAD) wo_watch_new_threads();
-    if (due & WO_DUE_LOOPS) search_loops(thread);
+    if (due & WO_DUE_LOOPS) {
+        search_loops(thread);
+        wo_file_note_worker();
+    }
     if (due & WO_DUE_STILL_LOOP) wo_check_still_loops(thread);
     if (due & WO_DUE_BACKWARD) wo_age_parameters();
     if (due & WO_DUE_ROLES) scan_roles();

@@ -56,6 +56,11 @@ static int64_t find_rank(void) {
     return -1;
 }
 
+void wo_file_note_worker(void) {
+    PyObject *worker = wo_module_item("torch.utils.data._utils.worker", "_worker_info");
+    if (worker && worker != Py_None) wo_archive_process()->worker = true;
+}
+
 /* A long job starts workers without end, and nearly all have nothing to report. */
 static bool is_worth_writing(const wo_process_row *process) {
     if (wo_archive.ooms.len || process->census_failure) return true;
@@ -103,8 +108,7 @@ bool wo_file_write(void) {
     long start = wo_now_us();
     char version[WO_NAME_SIZE];
     wo_process_row *process = wo_archive_process();
-    PyObject *worker = wo_module_item("torch.utils.data._utils.worker", "_worker_info");
-    process->worker = worker && worker != Py_None;
+    wo_file_note_worker();
     next_write_us = start + SHORTEST_WAIT_US;
     if (!is_worth_writing(process)) return true;
     if (process->rank < 0) process->rank = find_rank();

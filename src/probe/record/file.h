@@ -11,6 +11,8 @@
 void wo_file_begin(const char *folder, bool helper);
 /* Keeps the last folder. For a forked child. */
 void wo_file_begin_again(void);
+/* Remembers if this is a DataLoader's worker. PyTorch 2.14 forgets that before the last write. */
+void wo_file_note_worker(void);
 /* False, with errno set, if the file could not be written. */
 bool wo_file_write(void);
 /* Whether enough time has passed that another write costs the program next to nothing. */
