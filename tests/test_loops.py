@@ -32,6 +32,18 @@ for i in range(50):  # loop
     if i % 7 == 3:
         x.sum()
 """,
+    "through-a-wrapper-that-is-sampled": """
+def step():
+    kept.append(net(x + 1))
+def wrapper():
+    if len(kept) == 8:
+        bytearray(50000), bytearray(50000)
+    step()
+for i in range(50):  # loop
+    wrapper()
+    if i % 7 == 3:
+        x.sum()
+""",
     "with-handlers": """
 for i in range(50):  # loop
     try:

@@ -57,6 +57,14 @@ static pass after_restart(const wo_thread *thread, int level, bool in_place) {
     return NO_PASS;
 }
 
+/* Chance may put a sample anywhere in a wrapper, so going to one or from one is no move. */
+static void count_move(wo_thread *thread, int level, int offset, wo_sighting sighting) {
+    wo_level *frame = &thread->levels[level];
+    if (frame->arrival != thread->firm_sightings) frame->firm_offset = frame->offset;
+    if (sighting != WO_SAW_SAMPLE && frame->firm_offset >= 0 && frame->firm_offset != offset)
+        WO_BUMP(caller_of(thread, level)->moves, 1);
+}
+
 /* The frame at `level` runs the same code as before, at another instruction. */
 static pass after_move(wo_thread *thread, int level, int offset, wo_sighting sighting) {
     wo_level *frame = &thread->levels[level];
@@ -64,7 +72,7 @@ static pass after_move(wo_thread *thread, int level, int offset, wo_sighting sig
     if (!code || (code->searched && offset >= code->handlers)) return NO_PASS;
     int before = frame->loop_offset;
     frame->loop_offset = offset;
-    if (sighting != WO_SAW_SAMPLE) WO_BUMP(caller_of(thread, level)->moves, 1);
+    count_move(thread, level, offset, sighting);
     if (offset >= before || !code->searched) return NO_PASS;
     int index = wo_code_loop_around(code, offset, before);
     /* Fetching an item is not yet a pass: there may be none left. The body will show it. */
@@ -110,8 +118,10 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
             frame->variables = 0;
         frame->code = call->code;
         frame->offset = call->offset;
+        frame->arrival = thread->firm_sightings;
         frame->site = site;
         if (level > first || !continues) {
+            frame->firm_offset = -1;
             frame->loop_offset = call->offset;
             frame->activation = ++thread->activations;
         }
@@ -212,6 +222,7 @@ uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
         made = after_restart(thread, level, true);
     }
     descend(thread, level, moved, sighting);
+    thread->firm_sightings += sighting != WO_SAW_SAMPLE;
     bool may_have_yielded = made.level >= 0 || !thread->observed_tensor;
     if (sighting == WO_SAW_TENSOR) thread->observed_operations = thread->operations;
     if (sighting == WO_SAW_TENSOR || !same) thread->observed_tensor = sighting == WO_SAW_TENSOR;

@@ -61,7 +61,9 @@ extern wo_process wo_probe;
 typedef struct {
     PyCodeObject *code;
     int offset;
-    int loop_offset; /* the last offset that was not in an exception handler */
+    int loop_offset;  /* the last offset that was not in an exception handler */
+    int firm_offset;  /* the last earlier one at which more than a chance sample was seen, or -1 */
+    uint32_t arrival; /* the thread's `firm_sightings` when it came to `offset` */
     uint32_t site;
     uint32_t activation; /* changes when the function is entered again */
     int step_level;      /* of the innermost frame, down to this one, in an outer loop; or -1 */
@@ -79,6 +81,7 @@ typedef struct {
     uint32_t number; /* counts the threads that the probe has seen */
     uint32_t site, activations, forward_activation;
     uint32_t operations, observed_operations; /* PyTorch gives up the GIL once for each */
+    uint32_t firm_sightings;                  /* all but chance samples */
     bool observed_tensor, met_new_code;
     bool serves_autograd; /* it had no Python frame when first seen in a backward() */
     bool tracked, in_optimizer, ran_out;
