@@ -5,7 +5,7 @@ import torch
 
 torch.manual_seed(0)
 net = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Tanh(), torch.nn.Linear(64, 64))
-inbox, turn = queue.Queue(), threading.Semaphore(0)
+inbox, turn = queue.Queue(), threading.Barrier(2)
 
 
 def update(loss):
@@ -18,12 +18,12 @@ def update(loss):
 
 def produce():
     for _ in range(150):
-        turn.acquire()
+        turn.wait()
         sample = torch.randn(64, 64)
         inbox.put(sample)
 
 
 threading.Thread(target=produce).start()
 for _ in range(150):
-    turn.release()
+    turn.wait()
     update(net(inbox.get()).abs().mean())
