@@ -44,6 +44,19 @@ for i in range(50):  # loop
     if i % 7 == 3:
         x.sum()
 """,
+    "through-a-callee-that-is-sampled-as-it-returns": """
+import functools, itertools, weakref
+allocate = functools.partial(next, map(bytearray, itertools.repeat(30000)))
+def step():
+    global ref
+    local = x + 1
+    ref = weakref.ref(local, allocate)
+    return net(local)
+for i in range(50):  # loop
+    kept.append(step())
+    if i % 7 == 0:
+        x.sum()
+""",
     "with-handlers": """
 for i in range(50):  # loop
     try:

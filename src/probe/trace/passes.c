@@ -208,6 +208,9 @@ uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
     while (level < shared && stack->calls[level].code == thread->levels[level].code &&
            stack->calls[level].offset == thread->levels[level].offset)
         level++;
+    /* A sample can fall in the clearing of a frame. To forget that frame would hide its restart. */
+    if (sighting == WO_SAW_SAMPLE && level && level == stack->depth && level < thread->depth)
+        return thread->levels[level - 1].site;
 
     pass made = NO_PASS;
     bool moved = level < shared && stack->calls[level].code == thread->levels[level].code;
