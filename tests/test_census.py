@@ -36,6 +36,48 @@ def test_a_second_leak_that_starts_long_after_the_first_is_named_too(tmp_path):
     }
 
 
+BATCHES = {
+    "tensors": "([step() for _ in range(2)] for _ in range(300))",
+    "arrays": "([numpy.ones(8192) + step()[0, 0].item() for _ in range(2)] for _ in range(300))",
+    "from-workers": "DataLoader([(torch.ones(8), 0)] * 300, num_workers=1)",
+    "large-from-workers": "DataLoader([(torch.ones(2**17), 0)] * 300, num_workers=1)",
+}
+
+
+@pytest.mark.parametrize("period", [7, 11, 13])
+@pytest.mark.parametrize("batches", BATCHES)
+def test_a_buffer_that_turns_over_beside_a_leak_is_no_second_leak(tmp_path, batches, period):
+    source = f"""
+    import numpy
+    from torch.utils.data import DataLoader
+    kept, window = [], []
+    for number, (inputs, labels) in enumerate({BATCHES[batches]}):
+        step()
+        kept.append(labels)
+        window.append(inputs)
+        if number % {period} == 0:
+            window.clear()
+    """
+    run = record(tmp_path, STEP + source)
+    assert [finding["holder"] for finding in run.findings] == ["kept[*]"], run.err
+    assert [holder["path"] for holder in run.findings[0]["holders"]] == ["kept[*]"], run.err
+
+
+@pytest.mark.parametrize(
+    "keep",
+    ["slow.append(step()[:16].clone())", "slow = torch.cat([*slow, *step()[:16]]).view(-1, 64)"],
+)
+def test_a_slow_leak_beside_a_fast_one_is_named_too(tmp_path, keep):
+    source = f"""
+    fast, slow = [], []
+    for number in range(300):
+        fast.append(step().repeat(4, 1))
+        {keep}
+    """
+    run = record(tmp_path, STEP + source)
+    assert [finding["holder"].removesuffix("[*]") for finding in run.findings] == ["fast", "slow"]
+
+
 def test_what_a_second_holder_also_has_is_not_freed_by_dropping_the_first(tmp_path):
     source = """
     every, some = [], []

@@ -11,6 +11,7 @@ typedef struct {
     const wo_census_row *census;
     double passes;
     wo_verdict verdicts[WO_GAUGES];
+    double explained[WO_SUMS]; /* the pace of the rising holders that do not turn over */
 } comparison;
 
 const wo_census_row *wo_last_comparison(const wo_recorded *process, const wo_loop_row *loop) {
@@ -25,8 +26,28 @@ static double pace(const comparison *self, const wo_holder_row *holder, int sum)
     return (double)holder->gain[sum] / self->passes;
 }
 
-static bool bears_out(const comparison *self, int gauge, double rate) {
-    return rate > 0 && self->verdicts[gauge].rate >= WO_GAUGE_SHARE * rate;
+static bool grew_in_storage(const wo_holder_row *holder) {
+    const int64_t *gain = holder->gain;
+    return 2 * (gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES]) > gain[WO_SUM_HOST_BYTES];
+}
+
+/* It has more things than before, but none that is old: a queue of prefetched batches, say, that
+ * was caught at a fuller moment. A leak that has only just begun looks the same. */
+static bool may_turn_over(const comparison *self, const wo_holder_row *holder) {
+    double middle = ((double)self->census->baseline_tick + (double)self->census->tick) / 2;
+    bool has_more = holder->flags & WO_HOLDER_MULTIPLIES || holder->gain[WO_SUM_DESCRIPTORS] > 0;
+    return has_more && grew_in_storage(holder) && (double)holder->oldest_birth > middle;
+}
+
+/* A holder that may turn over is borne out only by a rise that the others do not explain. */
+static bool bears_out(const comparison *self, const wo_holder_row *holder, int sum) {
+    int gauge = sum == WO_SUM_TENSOR_BYTES ? WO_GAUGE_TENSORS
+                : sum == WO_SUM_HOST_BYTES ? WO_GAUGE_HOST
+                                           : WO_GAUGE_DESCRIPTORS;
+    double rate = pace(self, holder, sum), rise = self->verdicts[gauge].rate;
+    if (rate <= 0) return false;
+    if (!may_turn_over(self, holder)) return rise >= WO_GAUGE_SHARE * rate;
+    return rise - self->explained[sum] >= WO_GAUGE_SHARE * WO_MAX(rate, rise);
 }
 
 /* Beside a real leak, a list that is emptied every epoch can be caught at a fuller moment. Then
@@ -44,11 +65,25 @@ static bool kept_rising(const comparison *self, const wo_holder_row *holder, boo
 static bool is_rising(const comparison *self, const wo_holder_row *holder, bool leads) {
     double tensors = pace(self, holder, WO_SUM_TENSOR_BYTES),
            host = pace(self, holder, WO_SUM_HOST_BYTES);
-    if (bears_out(self, WO_GAUGE_DESCRIPTORS, pace(self, holder, WO_SUM_DESCRIPTORS))) return true;
+    if (bears_out(self, holder, WO_SUM_DESCRIPTORS)) return true;
     if (tensors >= host)
-        return bears_out(self, WO_GAUGE_TENSORS, tensors) && kept_rising(self, holder, leads);
-    return bears_out(self, WO_GAUGE_HOST, host) ||
-           (4 * tensors >= host && bears_out(self, WO_GAUGE_TENSORS, tensors));
+        return bears_out(self, holder, WO_SUM_TENSOR_BYTES) && kept_rising(self, holder, leads);
+    return bears_out(self, holder, WO_SUM_HOST_BYTES) ||
+           (4 * tensors >= host && bears_out(self, holder, WO_SUM_TENSOR_BYTES));
+}
+
+static bool is_compared(const comparison *self, const wo_holder_row *holder) {
+    return holder->census == self->census->id && holder->root <= WO_ROOT_NATIVE;
+}
+
+static void sum_explained(comparison *self) {
+    WO_EACH (holder, self->process->recording.holders) {
+        if (!is_compared(self, holder) || may_turn_over(self, holder) ||
+            !is_rising(self, holder, false))
+            continue;
+        for (int sum = 0; sum < WO_SUMS; sum++)
+            self->explained[sum] += WO_MAX(pace(self, holder, sum), 0);
+    }
 }
 
 /* Loading a data set, building a model or computing features grows by design, and ends. */
@@ -86,13 +121,11 @@ static wo_finding_kind kind_of_values(const wo_finding *finding) {
         gain[WO_SUM_TENSOR_BYTES] > 0)
         return WO_TRAINING_STATE;
     int64_t stored = sum[WO_SUM_TENSOR_BYTES] + sum[WO_SUM_ARRAY_BYTES];
-    bool grew_in_storage =
-        2 * (gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES]) > gain[WO_SUM_HOST_BYTES];
     if (holder->flags & WO_HOLDER_SHARED_MEMORY && holder->flags & WO_HOLDER_MULTIPLIES)
         return WO_SHARED_MEMORY_KEPT;
     bool only_rounded = stored - holder->viewed <= WO_PIN_BYTES * holder->storages;
     if (holder->viewed > 0 && !only_rounded && stored >= WO_PIN_RATIO * holder->viewed &&
-        grew_in_storage && holder->storages >= 4)
+        grew_in_storage(holder) && holder->storages >= 4)
         return WO_VIEW_PINS;
     if (is_small(finding) && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
     if (is_collected(finding)) return WO_COLLECTED;
@@ -117,7 +150,7 @@ static void judge_rising(const comparison *self, const wo_holder_row *holder,
         finding.kind = wo_graph_kind(self->process, holder, finding.loop);
         /* One that a backward() consumes is a cost, and counts only if it is long. */
         if (finding.kind == WO_GRAPH_UNROLLED) return;
-    } else if (bears_out(self, WO_GAUGE_DESCRIPTORS, pace(self, holder, WO_SUM_DESCRIPTORS))) {
+    } else if (bears_out(self, holder, WO_SUM_DESCRIPTORS)) {
         finding.kind =
             holder->flags & WO_HOLDER_SHARED_MEMORY ? WO_SHARED_MEMORY_KEPT : WO_DESCRIPTORS_KEPT;
     } else {
@@ -164,14 +197,16 @@ static void note_stopped(const comparison *self, const wo_holder_row *holder,
 
 void wo_find_growth(const wo_recorded *process, wo_findings *findings) {
     WO_EACH (loop, process->recording.loops) {
-        comparison self = {process, loop, wo_last_comparison(process, loop), 0, {{0}}};
+        comparison self = {
+            .process = process, .loop = loop, .census = wo_last_comparison(process, loop)};
         if (!self.census) continue;
         self.passes = wo_passes_in(process, self.census, loop);
         for (int gauge = 0; gauge < WO_GAUGES; gauge++)
             self.verdicts[gauge] = wo_loop_verdict(process, loop, gauge);
+        sum_explained(&self);
         bool leads = true; /* a census lists the largest gain first */
         WO_EACH (holder, process->recording.holders) {
-            if (holder->census != self.census->id || holder->root > WO_ROOT_NATIVE) continue;
+            if (!is_compared(&self, holder)) continue;
             if (judge_copying(&self, holder, findings)) continue;
             if (is_rising(&self, holder, leads))
                 judge_rising(&self, holder, findings);

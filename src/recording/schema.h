@@ -170,6 +170,7 @@ typedef struct {
     wo_text store_file;   /* a line that stores to its name, or defines the function in its cycle */
     int64_t store_line;
     wo_text store_function;
+    int64_t oldest_birth; /* of its storages and arrays; 0 if unknown */
 } wo_holder_row;
 
 typedef struct {

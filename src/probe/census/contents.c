@@ -48,6 +48,8 @@ static void count_storage(const wo_survey *survey, wo_holder *holder, account *b
     if (books->device_bytes[block->device] > books->device_bytes[holder->row.device])
         holder->row.device = (int64_t)block->device;
     credit_site(survey, holder, books, block, id);
+    int64_t birth = (int64_t)block->birth, oldest = holder->row.oldest_birth;
+    if (birth && (!oldest || birth < oldest)) holder->row.oldest_birth = birth;
     /* A block with no site was adopted at a late start, and its birth says nothing of its age. */
     if (loop && block->birth && block->site)
         wo_map_slot(&books->tensor_passes, pass_key(loop, (double)block->birth, false));
