@@ -9,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 C_FILES = $(shell find src tests bench fuzz -name '*.[ch]')
 INSTALL = pip install -q --no-build-isolation --no-deps -Ccmake.define.WHYOOM_WERROR=ON
 
-.PHONY: bench fuzz matrix wheel demo test-gpu build test test-c test-python lint format system-packages
+.PHONY: accuracy bench fuzz matrix wheel demo test-gpu build test test-c test-python lint format system-packages
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -65,6 +65,9 @@ test-c: $(VENV)/.dev system-packages
 
 test-python: build system-packages
 	pytest -q -n 2
+
+accuracy: build system-packages
+	pytest -q -n 2 -m slow
 
 lint: build test-c
 	ruff check .
