@@ -1,7 +1,16 @@
-"""Runs programs under the real `whyoom` command."""
+"""Runs programs under the real `whyoom` command.
 
+Starting Python and importing torch take most of a short run, so `record` and `whyoom` fork both
+the launcher and the program from processes that have done that. The program is then not the
+launcher's child. A test of start-up, signals, statuses or processes passes `fresh=True`, and
+FRESH_PROCESSES=1 does that for every test.
+"""
+
+import ast
+import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -9,8 +18,10 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from forking import ENVIRONMENT, preloaded_python
+
 WHYOOM = [sys.executable, "-m", "whyoom"]
-ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+ALWAYS_FRESH = bool(os.environ.get("FRESH_PROCESSES"))
 CASES = Path(__file__).with_name("cases")
 # The start of a program whose step() trains a little and returns a 64 by 64 tensor.
 STEP = """
@@ -64,8 +75,39 @@ def call(command, folder, env=None, **options):
     )
 
 
-def whyoom(folder, *arguments, **options):
-    return call([*WHYOOM, *arguments], folder, **options)
+def python_for(script):
+    """A forking Python if the script imports torch before it does anything, else the real one."""
+    try:
+        source = script.read_text()
+        statements = ast.parse(source).body
+    except (OSError, SyntaxError, ValueError):
+        return sys.executable
+    opening = itertools.takewhile(
+        lambda node: (
+            isinstance(node, ast.Import | ast.ImportFrom)
+            or isinstance(getattr(node, "value", None), ast.Constant)
+        ),
+        statements,
+    )
+    imports = "\n".join(map(ast.unparse, opening))
+    if ALWAYS_FRESH or not re.search(r"^(from |import (.*, )?)torch\b", imports, re.MULTILINE):
+        return sys.executable
+    # These lead to torch._dynamo, which doubles the heap, and so the cost of looking at it.
+    if re.search(r"optim|compile\(|checkpoint|distributed|profil|transformers|lightning", source):
+        return preloaded_python("torch", "torch._dynamo")
+    return preloaded_python("torch")
+
+
+def whyoom(folder, *arguments, fresh=False, **options):
+    """An `env`, or any other option but `input`, implies `fresh`. So do `fix`, `fit` and `--`."""
+    forks = arguments[:1] in [("run",), ("report",), ("explain",)] and not {"--", "-m"} & {
+        *arguments
+    }
+    if fresh or ALWAYS_FRESH or options.keys() - {"input"} or not forks:
+        return call([*WHYOOM, *arguments], folder, **options)
+    scripts = [word for word in arguments if str(word).endswith(".py") and arguments[0] == "run"]
+    env = {"FORKING_PYTHON": python_for(Path(folder, scripts[0]))} if scripts else {}
+    return call([preloaded_python("whyoom.*"), "-m", "whyoom", *arguments], folder, env, **options)
 
 
 def record(folder, source, *flags, program=("train.py",), **options):

@@ -101,7 +101,8 @@ def test_short_lived_healthy_workers_leave_nothing_behind(tmp_path):
 def test_a_script_started_by_another_is_followed(tmp_path):
     child = "import torch\nkept = []\nfor _ in range(60):\n    kept.append(torch.ones(4096))\n"
     write_script(tmp_path, child, "child.py")
-    run = record(tmp_path, "import os, sys; os.execv(sys.executable, [sys.executable, 'child.py'])")
+    source = "import os, sys; os.execv(sys.executable, [sys.executable, 'child.py'])"
+    run = record(tmp_path, source, fresh=True)
     assert run.findings[0]["blame"]["file"].endswith("child.py")
 
 

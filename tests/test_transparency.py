@@ -55,7 +55,7 @@ def test_everything_that_a_program_can_see_is_the_same(tmp_path):
     [("raise SystemExit(3)", 3, "exit"), ("import os; os.abort()", -signal.SIGABRT, "signal")],
 )
 def test_a_program_without_torch_keeps_its_status(tmp_path, source, status, how):
-    run = record(tmp_path, source)
+    run = record(tmp_path, source, fresh=True)
     assert (run.status, run.report["end"]["how"], run.findings) == (status, how, [])
     assert "no process of this job imported torch" in run.text
 
