@@ -1,10 +1,15 @@
 """`@pytest.mark.no_memory_growth`. Tests without the marker are not touched."""
 
+import warnings
 from collections.abc import Callable, Iterable
 
 import pytest
 
 _MARKER = "no_memory_growth"
+
+
+class UnwatchedMemoryWarning(UserWarning):
+    """A marked test passed, but some of its memory was not followed or not judged."""
 
 
 def pytest_configure(config: "pytest.Config") -> None:
@@ -29,6 +34,10 @@ def _watched(run: Callable[[], None], marker: "pytest.Mark") -> Callable[[], Non
         if not report.judged:
             hint = f"{_MARKER} needs a loop in the test: repeat the step 30 times or more."
             pytest.fail(f"{report}\n{hint}", pytrace=False)
+        if report.unwatched:
+            spots = "; ".join(report.unwatched)
+            text = f"{_MARKER} cannot tell whether memory grows. Not watched: {spots}"
+            warnings.warn(UnwatchedMemoryWarning(text), stacklevel=1)
 
     return runtest
 

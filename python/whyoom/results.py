@@ -53,6 +53,7 @@ class Report:
         self.notes: list[Finding] = [_finding(facts) for facts in data["notes"]]
         self.grows: bool = any(is_growth(facts) for facts in data["findings"])
         self.judged: bool = data["judged"]  # whether some loop went on long enough to tell
+        self.unwatched: list[str] = data["unwatched"]  # what was not followed or not judged
         self.peak_bytes: int = data["peak"]["bytes"]
 
     # The views load rich and jinja2, which a test that passes has no need of.

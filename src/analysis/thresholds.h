@@ -96,5 +96,14 @@
 
 /* A run in which no loop made this many passes is too short to judge. */
 #define WO_JUDGED_PASSES 8
+/* So is a shorter loop that left more tensors behind in every iteration, if it did so this often,
+ * and they add this share to what it began with. */
+#define WO_SHORT_LOOP_RISES 2
+#define WO_SHORT_LOOP_SHARE 0.1
+
+/* A GPU is not followed if PyTorch's counters and the ledger are this far apart. */
+#define WO_UNSEEN_BYTES (1L << 20)
+/* Pinned memory is rising if this many checks found a new peak, and fewer have gone by since. */
+#define WO_PINNED_RISES 5
 
 #endif

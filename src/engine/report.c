@@ -4,6 +4,7 @@
 
 #include "analysis/thresholds.h"
 #include "engine/diagnosis.h"
+#include "engine/gaps.h"
 #include "engine/history.h"
 #include "engine/inventory.h"
 #include "engine/peak.h"
@@ -173,6 +174,7 @@ void wo_write_report(wo_buffer *out, const wo_recorded *processes, size_t count,
     write_findings(out, &findings, processes, true);
     write_step(out, processes, count);
     write_loops(out, processes, count);
+    wo_write_gaps(out, processes, count, &findings, ending.ended && !ending.status);
     wo_write_peak(out, processes, count, &findings);
     wo_json_open(out, "processes", '[');
     for (size_t i = 0; i < count; i++)

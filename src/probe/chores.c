@@ -8,6 +8,7 @@
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
 #include "probe/record/file.h"
+#include "probe/record/gaps.h"
 #include "probe/record/roles.h"
 #include "probe/record/system.h"
 #include "probe/trace/events.h"
@@ -56,6 +57,7 @@ static void read_slow_gauges(wo_thread *thread) {
         process->host_at_start = process->host_in_loop;
         process->cpu_at_start = process->cpu_in_loop;
     }
+    wo_check_pinned_memory();
     /* ctypes and torch.ops load libraries without any import. */
     wo_probe.due |= WO_DUE_LIBRARIES;
     wo_loop *loop = thread->loop;

@@ -19,7 +19,10 @@ static void encode(void *argument) {
     const request *self = argument;
     if (self->question) wo_inquire_about(self->question);
     wo_snapshot();
+    /* The caller's copy is whole, unlike a file that says the process is running. */
+    wo_archive_process()->state = WO_EXITED;
     wo_recording_encode(&wo_archive, self->out);
+    wo_archive_process()->state = WO_RUNNING;
 }
 
 bool wo_request_recording(const wo_question *question, wo_buffer *out) {

@@ -35,6 +35,7 @@ typedef struct {
     int64_t cgroup_bound;           /* 1 if that was the cgroup */
     int64_t release_site, released; /* where most long-lived host memory was freed, and how much */
     int64_t censuses, census_us;
+    int64_t rising_pinned; /* the peak of pinned host memory, if that was still rising */
 } wo_process_row;
 
 enum {
@@ -266,6 +267,27 @@ typedef struct {
     int64_t device, bytes;
 } wo_total_row;
 
+enum {
+    WO_GAP_CPU_HOOK,
+    WO_GAP_SHARED_HOOK,
+    WO_GAP_ERROR_HOOK,
+    WO_GAP_BACKWARD_HOOK,
+    WO_GAP_OPERATION_HOOK,
+    WO_GAP_HOST_HOOK,
+    WO_GAP_OBJECT_HOOK,
+    WO_GAP_LOOPS,     /* there was no room to measure one */
+    WO_GAP_DEVICE,    /* `name` is a kind of accelerator that is not followed */
+    WO_GAP_ALLOCATOR, /* `name` serves the GPU in place of the caching allocator */
+    WO_GAP_TOTALS,    /* PyTorch's counters and the ledger were `bytes` apart */
+};
+
+/* Something that the probe did not see. */
+typedef struct {
+    int64_t kind, device;
+    wo_text name;
+    int64_t bytes;
+} wo_gap_row;
+
 #define WO_TABLES(TABLE)             \
     TABLE(wo_process_row, processes) \
     TABLE(wo_site_row, sites)        \
@@ -284,6 +306,7 @@ typedef struct {
     TABLE(wo_step_row, steps)        \
     TABLE(wo_life_row, lives)        \
     TABLE(wo_keeper_row, keepers)    \
-    TABLE(wo_total_row, totals)
+    TABLE(wo_total_row, totals)      \
+    TABLE(wo_gap_row, gaps)
 
 #endif

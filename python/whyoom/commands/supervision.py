@@ -12,7 +12,7 @@ from whyoom.folders import last_change
 from whyoom.growth import is_growth
 from whyoom.launches import Launch
 from whyoom.reports import Report, read_report
-from whyoom.views.terminal import print_growth_so_far, print_report
+from whyoom.views.terminal import print_cannot_tell, print_growth_so_far, print_report
 from whyoom.views.text import print_error
 
 # It looks at a running job no more often than takes this share of the time.
@@ -22,8 +22,7 @@ _DUTY = 0.01
 def _grows(report: Report) -> bool | None:
     if any(map(is_growth, report["findings"])):
         return True
-    cut_short = any(process["stopped_because"] for process in report["processes"])
-    return False if report["judged"] and not cut_short else None
+    return None if report["unwatched"] else False
 
 
 class Supervisor:
@@ -62,6 +61,8 @@ class Supervisor:
                 write_outputs(self._arguments, report)
             finally:
                 print_report(report, sys.stderr)
+                if grows is None and self._arguments.fail_on_growth:
+                    print_cannot_tell(sys.stderr)
         except WhyoomError as error:
             print_error(error)
         return grows

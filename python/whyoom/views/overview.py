@@ -5,20 +5,23 @@ from collections.abc import Iterator
 
 from whyoom.sizes import format_size
 from whyoom.words.phrases import Json, cite_loop, count
+from whyoom.words.unwatched import why_unjudged
 
 # Resident memory that the probe cannot account for is mentioned from this size on.
 _NOTABLE_RESIDENT_BYTES = 64 << 20
 
 
+def blind_spots(report: Json) -> str | None:
+    """What was not followed, apart from the run's being too short as a whole."""
+    spots = [spot for spot in report["unwatched"] if spot != why_unjudged(report)]
+    return "not watched: " + "; ".join(spots) if spots else None
+
+
 def verdict(report: Json) -> str:
     """What to say when there is no finding."""
+    if doubts := list(filter(None, [blind_spots(report), why_unjudged(report)])):
+        return "; ".join(doubts)
     loop = report["loop"]
-    if not report["processes"]:
-        return "nothing was recorded: no process of this job imported torch, or none could write"
-    if not report["judged"]:
-        passes = f"made only {count(loop['iterations'], 'iteration')}" if loop else ""
-        reason = f"{cite_loop(loop, report)} {passes}" if loop else "no loop was seen to go round"
-        return f"too short to judge growth: {reason}"
     verb = "nothing leaks" if report["notes"] else "nothing grows"
     return f"{verb} over {count(loop['iterations'], 'iteration')} of {cite_loop(loop, report)}"
 
@@ -67,9 +70,8 @@ def caveats(report: Json) -> Iterator[str]:
     for note in report["notes"]:
         yield note["summary"] + (f" ({note['where']})" if note["where"] else "")
     processes = report["processes"]
-    for reason in {process["stopped_because"] for process in processes} - {None}:
-        yield f"recording stopped early: {reason}."
-    for reason in {process["census_failure"] for process in processes} - {None}:
+    named = {gap["name"] for gap in report["gaps"]}
+    for reason in {process["census_failure"] for process in processes} - named - {None}:
         yield f"a walk of the heap failed, because {reason}."
     resident = max((p["resident"] for p in processes), key=lambda r: r["growth"], default=None)
     if resident and resident["unexplained_growth"] >= max(

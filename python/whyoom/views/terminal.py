@@ -63,15 +63,16 @@ def _print_timeline(console: Console, report: Json) -> None:
 
 def show_report(console: Console, report: Json) -> None:
     findings = report["findings"]
-    if ending := overview.ending(report):
-        print_headline(console, ending)
+    blind_spots = overview.blind_spots(report)
+    verdict = blind_spots if findings else overview.verdict(report)
+    headlines = [overview.ending(report), verdict]
+    for headline in filter(None, reversed(headlines) if blind_spots else headlines):
+        print_headline(console, headline)
     for finding in findings[:_MOST_FINDINGS]:
         console.print()
         print_headline(console, finding["summary"])
         _print_blame(console, finding, report)
         print_notes(console, finding_rows(finding, report))
-    if not findings:
-        print_headline(console, overview.verdict(report))
     ran_out = report["end"]["how"] == "out-of-memory" or any("error" in f for f in findings)
     if findings or ran_out:
         _print_timeline(console, report)
@@ -145,3 +146,8 @@ def print_growth_so_far(finding: Json, stream: TextIO) -> None:
         f"{format_size(finding['bytes_per_iteration'])} a step{place}; Ctrl-C gives the full report"
     )
     open_console(stream).print(printable(line), style="bold", soft_wrap=True)
+
+
+def print_cannot_tell(stream: TextIO) -> None:
+    line = "whyoom: warning: --fail-on-growth cannot tell whether memory grows, so this is no pass"
+    open_console(stream).print(line, style="bold yellow", soft_wrap=True)

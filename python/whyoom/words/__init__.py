@@ -7,6 +7,7 @@ from whyoom.words.findings import describe_finding
 from whyoom.words.notes import describe_note
 from whyoom.words.peak import describe_remedy
 from whyoom.words.phrases import Phrases
+from whyoom.words.unwatched import list_unwatched
 
 
 def add_words(report: dict[str, Any]) -> None:
@@ -22,3 +23,4 @@ def add_words(report: dict[str, Any]) -> None:
         note["summary"] = describe_note(phrases)
     for remedy in report["peak"]["remedies"]:
         remedy["advice"] = describe_remedy(remedy, report)
+    report["unwatched"] = list_unwatched(report)

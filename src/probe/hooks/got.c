@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "probe/hooks/audit.h"
 
 #if defined(__x86_64__)
 enum { JUMP_SLOT = R_X86_64_JUMP_SLOT, GLOBAL_DATA = R_X86_64_GLOB_DAT };
@@ -98,6 +99,7 @@ static void patch_table(const patching *self, const Elf64_Rela *entry, size_t co
             /* A library that defines an allocator's function is that allocator. */
             if (symbol->st_shndx != SHN_UNDEF && !hook->real) break;
             if (hook->real && !*hook->real) *hook->real = (wo_function)dlsym(self->handle, name);
+            wo_audit_slot(name, (wo_function *)(self->owner->base + entry->r_offset), hook->hook);
             if (!hook->real || *hook->real)
                 write_slot(self->owner, self->owner->base + entry->r_offset, hook->hook);
             break;
@@ -128,6 +130,7 @@ static void patch_library(const library *owner, const wo_hook_set *sets, size_t 
     if (is_named(owner, "libc.so") || is_named(owner, "ld-") || is_named(owner, "linux-") ||
         is_named(owner, "libpthread") || is_named(owner, "libdl."))
         return;
+    wo_audit_library(file_name(owner->path), owner->is_interpreter);
     /* The handle keeps it loaded, and waits for another thread that is still loading it. */
     patching self = {.owner = owner,
                      .handle = dlopen(*owner->path ? owner->path : NULL, RTLD_LAZY | RTLD_NOLOAD)};

@@ -7,6 +7,7 @@
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
+#include "probe/record/gaps.h"
 #include "probe/record/roles.h"
 #include "probe/trace/gradients.h"
 
@@ -27,7 +28,7 @@ static void adopt(PyObject *tensor, bool in_model) {
     if (!tensor || wo_overrides_dispatch(tensor)) return;
     wo_block known, block = {.address = wo_tensor_address(tensor)};
     if (!block.address || wo_blocks_find(&wo_probe.ledger.blocks, block.address, &known)) return;
-    bool on_card = wo_ask_number(wo_type_item(wo_torch()->tensor, "is_cuda"), tensor);
+    bool on_card = wo_ask_number(wo_tensor()->is_cuda, tensor);
     uint64_t device = wo_ask_number(wo_tensor()->get_device, tensor) + 1;
     PyObject *storage = wo_ask(wo_tensor()->untyped_storage, tensor);
     if (storage && (on_card ? device < WO_DEVICES : !device && is_pytorchs(storage, in_model))) {
@@ -65,6 +66,7 @@ void wo_adopt_tensors(void) {
     WO_EACH (tensor, found.all) Py_DECREF(*tensor);
     WO_FREE(found.all);
     wo_probe.adopted_sequence = wo_sequence();
+    wo_gaps_begin();
     wo_find_roles();
     wo_archive_moment();
 }

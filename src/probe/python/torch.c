@@ -78,18 +78,6 @@ PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node) {
     return wo_ask(getter ? getter : wo_dict_item(members, name + 1), node);
 }
 
-long wo_reserved_bytes(int card) {
-    PyObject *function = wo_module_item("torch._C", "_cuda_memoryStats");
-    PyObject *stats =
-        function && PyCFunction_Check(function) ? PyObject_CallFunction(function, "i", card) : NULL;
-    PyObject *current =
-        wo_dict_item(wo_dict_item(wo_dict_item(stats, "reserved_bytes"), "all"), "current");
-    long bytes = current && PyLong_Check(current) ? PyLong_AsLong(current) : -1;
-    Py_XDECREF(stats);
-    PyErr_Clear();
-    return bytes;
-}
-
 static PyObject *enter(const char *guard) {
     PyObject *type = wo_module_item("torch._C", guard);
     PyObject *token = type ? PyObject_CallNoArgs(type) : NULL;

@@ -28,7 +28,8 @@ uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
 #define WO_TENSOR_QUESTIONS(ASK)                                                              \
     ASK(grad) ASK(grad_fn) ASK(is_leaf) ASK(_base) ASK(_version) ASK(data_ptr) ASK(numel)     \
     ASK(element_size) ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) \
-    ASK(_values) ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices)
+    ASK(_values) ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices) \
+    ASK(is_cpu) ASK(is_cuda) ASK(is_meta) ASK(device)
 // clang-format on
 
 typedef struct {
@@ -50,9 +51,6 @@ bool wo_old_slot_is_plain(PyObject *slot, const void *empty_tensor);
 /* The tensor or tuple behind a `_raw_saved_` getter, as wo_ask() returns it. This would run the
  * program's unpack hooks, so every slot must be plain. */
 PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node);
-
-/* What the caching allocator has reserved on a card that is in use, or -1 if it cannot say. */
-long wo_reserved_bytes(int card);
 
 /* Turns __torch_function__ and its modes off on this thread, until the token is given back. */
 PyObject *wo_torch_functions_off(void);

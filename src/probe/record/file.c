@@ -9,6 +9,7 @@
 #include "analysis/thresholds.h"
 #include "probe/python/names.h"
 #include "probe/record/archive.h"
+#include "probe/record/gaps.h"
 #include "probe/record/snapshot.h"
 #include "probe/record/sources.h"
 
@@ -23,6 +24,7 @@ void wo_file_begin_again(void) {
     gethostname(host, sizeof host - 1);
     wo_archive_begin();
     wo_sources_clear();
+    wo_gaps_begin();
     wo_process_row *process = wo_archive_process();
     process->host = wo_intern(&wo_archive, host);
     snprintf(version, sizeof version, "%.*s", (int)strcspn(Py_GetVersion(), " "), Py_GetVersion());
@@ -63,7 +65,7 @@ void wo_file_note_worker(void) {
 
 /* A long job starts workers without end, and nearly all have nothing to report. */
 static bool is_worth_writing(const wo_process_row *process) {
-    if (wo_archive.ooms.len || process->census_failure) return true;
+    if (wo_archive.ooms.len || process->census_failure || process->stop_reason) return true;
     if (!process->worker && (!(is_helper || process->forked) || WO_LOAD(wo_probe.work)))
         return true;
     WO_EACH (holder, wo_archive.holders) {

@@ -7,6 +7,7 @@
 #include "probe/python/collector.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
+#include "probe/record/gaps.h"
 #include "probe/trace/gradients.h"
 
 enum { MOST_MODULES = 20000 };
@@ -33,6 +34,7 @@ static void tag(PyObject *tensor, unsigned role) {
     PyObject *slot = wo_type_item(Py_TYPE(tensor), "_local_tensor");
     PyObject *local = slot && Py_IS_TYPE(slot, &PyMemberDescr_Type) ? wo_ask(slot, tensor) : NULL;
     PyObject *plain = wo_is(local, wo_torch()->tensor) ? local : tensor;
+    if (role == WO_PART_PARAMETERS && !wo_overrides_dispatch(plain)) wo_check_device_of(plain);
     uintptr_t address = wo_overrides_dispatch(plain) ? 0 : wo_tensor_address(plain);
     if (address && !wo_blocks_set_role(&wo_probe.ledger.blocks, address, role) &&
         role == WO_PART_PARAMETERS)

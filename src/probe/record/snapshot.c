@@ -3,9 +3,10 @@
 #include "probe/record/snapshot.h"
 
 #include "analysis/thresholds.h"
-#include "probe/python/torch.h"
+#include "probe/python/accelerators.h"
 #include "probe/record/archive.h"
 #include "probe/record/card.h"
+#include "probe/record/gaps.h"
 #include "probe/record/roles.h"
 #include "probe/record/sources.h"
 #include "probe/record/system.h"
@@ -49,7 +50,7 @@ static void read_card(wo_device_row *row) {
         long at_us, reserved;
     } readings[WO_DEVICES];
     /* empty_cache() gives memory back without a report. */
-    long reserved = wo_reserved_bytes((int)row->device - 1);
+    long reserved = wo_read_gpu_counters((int)row->device - 1).reserved;
     if (reserved >= 0) row->reserved = reserved;
     __typeof__(&readings[0]) last = &readings[row->device];
     if (last->reserved != row->reserved || wo_now_us() - last->at_us > CARD_INTERVAL_US)
@@ -76,7 +77,9 @@ static void add_devices(void) {
 }
 
 static void add_stairs(int64_t loop, int gauge, const wo_trend *trend) {
-    if (wo_trend_height(trend) < WO_FIRST_CENSUS_STAIRS) return;
+    if (wo_trend_height(trend) <
+        (gauge == WO_GAUGE_TENSORS ? WO_SHORT_LOOP_RISES : WO_FIRST_CENSUS_STAIRS))
+        return;
     for (const wo_stair *stair = trend->stairs; stair < trend->stairs + trend->len; stair++)
         WO_PUSH(wo_archive.stairs, (wo_stair_row){loop, gauge, stair->ordinal, stair->pass,
                                                   stair->level, stair->pause, trend->falls});
@@ -170,6 +173,7 @@ void wo_snapshot(void) {
     process->backwards = WO_LOAD(wo_probe.backwards);
     process->resident = wo_resident_bytes();
     find_release_site(process);
+    wo_find_gaps();
     add_devices();
     add_loops();
     wo_lives_copy(&wo_archive);

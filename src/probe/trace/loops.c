@@ -1,5 +1,7 @@
 #include "probe/trace/loops.h"
 
+#include "analysis/thresholds.h"
+
 enum { MOST_LOOPS = 2048, MOST_MEASURED_LOOPS = 256 };
 
 static wo_loop loops[MOST_LOOPS];
@@ -74,6 +76,14 @@ bool wo_loop_gets_gauges(wo_loop *loop) {
     if (!loop->gauges && WO_ADD(measured_count, 1) <= MOST_MEASURED_LOOPS)
         loop->gauges = calloc(1, sizeof(wo_gauges));
     return loop->gauges;
+}
+
+bool wo_loops_overflowed(void) {
+    for (const wo_loop *loop = loops; loop < loops + loop_count; loop++)
+        if (!loop->row.inner && !loop->gauges && loop->row.passes >= WO_JUDGED_PASSES &&
+            wo_runs_model(&loop->row))
+            return true;
+    return loop_count == MOST_LOOPS;
 }
 
 void wo_loops_clear(void) {

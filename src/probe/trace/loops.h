@@ -58,6 +58,8 @@ wo_loop *wo_loop_in_frame(const wo_thread *thread, int level, int index);
 wo_loop *wo_loop_around_frame(const wo_thread *thread, int level);
 /* False if it has none, and too many other loops have. */
 bool wo_loop_gets_gauges(wo_loop *loop);
+/* Whether the table is full, or a loop that could have been judged was not measured. */
+bool wo_loops_overflowed(void);
 
 /* The innermost recorded loop around the site's own line, or NULL. */
 wo_loop *wo_loop_at_site(uint32_t site);

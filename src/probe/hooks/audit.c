@@ -1,0 +1,65 @@
+#include "probe/trace/state.h"
+
+#include "probe/hooks/audit.h"
+
+#include "base/alloc.h"
+
+/* Each is a slot of a library that is never unloaded. Names are matched by their start. */
+static struct {
+    const char *library, *symbol;
+    int gap;
+    bool is_loaded, is_being_patched;
+    const wo_function *slot;
+    wo_function hook;
+} needs[] = {
+    {.library = "libc10.", .symbol = "_ZN3c109alloc_cpu", .gap = WO_GAP_CPU_HOOK},
+    {.library = "libc10.", .symbol = "_ZN3c108free_cpu", .gap = WO_GAP_CPU_HOOK},
+    {.library = "libtorch_cpu.", .symbol = "_ZN3c1027reportMemory", .gap = WO_GAP_SHARED_HOOK},
+    {.library = "libc10_cuda.", .symbol = "_ZN3c1027reportOutOf", .gap = WO_GAP_ERROR_HOOK},
+    {.library = "libc10_hip.", .symbol = "_ZN3c1027reportOutOf", .gap = WO_GAP_ERROR_HOOK},
+    {.library = "libtorch_python.", .symbol = "_ZN5torch8autograd", .gap = WO_GAP_BACKWARD_HOOK},
+    {.library = "libtorch_python.", .symbol = "PyEval_SaveThread", .gap = WO_GAP_OPERATION_HOOK},
+    {.library = "libtorch_python.", .symbol = "PyEval_RestoreThread", .gap = WO_GAP_OPERATION_HOOK},
+    {.library = "libstdc++.", .symbol = "malloc", .gap = WO_GAP_HOST_HOOK},
+    {.library = "libstdc++.", .symbol = "free", .gap = WO_GAP_HOST_HOOK},
+    {.library = WO_INTERPRETER, .symbol = "malloc", .gap = WO_GAP_HOST_HOOK},
+    {.library = WO_INTERPRETER, .symbol = "free", .gap = WO_GAP_HOST_HOOK},
+};
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+void wo_audit_library(const char *file_name, bool is_interpreter) {
+    for (size_t i = 0; i < WO_COUNT(needs); i++) {
+        const char *name = is_interpreter ? WO_INTERPRETER : file_name;
+        needs[i].is_being_patched = !needs[i].is_loaded && starts_with(name, needs[i].library);
+        needs[i].is_loaded |= needs[i].is_being_patched;
+    }
+}
+
+void wo_audit_slot(const char *symbol, const wo_function *slot, wo_function hook) {
+    for (size_t i = 0; i < WO_COUNT(needs); i++) {
+        if (!needs[i].is_being_patched || !starts_with(symbol, needs[i].symbol)) continue;
+        needs[i].slot = slot;
+        needs[i].hook = hook;
+    }
+}
+
+/* A tool such as tracemalloc may wrap our hook, or drop it when it stops. Only trying tells. */
+static bool sees_python_objects(void) {
+    size_t countdown = wo_here.countdown;
+    wo_here.countdown = SIZE_MAX;
+    PyObject_Free(PyObject_Malloc(1));
+    bool counted = wo_here.countdown != SIZE_MAX;
+    wo_here.countdown = countdown;
+    return counted;
+}
+
+unsigned wo_missing_hooks(void) {
+    unsigned gaps = sees_python_objects() ? 0 : 1U << WO_GAP_OBJECT_HOOK;
+    for (size_t i = 0; i < WO_COUNT(needs); i++)
+        if (needs[i].is_loaded && (!needs[i].slot || *needs[i].slot != needs[i].hook))
+            gaps |= 1U << needs[i].gap;
+    return gaps;
+}
