@@ -6,4 +6,3 @@ function(fuzzer name)
 endfunction()
 
 fuzzer(recording engine)
-fuzzer(message allocator)

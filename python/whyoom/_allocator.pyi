@@ -1,7 +1,8 @@
-from collections.abc import Iterable
+def explain_message(message: dict[str, object], /) -> str:
+    """The verdict on an out-of-memory message, as JSON.
 
-def explain_text(pieces: Iterable[bytes], /) -> str:
-    """The report on the out-of-memory message in a text, as JSON."""
+    Its keys are `backend`, `form` and the fields of wo_oom_figures. A missing size is unknown.
+    """
 
 def explain_snapshot(snapshot: object, /) -> str:
     """The report on an unpickled snapshot, as JSON. ValueError says why it is not one."""

@@ -1,8 +1,7 @@
 #include "allocator/replay.h"
 
 #include "allocator/cache.h"
-
-enum { CAP_PRECISION = 200 };
+#include "analysis/thresholds.h"
 
 /* `live` maps each id, plus one, to its block. False if an allocation failed. */
 static bool apply(wo_cache *cache, wo_map *live, const wo_cache_event *event) {
@@ -59,7 +58,7 @@ uint64_t wo_least_cap(const wo_cache_settings *settings, const wo_cache_event *e
     uint64_t enough = uncapped.peak_reserved, short_of = 0;
     /* The peak of allocated bytes is nearly always too little, and close: try just below it. */
     uint64_t cap = uncapped.peak_allocated - 1;
-    while (short_of + WO_MAX(enough / CAP_PRECISION, WO_SMALL_SEGMENT) < enough) {
+    while (short_of + WO_MAX(enough / WO_CAP_PRECISION_DIVISOR, WO_SMALL_SEGMENT) < enough) {
         if (cap <= short_of || cap >= enough) cap = short_of + (enough - short_of) / 2;
         wo_replay_result capped = wo_replay(settings, cap, events, count);
         if (capped.fits)

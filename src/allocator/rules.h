@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define WO_MIB ((uint64_t)1 << 20)
-#define WO_GIB ((uint64_t)1 << 30)
+#include "base/units.h"
+
 #define WO_SMALL_REQUEST WO_MIB           /* the largest that the small pool serves */
 #define WO_SMALL_SEGMENT (2 * WO_MIB)     /* also the page of an expandable small pool */
 #define WO_LARGE_SEGMENT (20 * WO_MIB)    /* also the page of an expandable large pool */

@@ -1,10 +1,25 @@
-/* Every threshold that decides what is suspected and what is reported. docs/findings.md states
- * them for users: change both together. */
+/* Every threshold that decides what is suspected, reported or advised. docs/findings.md,
+ * docs/out-of-memory.md, docs/explain.md and docs/fit.md state them for users: change them
+ * together.
+ *
+ * A SHARE multiplies the whole that it is a share of, and a DIVISOR divides it. Constants of
+ * PyTorch's allocator are facts, and are in allocator/rules.h. */
 #ifndef WO_THRESHOLDS_H
 #define WO_THRESHOLDS_H
 
-#define WO_KIB 1024.0
-#define WO_MIB (1024.0 * 1024.0)
+#include <stdbool.h>
+
+#include "base/units.h"
+
+static inline bool wo_at_least(int64_t part, double share, int64_t whole) {
+    return (double)part >= share * (double)whole;
+}
+
+static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
+    return (double)part > share * (double)whole;
+}
+
+/* ---- Trends ---- */
 
 /* The least rise that makes a new stair. Host memory is sampled, so its quantum is above the
  * sampler's noise. */
@@ -13,16 +28,33 @@
 #define WO_PRIVATE_QUANTUM 1048576
 #define WO_DESCRIPTOR_QUANTUM 3
 
-/* Growth is this many stairs, with the last few in the second half of the loop's life. */
+/* Growth is this many stairs, with the last few in this last share of the loop's life. */
 #define WO_GROWTH_STAIRS 7
 #define WO_LATE_STAIRS 4
+#define WO_LATE_SHARE 0.5
 #define WO_SHORT_LIFE 100 /* beyond this many passes it takes one more */
 /* It still goes on if the wait since the last stair is within this many usual pauses, or this
  * share of the loop's life. */
 #define WO_PAUSE_RATIO 2.5
 #define WO_END_SHARE 0.04
+/* The usual pause leaves out this first part of the climb. */
+#define WO_WARM_UP_DIVISOR 4
+/* The rate is taken over this many of the latest high-water marks. */
 #define WO_RATE_STAIRS 12
+/* A jump this many times the one before is a passing spike, once this part of it is given back. */
 #define WO_SPIKE_RATIO 8
+#define WO_SPIKE_FALL_DIVISOR 2
+/* Memory was released if it fell by this part of its climb. It can fall again once it is back
+ * within this part of the top. */
+#define WO_FALL_DIVISOR 2
+#define WO_RECOVERY_DIVISOR 4
+/* Growth has resumed after a pause this many times the last two, and this many times the usual. */
+#define WO_RESUMED_RECENT_RATIO 8
+#define WO_RESUMED_USUAL_RATIO 3
+/* It is brisk if its latest high-water marks came within this last share of the climb. */
+#define WO_BRISK_SHARE 0.6
+
+/* ---- When the heap is looked at ---- */
 
 /* The stairs at which a loop gets its first census: sooner if it runs a model. */
 #define WO_FIRST_CENSUS_STAIRS 4
@@ -35,13 +67,73 @@
 #define WO_SAME_PACE 1.5
 #define WO_WAIT_PER_CENSUS_COST 500
 
+/* ---- Loops ---- */
+
+/* With fewer iterations a loop is never the step, and has no forecast. */
+#define WO_LEAST_LOOP_PASSES 2
+/* A loop trains, or retains its graph, if it does so in this share of its iterations. */
+#define WO_BACKWARD_SHARE 0.25
+#define WO_RETAINING_SHARE 0.25
+/* A loop that ran once and ran no model was set-up, if more calls of a model than this came later.
+ */
+#define WO_SET_UP_FORWARDS 8
+/* A loop with no model and fewer iterations a run gives way, as the step, to the one around it. */
+#define WO_SHORT_RUN_PASSES 64
+/* A loop that runs in this share of a training loop's iterations is part of that step. */
+#define WO_PART_OF_STEP_SHARE 0.5
+/* A generator's loop is the step if it shows over this many times the iterations of its consumer.
+ */
+#define WO_GENERATOR_RATIO 2
+/* A nested loop with fewer iterations a run is the report's main loop only for want of another. */
+#define WO_BRIEF_RUN_PASSES 3
+/* A run in which no loop made this many passes is too short to judge. */
+#define WO_JUDGED_PASSES 8
+/* So is a shorter loop that left more tensors behind in every iteration, if it did so this often,
+ * and they add this share to what it began with. */
+#define WO_SHORT_LOOP_RISES 2
+#define WO_SHORT_LOOP_SHARE 0.1
+/* The report lists the loops with this many. */
+#define WO_LISTED_LOOP_PASSES 4
+
+/* ---- Graphs ---- */
+
+/* A holder keeps graphs if it gains this many nodes an iteration, and over this many for each leaf.
+ */
+#define WO_NODE_RATE (1.0 / 16)
+#define WO_NODES_PER_LEAF 0.5
+/* backward() has run through a graph if over this share of its nodes gave up their saved tensors.
+ */
+#define WO_SPENT_NODE_SHARE 0.25
+/* Tensors were made for backward() if it freed this share of them. */
+#define WO_CONSUMED_SHARE 0.5
+/* No one line made a graph whose tensors are under this share of its host bytes. */
+#define WO_BARE_GRAPH_SHARE 0.05
+
 /* A graph is long when it spans this many passes. It is looked for just before, so that a loop of
  * exactly that length is still running. */
 #define WO_LONG_GRAPH_PASSES 100
 #define WO_LONG_GRAPH_CHECK 96
+/* It must have been seen to span this many. */
+#define WO_LONG_GRAPH_SEEN (WO_LONG_GRAPH_CHECK / 2)
+/* Its tensors tell how far it went on if they were made in this share of its iterations. Otherwise
+ * it went on to the run's end if it had spanned this share of the run so far. */
+#define WO_GRAPH_TENSOR_SHARE 0.5
+#define WO_WHOLE_RUN_SHARE 0.9
+/* With this many parameters for each iteration it is a deep model. */
+#define WO_DEEP_MODEL_LEAVES 0.5
 /* If one backward() consumes it, it must also make up this share of the peak. */
 #define WO_LONG_GRAPH_PEAK_SHARE 0.5
 
+/* ---- Holders ---- */
+
+/* What a holder has is old if it was made in this many iterations. */
+#define WO_OLD_PASSES 3
+/* Up to this many objects, none of them new, are values that get longer. */
+#define WO_FEW_OBJECTS 8
+/* Memory is mostly tensors or arrays if they come to this share of its host bytes. */
+#define WO_STORAGE_SHARE 0.5
+/* Growth is the training state if gradients and the optimizer have over this share of it. */
+#define WO_TRAINING_STATE_SHARE 0.9
 /* Plain values under this many bytes a pass are only a note. */
 #define WO_PLAIN_RATE (2 * WO_KIB)
 /* A pass of an outer loop may add that much for each step within it, for this many steps. */
@@ -52,19 +144,40 @@
 #define WO_COLLECTED_PEAK_SHARE 0.1
 /* A holder must be borne out by a gauge that rises by this share of its rate. */
 #define WO_GAUGE_SHARE 0.25
+/* Rising tensors bear out one that gains more on the host, if they are this share of that. */
+#define WO_TENSOR_BESIDE_HOST_SHARE 0.25
+/* The largest holder explains all the tensors' rise if the two rates are within this ratio. */
+#define WO_SAME_RATE_RATIO 2
 /* A view pins its storage when that is this many times larger, and larger by more than a
- * card rounds a block up. */
+ * card rounds a block up. It takes this many storages. */
 #define WO_PIN_RATIO 4
 #define WO_PIN_BYTES 1024
+#define WO_PIN_STORAGES 4
 
 /* Cycles that the collector will free count once they hold tensors of this many passes. */
 #define WO_CYCLE_PASSES 4
 #define WO_LATE_CYCLE_RATE (8 * WO_KIB)
 
+/* Findings are ordered by their rate times a weight for each precedence in engine/finding.h. */
+#define WO_PRECEDENCE_WEIGHTS {8, 4, 2, 1, 0, 1}
+
+/* ---- Growth without a holder ---- */
+
+/* Tensors that no object explains must be this many, and this share of the tensors' rise. */
+#define WO_LOST_STORAGES 3
+#define WO_LOST_SHARE 0.5
+/* A holder that is only a note explains a growing step if it gains this share of the step's rise.
+ */
+#define WO_EXTENDED_SHARE 0.25
+
 /* Host memory that no object explains. Libraries' caches fill more slowly, or stay smaller. */
 #define WO_NATIVE_RATE (8 * WO_KIB)
 #define WO_NATIVE_TOTAL (2 * WO_MIB)
 #define WO_NATIVE_SHARE 0.6
+/* It is a context manager's if leaving that freed this share of it. */
+#define WO_CONTEXT_RELEASE_SHARE 0.25
+/* It is a holder's if that gains this many objects of extension types an iteration. */
+#define WO_OPAQUE_RATE (1.0 / 16)
 /* It is taken for a cache of plans if this many new sizes of tensor came with it, each explaining
  * no more than a plan takes, until it passes the total. */
 #define WO_NEW_SHAPES 4
@@ -78,32 +191,96 @@
 /* Steps after which parameters that die young are a finding. */
 #define WO_CHURN_STEPS 8
 
+/* ---- Forecasts ---- */
+
 /* Small growth is a finding after all in an unfinished job that it would end within this time. */
 #define WO_DOOMED_SECONDS (6 * 3600.0)
 
-/* A forecast follows resident memory, where that rises faster than the leak, from this rise on. */
+/* A forecast follows resident memory, where that rises faster than the leak, from this rise on,
+ * given this many points of the timeline. */
 #define WO_RESIDENT_RISE (64 * WO_MIB)
+#define WO_RESIDENT_MOMENTS 8
 
-/* An out-of-memory error is put down to growth, to other processes or to fragmentation when that
- * makes up this share of the memory. */
-#define WO_OOM_GROWTH_SHARE 0.25
-#define WO_OOM_OTHERS_SHARE 0.1
-#define WO_OOM_FRAGMENT_SHARE 0.1
-
-/* Growth is announced while the job runs after this many steps, or bytes. */
+/* Growth is announced while the job runs after this many steps, or bytes. A loop that runs no model
+ * gets longer. */
 #define WO_LASTING_PASSES 100
 #define WO_LASTING_BYTES (256 * WO_MIB)
+#define WO_LASTING_IDLE_PASSES 10000
 
-/* A run in which no loop made this many passes is too short to judge. */
-#define WO_JUDGED_PASSES 8
-/* So is a shorter loop that left more tensors behind in every iteration, if it did so this often,
- * and they add this share to what it began with. */
-#define WO_SHORT_LOOP_RISES 2
-#define WO_SHORT_LOOP_SHARE 0.1
+/* ---- Memory that is not followed ---- */
 
 /* A GPU is not followed if PyTorch's counters and the ledger are this far apart. */
 #define WO_UNSEEN_BYTES (1L << 20)
 /* Pinned memory is rising if this many checks found a new peak, and fewer have gone by since. */
 #define WO_PINNED_RISES 5
+
+/* ---- The peak's remedies ---- */
+
+/* A remedy is listed if it saves this share of the peak. */
+#define WO_REMEDY_SHARE 0.05
+/* Checkpointing is not, if mending a finding saves over this share of the activations. */
+#define WO_MENDED_SHARE 0.5
+/* What each is taken to do: the iterations left in a truncated graph, the share of activations and
+ * inputs that a smaller batch saves, and the share of its state that a lighter optimizer saves. */
+#define WO_TRUNCATED_PASSES 32
+#define WO_SMALLER_BATCH_SAVING 0.5
+#define WO_LIGHTER_OPTIMIZER_SAVING 0.75
+
+/* ---- Out-of-memory errors ---- */
+
+/* A request is a wrong shape from this size, or at over this many times the device. */
+#define WO_OOM_BAD_BYTES (1024 * WO_GIB)
+#define WO_OOM_BAD_RATIO 10
+/* Growth is the cause if it makes up this share of what is allocated. */
+#define WO_OOM_GROWTH_SHARE 0.25
+/* Before there is a trend it takes this share, made in this share of the run's iterations. */
+#define WO_OOM_YOUNG_GROWTH_SHARE 0.5
+#define WO_OOM_AGE_SHARE 0.25
+/* Other processes, fragments or memory to spare count at over this share of the device. */
+#define WO_OOM_NOTABLE_SHARE 0.1
+/* One request, or this process's memory outside the allocator, is large at this share. */
+#define WO_OOM_LARGE_SHARE 0.25
+/* Tensors fill the device if they are over this share of what is in use. */
+#define WO_OOM_FULL_SHARE 0.5
+/* A generous allowance for a context, with its kernels and libraries. */
+#define WO_OOM_USUAL_OVERHEAD WO_GIB
+/* The error in a sum of three figures that were each printed to 0.01 GiB. */
+#define WO_OOM_ROUNDING (16 * WO_MIB)
+
+/* ---- Allocator snapshots ---- */
+
+/* A trace is cut into this many windows. A site grows if it rises this many times, both within this
+ * many windows of the start and of the end, and by this many bytes. */
+#define WO_TRACE_WINDOWS 8
+#define WO_TRACE_RISES 3
+#define WO_TRACE_END_WINDOWS 3
+#define WO_TRACE_GROWTH WO_MIB
+/* The total must gain this part of what the site does. */
+#define WO_TRACE_TOTAL_DIVISOR 2
+/* A step is a rise and a fall by this part of the trace's range. */
+#define WO_TRACE_SWING_DIVISOR 4
+/* A setting is advised if it saves this part of the need, and this part more than an earlier one.
+ */
+#define WO_SETTING_SAVING_DIVISOR 20
+#define WO_SETTING_TIE_DIVISOR 50
+/* The least memory that a trace needs is found to within this part. */
+#define WO_CAP_PRECISION_DIVISOR 200
+
+/* ---- whyoom fit ---- */
+
+/* The CUDA context, kernels and libraries, from low to high: the span that error messages show. */
+#define WO_FIT_CONTEXT_BYTES {140 * WO_MIB, 500 * WO_MIB, 950 * WO_MIB}
+/* The high reading of a CPU run allows this much for kernels that were not corrected for. */
+#define WO_FIT_MARGIN_PERCENT 10
+/* Growth that takes longer than this to fill the GPU does not change the verdict. */
+#define WO_FIT_HORIZON_STEPS 100000
+/* Growth is steady over windows of at least this many steps, whose rises are within this ratio of
+ * their mean. */
+#define WO_FIT_WINDOW_STEPS 3
+#define WO_FIT_UNEVEN_RATIO 3
+/* A result of an LSTM's call is a workspace at over this share of the largest. With more results
+ * than this for each layer, the call used none. */
+#define WO_FIT_WORKSPACE_SHARE 0.25
+#define WO_FIT_LSTM_LAYER_RESULTS 16
 
 #endif

@@ -1,10 +1,10 @@
-/* whyoom._allocator: hands a text, or an unpickled snapshot, to src/allocator and returns its
- * report as JSON. Every function here needs the GIL. */
+/* whyoom._allocator: hands a message's figures, or an unpickled snapshot, to src/explain and
+ * returns its report as JSON. Every function here needs the GIL. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "allocator/message_report.h"
-#include "allocator/snapshot_report.h"
+#include "explain/message_report.h"
+#include "explain/snapshot_report.h"
 
 static PyObject *take_report(wo_buffer *out, bool complete) {
     PyObject *text = NULL;
@@ -14,36 +14,6 @@ static PyObject *take_report(wo_buffer *out, bool complete) {
         text = PyUnicode_DecodeUTF8(wo_buffer_text(out), (Py_ssize_t)out->len, "replace");
     wo_buffer_free(out);
     return text;
-}
-
-typedef struct {
-    wo_oom_search search;
-    wo_buffer out;
-} text_job;
-
-static void report_text(void *argument) {
-    text_job *job = argument;
-    wo_oom_found found = wo_oom_finish(&job->search);
-    wo_oom_report(&found, &job->out);
-}
-
-static PyObject *explain_text(PyObject *Py_UNUSED(module), PyObject *pieces) {
-    PyObject *iterator = PyObject_GetIter(pieces);
-    if (!iterator) return NULL;
-    text_job job = {0};
-    wo_oom_begin(&job.search);
-    while (!PyErr_CheckSignals()) {
-        PyObject *piece = PyIter_Next(iterator);
-        if (!piece) break;
-        char *bytes;
-        Py_ssize_t size;
-        bool taken = !PyBytes_AsStringAndSize(piece, &bytes, &size);
-        if (taken) wo_oom_feed(&job.search, bytes, (size_t)size);
-        Py_DECREF(piece);
-        if (!taken) break;
-    }
-    Py_DECREF(iterator);
-    return take_report(&job.out, wo_guarded(report_text, &job));
 }
 
 /* Objects are borrowed from the snapshot, which no Python code can change meanwhile. The getters
@@ -237,8 +207,46 @@ static PyObject *explain_snapshot(PyObject *Py_UNUSED(module), PyObject *source)
     return take_report(&job.out, complete);
 }
 
+typedef struct {
+    PyObject *source;
+    wo_buffer out;
+} message_job;
+
+static int64_t figure(PyObject *dict, const char *key) {
+    return WO_MIN(as_number(field(dict, key)), WO_OOM_LARGEST);
+}
+
+static void report_message(void *argument) {
+    message_job *job = argument;
+    PyObject *source = job->source;
+    const char *backend = text(source, "backend"), *form = text(source, "form");
+    wo_oom_figures figures = {
+        .place = !strcmp(form, "driver")   ? WO_OOM_IN_DRIVER
+                 : !strcmp(backend, "cpu") ? WO_OOM_ON_HOST
+                 : !strcmp(backend, "mps") ? WO_OOM_ON_MPS
+                                           : WO_OOM_ON_GPU,
+        .requested = figure(source, "requested"),
+        .capacity = figure(source, "capacity"),
+        .free = figure(source, "free"),
+        .allocated = figure(source, "allocated"),
+        .reserved = figure(source, "reserved"),
+        .allowed = figure(source, "allowed"),
+        .private_pools = figure(source, "private_pools"),
+        .process = figure(source, "process"),
+        .overhead = figure(source, "overhead"),
+        .absurd = field(source, "absurd") == Py_True,
+    };
+    bool cached = figures.place == WO_OOM_ON_GPU && !strcmp(form, "allocator");
+    wo_message_report(&figures, cached, &job->out);
+}
+
+static PyObject *explain_message(PyObject *Py_UNUSED(module), PyObject *source) {
+    message_job job = {.source = source};
+    return take_report(&job.out, wo_guarded(report_message, &job));
+}
+
 static PyMethodDef methods[] = {
-    {"explain_text", explain_text, METH_O, "The report on a text, given as pieces of bytes."},
+    {"explain_message", explain_message, METH_O, "The verdict on a message's figures."},
     {"explain_snapshot", explain_snapshot, METH_O, "The report on an unpickled snapshot."},
     {0},
 };

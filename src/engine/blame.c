@@ -1,5 +1,7 @@
 #include "engine/blame.h"
 
+#include "analysis/thresholds.h"
+
 void wo_blame_site(wo_finding *finding, const wo_site_row *site, const char *evidence) {
     finding->blame_site = site;
     finding->blame = wo_site_place(finding->process, wo_user_site(finding->process, site));
@@ -44,12 +46,13 @@ static bool contains_training_loop(const wo_recorded *process, const wo_loop_row
  * every pass of a loop that trains, is a part of that step instead. */
 static const wo_loop_row *better_step(const wo_recorded *process, const wo_loop_row *best,
                                       const wo_loop_row *outer) {
-    if (outer->inner || outer->passes < 2) return best;
+    if (outer->inner || outer->passes < WO_LEAST_LOOP_PASSES) return best;
     if (!best) return outer;
-    bool is_short = best->passes < 64 * best->runs;
+    bool is_short = best->passes < WO_SHORT_RUN_PASSES * best->runs;
     if (!wo_runs_model(best)) return wo_runs_model(outer) || is_short ? outer : best;
     bool is_part = !wo_runs_backward(best) && wo_runs_backward(outer) &&
-                   2 * best->runs >= outer->passes && !contains_training_loop(process, outer);
+                   wo_at_least(best->runs, WO_PART_OF_STEP_SHARE, outer->passes) &&
+                   !contains_training_loop(process, outer);
     return is_part ? outer : best;
 }
 
@@ -68,7 +71,7 @@ const wo_loop_row *wo_step_around(const wo_recorded *process, const wo_site_row 
  * unseen. The generator's own loop has them all. */
 static bool is_driven_by(const wo_recorded *process, const wo_loop_row *loop,
                          const wo_loop_row *consumer) {
-    if (!wo_runs_model(loop) || loop->passes <= 2 * consumer->passes) return false;
+    if (!wo_runs_model(loop) || loop->passes <= WO_GENERATOR_RATIO * consumer->passes) return false;
     for (const wo_site_row *site = wo_find_site(process, loop->site); site;
          site = wo_caller(process, site))
         if (site->loop == consumer->id && site->line == consumer->line) return true;

@@ -11,8 +11,9 @@ static void judge_cycle(const wo_recorded *process, const wo_census_row *census,
     double passes = (double)WO_MAX(holder->tensor_passes, stuck ? holder->graph_passes : 0);
     double bulk = (double)sum[WO_SUM_TENSOR_BYTES] + (double)sum[WO_SUM_ARRAY_BYTES];
     if (passes < WO_CYCLE_PASSES) return;
-    bool mostly_objects = 2 * sum[WO_SUM_ARRAY_BYTES] < sum[WO_SUM_HOST_BYTES] &&
-                          sum[WO_SUM_TENSOR_BYTES] < sum[WO_SUM_ARRAY_BYTES];
+    bool mostly_objects =
+        !wo_at_least(sum[WO_SUM_ARRAY_BYTES], WO_STORAGE_SHARE, sum[WO_SUM_HOST_BYTES]) &&
+        sum[WO_SUM_TENSOR_BYTES] < sum[WO_SUM_ARRAY_BYTES];
     if (!stuck && (bulk < WO_LATE_CYCLE_RATE * passes || mostly_objects)) return;
     wo_finding finding = wo_finding_for(process, census, holder);
     finding.kind = stuck ? WO_CYCLE_STUCK : WO_CYCLE_LATE;

@@ -1,5 +1,6 @@
 #include "engine/diagnosis.h"
 
+#include "analysis/thresholds.h"
 #include "engine/blame.h"
 #include "engine/rules.h"
 
@@ -14,7 +15,7 @@ static int more_serious_first(const void *left, const void *right) {
     bool both_grow = a->kind != WO_OUT_OF_MEMORY && b->kind != WO_OUT_OF_MEMORY && !wo_is_note(a) &&
                      !wo_is_note(b);
     if (order && !both_grow) return order;
-    double weights[] = {8, 4, 2, 1, 0, 1};
+    double weights[] = WO_PRECEDENCE_WEIGHTS;
     order = WO_ORDER(wo_rate(b) * weights[wo_precedence(b->kind)],
                      wo_rate(a) * weights[wo_precedence(a->kind)]);
     return order ? order : WO_ORDER(a->blame.line, b->blame.line);
@@ -99,7 +100,7 @@ static void blame_the_accumulator(wo_finding *finding) {
     const wo_holder_row *container = finding->holder;
     if (!is_graph(finding) || container->count < 2) return;
     WO_EACH (holder, finding->process->recording.holders) {
-        if (holder->count != 1 || holder->graph_passes < 3 ||
+        if (holder->count != 1 || holder->graph_passes < WO_OLD_PASSES ||
             holder->graph_kind != container->graph_kind || wo_same_holder(holder, container) ||
             !wo_watched_site(finding->process, holder))
             continue;

@@ -23,7 +23,7 @@ static double resident_rate(const wo_recorded *process, const wo_loop_row *loop)
     const wo_moment_row *moments = process->recording.moments.at;
     size_t last = process->recording.moments.len;
     while (last && moments[last - 1].tick > loop->last_tick) last--;
-    if (last < 8) return 0;
+    if (last < WO_RESIDENT_MOMENTS) return 0;
     const wo_moment_row *early = &moments[last / 2], *late = &moments[last - 1];
     double rise = (double)late->resident - (double)early->resident;
     double passes =
@@ -38,7 +38,8 @@ wo_forecast wo_forecast_for(const wo_finding *finding) {
     wo_finding_kind kind = finding->kind;
     bool ends_by_itself =
         kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED || kind == WO_CYCLE_LATE;
-    if (!loop || loop->passes < 2 || ends_by_itself || (kind >= WO_COLLECTED)) return forecast;
+    if (!loop || loop->passes < WO_LEAST_LOOP_PASSES || ends_by_itself || (kind >= WO_COLLECTED))
+        return forecast;
     /* Memory runs out by all that grows, which the gauges have, and at the top of a step. */
     double held = wo_loop_verdict(process, loop, WO_GAUGE_TENSORS).rate;
     double tensors = held + wo_loop_verdict(process, loop, WO_GAUGE_WORKING).rate;

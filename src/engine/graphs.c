@@ -5,13 +5,14 @@
 wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
                               const wo_loop_row *loop) {
     if (holder->flags & WO_HOLDER_FRAMES) return WO_TRACEBACK_KEPT;
-    bool backward_ran = 4 * holder->spent_nodes > holder->saving_nodes;
+    bool backward_ran =
+        wo_more_than(holder->spent_nodes, WO_SPENT_NODE_SHARE, holder->saving_nodes);
     const wo_site_row *made = wo_find_site(process, holder->made_site);
-    bool consumed = made && made->freed_in_backward > 0 &&
-                    2 * made->freed_in_backward >= made->allocated - made->live;
+    bool consumed =
+        made && made->freed_in_backward > 0 &&
+        wo_at_least(made->freed_in_backward, WO_CONSUMED_SHARE, made->allocated - made->live);
     if (!wo_runs_backward(loop)) return consumed ? WO_GRAPH_UNROLLED : WO_GRAPH_UNUSED;
-    bool is_part_used =
-        backward_ran || 4 * loop->retaining_passes >= loop->passes || !holder->saving_nodes;
+    bool is_part_used = backward_ran || wo_retains_graph(loop) || !holder->saving_nodes;
     return is_part_used ? WO_GRAPH_KEPT : WO_GRAPH_UNUSED;
 }
 
@@ -22,22 +23,23 @@ static double final_span(const wo_recorded *process, const wo_census_row *census
     double span = (double)holder->graph_passes;
     double left = (double)WO_MAX(loop->longest_run - census->run_pass, 0);
     const wo_site_row *made = wo_find_site(process, holder->made_site);
-    if (made && holder->made_live > 0 && 2 * holder->tensor_passes >= holder->graph_passes)
+    if (made && holder->made_live > 0 &&
+        wo_at_least(holder->tensor_passes, WO_GRAPH_TENSOR_SHARE, holder->graph_passes))
         return WO_MIN(span * (double)made->high / (double)holder->made_live, span + left);
-    bool whole_run = census->reason == WO_FOR_LONG_GRAPH && span >= 0.9 * (double)census->run_pass;
+    bool whole_run = census->reason == WO_FOR_LONG_GRAPH &&
+                     span >= WO_WHOLE_RUN_SHARE * (double)census->run_pass;
     return whole_run ? span + left : span;
 }
 
 static void judge_graph(const wo_recorded *process, const wo_census_row *census,
                         const wo_holder_row *holder, wo_findings *findings) {
     const wo_loop_row *loop = wo_find_loop(process, census->loop);
-    if (!loop || holder->graph_passes < WO_LONG_GRAPH_CHECK / 2 || holder->root > WO_ROOT_NATIVE)
-        return;
+    if (!loop || holder->graph_passes < WO_LONG_GRAPH_SEEN || holder->root > WO_ROOT_NATIVE) return;
     double span = final_span(process, census, loop, holder);
     /* New parameters on every pass mean a deep model, and not time being unrolled. */
     bool is_deep_model =
         (loop->inner || wo_graph_kind(process, holder, loop) == WO_GRAPH_UNROLLED) &&
-        2 * holder->leaf_nodes >= holder->graph_passes;
+        wo_at_least(holder->leaf_nodes, WO_DEEP_MODEL_LEAVES, holder->graph_passes);
     if (span < WO_LONG_GRAPH_PASSES - 1 || is_deep_model) return;
     wo_finding finding = {.kind = wo_graph_kind(process, holder, loop),
                           .process = process,

@@ -28,7 +28,8 @@ static double pace(const comparison *self, const wo_holder_row *holder, int sum)
 
 static bool grew_in_storage(const wo_holder_row *holder) {
     const int64_t *gain = holder->gain;
-    return 2 * (gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES]) > gain[WO_SUM_HOST_BYTES];
+    return wo_more_than(gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_ARRAY_BYTES], WO_STORAGE_SHARE,
+                        gain[WO_SUM_HOST_BYTES]);
 }
 
 /* It has more things than before, but none that is old: a queue of prefetched batches, say, that
@@ -57,7 +58,8 @@ static bool kept_rising(const comparison *self, const wo_holder_row *holder, boo
     if (!made || !made->high) return true;
     double rate = pace(self, holder, WO_SUM_TENSOR_BYTES),
            gauge = self->verdicts[WO_GAUGE_TENSORS].rate;
-    if (leads && gauge >= rate / 2 && gauge <= rate * 2) return true;
+    if (leads && gauge >= rate / WO_SAME_RATE_RATIO && gauge <= rate * WO_SAME_RATE_RATIO)
+        return true;
     return (double)made->high_tick >=
            ((double)self->loop->last_tick + (double)self->census->baseline_tick) / 2;
 }
@@ -69,7 +71,8 @@ static bool is_rising(const comparison *self, const wo_holder_row *holder, bool 
     if (tensors >= host)
         return bears_out(self, holder, WO_SUM_TENSOR_BYTES) && kept_rising(self, holder, leads);
     return bears_out(self, holder, WO_SUM_HOST_BYTES) ||
-           (4 * tensors >= host && bears_out(self, holder, WO_SUM_TENSOR_BYTES));
+           (tensors >= WO_TENSOR_BESIDE_HOST_SHARE * host &&
+            bears_out(self, holder, WO_SUM_TENSOR_BYTES));
 }
 
 static bool is_compared(const comparison *self, const wo_holder_row *holder) {
@@ -117,7 +120,8 @@ static wo_finding_kind kind_of_values(const wo_finding *finding) {
     const int64_t *sum = holder->sum, *gain = holder->gain;
     if (holder->capacity) return WO_BOUNDED;
     if (gain[WO_SUM_PARAMETERS] <= 0 &&
-        10 * gain[WO_SUM_TRAINING_BYTES] > 9 * gain[WO_SUM_TENSOR_BYTES] &&
+        wo_more_than(gain[WO_SUM_TRAINING_BYTES], WO_TRAINING_STATE_SHARE,
+                     gain[WO_SUM_TENSOR_BYTES]) &&
         gain[WO_SUM_TENSOR_BYTES] > 0)
         return WO_TRAINING_STATE;
     int64_t stored = sum[WO_SUM_TENSOR_BYTES] + sum[WO_SUM_ARRAY_BYTES];
@@ -125,25 +129,26 @@ static wo_finding_kind kind_of_values(const wo_finding *finding) {
         return WO_SHARED_MEMORY_KEPT;
     bool only_rounded = stored - holder->viewed <= WO_PIN_BYTES * holder->storages;
     if (holder->viewed > 0 && !only_rounded && stored >= WO_PIN_RATIO * holder->viewed &&
-        grew_in_storage(holder) && holder->storages >= 4)
+        grew_in_storage(holder) && holder->storages >= WO_PIN_STORAGES)
         return WO_VIEW_PINS;
     if (is_small(finding) && !wo_is_doomed(finding)) return WO_SMALL_VALUES;
     if (is_collected(finding)) return WO_COLLECTED;
     if (holder->root == WO_ROOT_NATIVE && !wo_watched_site(finding->process, holder) &&
         holder->flags & WO_HOLDER_MULTIPLIES)
         return WO_NATIVE_LEAK;
-    bool more_objects =
-        holder->flags & WO_HOLDER_MULTIPLIES || gain[WO_SUM_ITEMS] > 0 || holder->count > 8;
+    bool more_objects = holder->flags & WO_HOLDER_MULTIPLIES || gain[WO_SUM_ITEMS] > 0 ||
+                        holder->count > WO_FEW_OBJECTS;
     return more_objects ? WO_VALUES_KEPT : WO_VALUE_EXTENDED;
 }
 
 static void judge_rising(const comparison *self, const wo_holder_row *holder,
                          wo_findings *findings) {
     wo_finding finding = wo_finding_for(self->process, self->census, holder);
-    bool has_graphs = 16 * pace(self, holder, WO_SUM_NODES) >= 1 &&
-                      (WO_MAX(holder->graph_passes, holder->tensor_passes) >= 3 ||
-                       holder->flags & WO_HOLDER_MULTIPLIES) &&
-                      holder->gain[WO_SUM_NODES] > holder->leaf_nodes / 2;
+    bool has_graphs =
+        pace(self, holder, WO_SUM_NODES) >= WO_NODE_RATE &&
+        (WO_MAX(holder->graph_passes, holder->tensor_passes) >= WO_OLD_PASSES ||
+         holder->flags & WO_HOLDER_MULTIPLIES) &&
+        wo_more_than(holder->gain[WO_SUM_NODES], WO_NODES_PER_LEAF, holder->leaf_nodes);
     if (holder->flags & WO_HOLDER_FRAMES && !holder->capacity) {
         finding.kind = WO_TRACEBACK_KEPT;
     } else if (has_graphs) {
@@ -157,7 +162,7 @@ static void judge_rising(const comparison *self, const wo_holder_row *holder,
         finding.kind = kind_of_values(&finding);
     }
     /* A variable that each pass overwrites keeps nothing, unless what it has is old. */
-    bool is_old = holder->tensor_passes >= 3 || holder->graph_passes >= 3 ||
+    bool is_old = holder->tensor_passes >= WO_OLD_PASSES || holder->graph_passes >= WO_OLD_PASSES ||
                   holder->flags & WO_HOLDER_MULTIPLIES;
     bool is_trifle = wo_is_note(&finding) &&
                      (wo_rate(&finding) < WO_NOTE_RATE || holder->gain[WO_SUM_PARAMETERS] > 0 ||

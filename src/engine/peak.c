@@ -2,10 +2,11 @@
 
 #include <ctype.h>
 
+#include "analysis/thresholds.h"
 #include "engine/forecast.h"
 #include "engine/writing.h"
 
-enum { MOST_LISTED = 12, TRUNCATED_PASSES = 32, NAME_SIZE = 256 };
+enum { MOST_LISTED = 12, NAME_SIZE = 256 };
 
 static const char *const PART_NAMES[WO_PARTS] = {
     "other", "parameters", "gradients", "optimizer", "activations", "inputs", "temporaries"};
@@ -140,7 +141,7 @@ static remedy mending(const peak *self, const wo_findings *findings) {
         bool unrolled = finding->kind == WO_GRAPH_UNROLLED ||
                         (finding->kind == WO_GRAPH_UNUSED && self->process->recording.ooms.len &&
                          !wo_runs_backward(finding->loop));
-        double passes = unrolled ? (double)(finding->loop->longest_run - TRUNCATED_PASSES)
+        double passes = unrolled ? (double)(finding->loop->longest_run - WO_TRUNCATED_PASSES)
                                  : (double)finding->loop->passes;
         double saves = (finding->tensor_rate + finding->working_rate) * passes;
         return (remedy){WO_MIN(saves, (double)self->device->peak - self->parts[WO_PART_PARAMETERS]),
@@ -157,19 +158,20 @@ static void write_remedies(wo_buffer *out, const peak *self, const wo_findings *
     const wo_loop_row *failed =
         recording->ooms.len ? wo_find_loop(self->process, recording->ooms.at[0].loop) : NULL;
     bool differentiated =
-        self->consumed > self->tracked / 2 || (failed && wo_runs_backward(failed));
+        self->consumed > WO_CONSUMED_SHARE * self->tracked || (failed && wo_runs_backward(failed));
     remedy mend = mending(self, findings);
     remedy remedies[] = {
         mend,
         {.saves = differentiated ? 0 : self->tracked - self->consumed, .kind = "no-grad"},
-        {.saves = per_batch / 2, .kind = "smaller-batch"},
-        mend.saves > self->tracked / 2 ? (remedy){0} : checkpointing(self),
-        {.saves = parts[WO_PART_OPTIMIZER] * 3 / 4, .kind = "lighter-optimizer"},
+        {.saves = WO_SMALLER_BATCH_SAVING * per_batch, .kind = "smaller-batch"},
+        mend.saves > WO_MENDED_SHARE * self->tracked ? (remedy){0} : checkpointing(self),
+        {.saves = WO_LIGHTER_OPTIMIZER_SAVING * parts[WO_PART_OPTIMIZER],
+         .kind = "lighter-optimizer"},
     };
     qsort(remedies, WO_COUNT(remedies), sizeof *remedies, saves_more_first);
     wo_json_open(out, "remedies", '[');
     for (const remedy *one = remedies; one < remedies + WO_COUNT(remedies); one++) {
-        if (!one->kind || one->saves < (double)self->device->peak / 20) continue;
+        if (!one->kind || one->saves < WO_REMEDY_SHARE * (double)self->device->peak) continue;
         wo_json_open(out, NULL, '{');
         wo_json_text(out, "kind", one->kind);
         wo_json_int(out, "saves", wo_whole(one->saves));

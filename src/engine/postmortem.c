@@ -1,11 +1,26 @@
+#include "analysis/oom.h"
 #include "analysis/thresholds.h"
 #include "engine/blame.h"
 #include "engine/rules.h"
 
-/* The most that tensors could have had there, or 0 if that is unknown. */
-static double capacity_of(const wo_recorded *process, const wo_oom_row *error) {
-    if (error->capped) return (double)process->row.limit;
-    return error->device ? (double)error->capacity : (double)error->free + (double)error->allocated;
+static int64_t known_size(int64_t bytes) { return WO_MIN(WO_MAX(bytes, 0), WO_OOM_LARGEST); }
+
+/* What the allocator said, with the most that tensors could have had there. */
+static wo_oom_figures figures_of(const wo_recorded *process, const wo_oom_row *error) {
+    wo_oom_figures figures = wo_oom_unknown(error->device ? WO_OOM_ON_GPU : WO_OOM_ON_HOST);
+    figures.requested = known_size(error->requested);
+    figures.allocated = known_size(error->allocated);
+    if (error->device) figures.reserved = known_size(error->reserved);
+    if (error->capped) {
+        figures.capacity = known_size(process->row.limit);
+    } else if (!error->device) {
+        figures.capacity = known_size(error->free + error->allocated);
+    } else if (error->capacity) {
+        figures.capacity = known_size(error->capacity);
+        figures.free = known_size(error->free);
+        if (error->process_bytes) figures.process = known_size(error->process_bytes);
+    }
+    return figures;
 }
 
 /* The finding whose growth fills the most, if that is much of what was allocated. */
@@ -34,11 +49,11 @@ static bool name_largest_holder(wo_finding *finding, const wo_oom_row *error) {
             holder->root >= WO_ROOT_NONE)
             continue;
         double bytes = (double)holder->sum[WO_SUM_TENSOR_BYTES];
-        bool grew =
-            holder->tensor_passes >= 3 &&
-            bytes >= 2 * WO_OOM_GROWTH_SHARE * (double)error->allocated &&
-            holder->sum[WO_SUM_TRAINING_BYTES] == 0 && finding->loop &&
-            4 * holder->tensor_passes >= WO_MIN(finding->census->run_pass, WO_LONG_GRAPH_PASSES);
+        bool grew = holder->tensor_passes >= WO_OLD_PASSES &&
+                    bytes >= WO_OOM_YOUNG_GROWTH_SHARE * (double)error->allocated &&
+                    holder->sum[WO_SUM_TRAINING_BYTES] == 0 && finding->loop &&
+                    wo_at_least(holder->tensor_passes, WO_OOM_AGE_SHARE,
+                                WO_MIN(finding->census->run_pass, WO_LONG_GRAPH_PASSES));
         if (grew || !finding->holder) finding->holder = holder;
         if (!grew) continue;
         finding->tensor_rate = bytes / (double)holder->tensor_passes;
@@ -48,47 +63,45 @@ static bool name_largest_holder(wo_finding *finding, const wo_oom_row *error) {
     return false;
 }
 
-static const char *cause_without_growth(const wo_oom_row *error, double others) {
-    double unused = (double)error->reserved - (double)error->allocated;
-    if (others > 0) return "other-process";
-    if (unused >= (double)error->requested &&
-        unused >= WO_OOM_FRAGMENT_SHARE * (double)error->reserved)
-        return "fragmentation";
-    return "step-too-large";
+/* The driver's figures may be missing, or may show room because the program set a limit of its own.
+ * Then all that is known is that the request did not fit beside what was reserved. */
+static wo_oom_verdict judge(wo_oom_figures figures) {
+    wo_oom_verdict verdict = wo_oom_judge(&figures);
+    if (figures.capacity > 0 && verdict.causes[0] != WO_OOM_REFUSED) return verdict;
+    figures.capacity = known_size(WO_MAX(figures.reserved, 0) + figures.requested);
+    figures.free = figures.process = WO_OOM_UNKNOWN;
+    return wo_oom_judge(&figures);
 }
 
-/* What other processes had of the card, if that is what made the difference; else 0. */
-static double taken_by_others(const wo_oom_row *error) {
-    if (error->capped || !error->capacity) return 0;
-    /* Without the driver's figure for this process, allow generously for its context. */
-    double own = error->process_bytes ? (double)error->process_bytes
-                                      : (double)error->reserved + 1024 * WO_MIB;
-    double others = (double)error->capacity - (double)error->free - own;
-    bool decisive = others + (double)error->free >= (double)error->requested &&
-                    others >= WO_OOM_OTHERS_SHARE * (double)error->capacity;
-    return decisive ? others : 0;
+/* The likeliest of the causes that this report tells apart. */
+static const char *cause_name(const wo_oom_verdict *verdict) {
+    static const char *const names[WO_OOM_CAUSES] = {
+        [WO_OOM_BAD_SIZE] = "absurd-request",
+        [WO_OOM_OVER_CAPACITY] = "absurd-request",
+        [WO_OOM_GROWTH] = "growth",
+        [WO_OOM_OTHER_PROCESSES] = "other-process",
+        [WO_OOM_FRAGMENTATION] = "fragmentation",
+    };
+    for (size_t i = 0; i < verdict->cause_count; i++)
+        if (names[verdict->causes[i]]) return names[verdict->causes[i]];
+    return "step-too-large";
 }
 
 void wo_find_out_of_memory(const wo_recorded *process, wo_findings *findings) {
     if (!process->recording.ooms.len) return;
     const wo_oom_row *error = &process->recording.ooms.at[0];
-    wo_finding finding = {
-        .kind = WO_OUT_OF_MEMORY, .process = process, .loop = wo_find_loop(process, error->loop)};
-    const wo_site_row *site = wo_find_site(process, error->site);
-    double capacity = capacity_of(process, error), others = taken_by_others(error);
+    wo_finding request = {.process = process, .loop = wo_find_loop(process, error->loop)};
+    wo_blame_site(&request, wo_find_site(process, error->site), "requested");
     const wo_finding *growth = growth_behind(findings, error);
-    wo_blame_site(&finding, site, "requested");
-    if (capacity > 0 && (double)error->requested > capacity) {
-        finding.cause = "absurd-request";
-    } else if (others > (double)error->allocated) {
-        finding.cause = "other-process";
-    } else if (growth) {
-        finding = *growth;
-        finding.kind = WO_OUT_OF_MEMORY;
-        finding.cause = "growth";
-    } else {
-        finding.cause =
-            name_largest_holder(&finding, error) ? "growth" : cause_without_growth(error, others);
-    }
+    wo_finding held = growth ? *growth : request;
+    wo_oom_figures figures = figures_of(process, error);
+    figures.grew = growth || name_largest_holder(&held, error);
+
+    wo_oom_verdict verdict = judge(figures);
+    bool holders_matter = !verdict.crowded_out && verdict.causes[0] != WO_OOM_BAD_SIZE &&
+                          verdict.causes[0] != WO_OOM_OVER_CAPACITY;
+    wo_finding finding = holders_matter ? held : request;
+    finding.kind = WO_OUT_OF_MEMORY;
+    finding.cause = cause_name(&verdict);
     WO_PUSH(*findings, finding);
 }

@@ -3,6 +3,7 @@
 #ifndef WO_PROCESS_H
 #define WO_PROCESS_H
 
+#include "analysis/thresholds.h"
 #include "analysis/trend.h"
 #include "recording/recording.h"
 
@@ -48,13 +49,19 @@ double wo_passes_in(const wo_recorded *process, const wo_census_row *census,
 
 /* Under gradient accumulation, or with batches that are skipped, not every pass has one. */
 static inline bool wo_runs_backward(const wo_loop_row *loop) {
-    return loop->backward_passes > 0 && 4 * loop->backward_passes >= loop->passes;
+    return loop->backward_passes > 0 &&
+           wo_at_least(loop->backward_passes, WO_BACKWARD_SHARE, loop->passes);
+}
+
+static inline bool wo_retains_graph(const wo_loop_row *loop) {
+    return wo_at_least(loop->retaining_passes, WO_RETAINING_SHARE, loop->passes);
 }
 
 /* A loop that runs no model, and was over before the models that came after it. */
 static inline bool wo_is_set_up(const wo_recorded *process, const wo_loop_row *loop) {
     int64_t later = process->row.forwards - loop->forwards;
-    return !wo_runs_model(loop) && (loop->forwards ? later > 8 && loop->runs == 1 : later > 0);
+    return !wo_runs_model(loop) &&
+           (loop->forwards ? later > WO_SET_UP_FORWARDS && loop->runs == 1 : later > 0);
 }
 
 #endif

@@ -57,7 +57,7 @@ static double merit(const wo_recorded *process, const wo_loop_row *loop) {
     if (loop->inner || (!wo_runs_model(loop) && (process->row.forwards || process->row.backwards)))
         return 0;
     if (passes < WO_JUDGED_PASSES) return passes;
-    bool is_brief = loop->parent && loop->passes < 3 * loop->runs;
+    bool is_brief = loop->parent && loop->passes < WO_BRIEF_RUN_PASSES * loop->runs;
     return (is_brief ? WO_JUDGED_PASSES : passes) + (wo_runs_backward(loop) ? 1e15 : 0);
 }
 
@@ -84,7 +84,7 @@ static void write_loops(wo_buffer *out, const wo_recorded *processes, size_t cou
     wo_json_open(out, "loops", '[');
     for (const wo_recorded *process = processes; process < processes + count; process++)
         WO_EACH (loop, process->recording.loops)
-            if (loop->passes >= WO_JUDGED_PASSES / 2 && wo_loop_place(process, loop).file)
+            if (loop->passes >= WO_LISTED_LOOP_PASSES && wo_loop_place(process, loop).file)
                 wo_write_loop(out, NULL, process, loop);
     wo_json_close(out, ']');
 }

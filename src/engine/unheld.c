@@ -31,10 +31,12 @@ static void find_lost_tensors(const inquiry *self) {
     const wo_holder_row *lost =
         top_gainer(self, WO_SUM_TENSOR_BYTES, WO_ROOT_NONE, WO_ROOT_NONE, 0);
     double gauge = wo_loop_verdict(self->process, self->loop, WO_GAUGE_TENSORS).rate;
-    if (!lost || gauge < WO_PLAIN_RATE || (lost->storages < 3 && self->census->complete)) return;
+    if (!lost || gauge < WO_PLAIN_RATE ||
+        (lost->storages < WO_LOST_STORAGES && self->census->complete))
+        return;
     double rate = (double)lost->gain[WO_SUM_TENSOR_BYTES] /
                   wo_passes_in(self->process, self->census, self->loop);
-    if (rate < gauge / 2 || gauge < WO_GAUGE_SHARE * rate) return;
+    if (rate < WO_LOST_SHARE * gauge || gauge < WO_GAUGE_SHARE * rate) return;
     wo_finding finding = wo_finding_for(self->process, self->census, lost);
     finding.kind = self->census->complete ? WO_NATIVE_LEAK : WO_UNEXPLAINED;
     WO_PUSH(*self->findings, finding);
@@ -44,7 +46,9 @@ static void find_lost_tensors(const inquiry *self) {
 static const wo_holder_row *releasing_context(const inquiry *self, const wo_holder_row *native) {
     const wo_recorded *process = self->process;
     const wo_site_row *exit = wo_find_site(process, process->row.release_site);
-    if (!exit || 4 * process->row.released < native->gain[WO_SUM_HOST_BYTES]) return NULL;
+    if (!exit || !wo_at_least(process->row.released, WO_CONTEXT_RELEASE_SHARE,
+                              native->gain[WO_SUM_HOST_BYTES]))
+        return NULL;
     WO_EACH (context, process->recording.holders)
         if (context->root == WO_ROOT_CONTEXT && context->store_file == exit->file &&
             context->store_function == exit->function)
@@ -75,7 +79,7 @@ static void name_native_owner(const inquiry *self, const wo_holder_row *native, 
         finding->holder = context;
         wo_blame_site(finding, wo_find_site(self->process, self->process->row.release_site),
                       "released");
-    } else if (owner && 16 * (double)owner->gain[WO_SUM_OPAQUE] >= passes) {
+    } else if (owner && (double)owner->gain[WO_SUM_OPAQUE] >= WO_OPAQUE_RATE * passes) {
         double rate = (double)native->gain[WO_SUM_HOST_BYTES] /
                       (double)WO_MAX(owner->gain[WO_SUM_HOST_BYTES], 1);
         *finding = wo_finding_for(self->process, self->census, owner);
@@ -126,7 +130,8 @@ static bool is_explained_by_a_holder(const inquiry *self, double rate) {
     WO_EACH (finding, *self->findings) {
         bool same_loop = finding->loop == self->loop;
         if (same_loop && !wo_is_note(finding)) finding->working_rate = rate;
-        if (!wo_is_note(finding) || (same_loop && 4 * finding->tensor_rate >= rate)) return true;
+        if (!wo_is_note(finding) || (same_loop && finding->tensor_rate >= WO_EXTENDED_SHARE * rate))
+            return true;
     }
     return false;
 }

@@ -81,7 +81,7 @@ static void write_blame(wo_buffer *out, const wo_finding *finding) {
         finding->holder ? wo_find_site(process, finding->holder->made_site) : NULL;
     /* A graph without its tensors is made everywhere along the step. */
     if (finding->holder && finding->holder->sum[WO_SUM_NODES] &&
-        20 * finding->tensor_rate < finding->host_rate)
+        finding->tensor_rate < WO_BARE_GRAPH_SHARE * finding->host_rate)
         made = NULL;
     if (finding->kind == WO_STEP_GROWS) made = wo_find_site(process, finding->census->site);
     wo_write_place(out, "made_at", process, wo_site_place(process, wo_user_site(process, made)));
@@ -145,7 +145,7 @@ static void write_top(wo_buffer *out, const wo_finding *finding, bool on_host) {
 static bool has_lasted(const wo_finding *finding) {
     const wo_loop_row *loop = finding->loop;
     if (!loop || finding->kind == WO_OUT_OF_MEMORY || wo_rate(finding) <= 0) return false;
-    return loop->passes >= WO_LASTING_PASSES * (wo_runs_model(loop) ? 1L : 100L) ||
+    return loop->passes >= (wo_runs_model(loop) ? WO_LASTING_PASSES : WO_LASTING_IDLE_PASSES) ||
            (wo_runs_model(loop) && wo_rate(finding) * (double)loop->passes >= WO_LASTING_BYTES);
 }
 

@@ -41,8 +41,7 @@ void wo_write_loop(wo_buffer *out, const char *key, const wo_recorded *process,
     wo_json_int(out, "runs", loop->runs);
     wo_json_bool(out, "runs_model", wo_runs_model(loop));
     wo_json_bool(out, "runs_backward", wo_runs_backward(loop));
-    wo_json_bool(out, "retains_graph",
-                 loop->retaining_passes > 0 && 4 * loop->retaining_passes >= loop->passes);
+    wo_json_bool(out, "retains_graph", loop->retaining_passes > 0 && wo_retains_graph(loop));
     wo_write_place(out, "called_from", process,
                    wo_site_place(process, entry == site ? NULL : entry));
     wo_json_close(out, '}');

@@ -1,9 +1,10 @@
 #include "fit/demand.h"
 
 #include "allocator/replay.h"
+#include "analysis/thresholds.h"
 
 /* The first quarter of the steps is warm-up, and each of the other three is a window. */
-enum { WINDOWS = 3, LEAST_WINDOW = 3, UNEVENNESS = 3 };
+enum { WINDOWS = 3 };
 
 typedef struct {
     int64_t time; /* twice the tick, plus one for a free */
@@ -34,7 +35,7 @@ static changes list_changes(const wo_plan *plan) {
  * pace. Batches of changing size seldom do. */
 static int64_t steady_rise(const levels *series) {
     size_t width = series->len / (WINDOWS + 1);
-    if (width < LEAST_WINDOW) return 0;
+    if (width < WO_FIT_WINDOW_STEPS) return 0;
     int64_t least[WINDOWS], most[WINDOWS];
     for (size_t window = 0; window < WINDOWS; window++) {
         const int64_t *level = series->at + series->len - (WINDOWS - window) * width;
@@ -48,7 +49,8 @@ static int64_t steady_rise(const levels *series) {
                        most[2] - most[1]};
     int64_t total = least[2] - least[0];
     for (size_t i = 0; i < WO_COUNT(rises); i++)
-        if (rises[i] <= 0 || rises[i] < total / 2 / UNEVENNESS || rises[i] / UNEVENNESS > total / 2)
+        if (rises[i] <= 0 || rises[i] < total / 2 / WO_FIT_UNEVEN_RATIO ||
+            rises[i] / WO_FIT_UNEVEN_RATIO > total / 2)
             return 0;
     return total / (int64_t)(2 * width);
 }

@@ -1,5 +1,7 @@
 #include "fit/kernels.h"
 
+#include "analysis/thresholds.h"
+
 /* Python numbers become tensors of up to this size, and stay on the host. */
 enum { SCALAR_BYTES = 8 };
 
@@ -73,14 +75,14 @@ static bool fuse_attention(wo_plan *plan, operation call) {
 }
 
 static bool is_workspace(const wo_life_row *life, int64_t largest) {
-    return is_result(life) && life->size > largest / 4 && life->flags & WO_BLOCK_TRACKED;
+    return is_result(life) && wo_more_than(life->size, WO_FIT_WORKSPACE_SHARE, largest) &&
+           life->flags & WO_BLOCK_TRACKED;
 }
 
 /* For each layer oneDNN keeps a workspace of some 15 times the layer's output. cuDNN's reserve has
  * to hold the four gates and the two states, and it takes scratch space besides. */
 static bool shrink_lstm(operation call, wo_reading reading) {
     static const int64_t FIFTEENTHS[WO_READINGS] = {5, 7, 15};
-    enum { MOST_RESULTS_PER_LAYER = 16 };
     int64_t largest = 0, results = 0, layers = 0;
     for (wo_life_row *life = call.begin; life < call.end; life++)
         if (is_result(life)) {
@@ -90,7 +92,7 @@ static bool shrink_lstm(operation call, wo_reading reading) {
     for (wo_life_row *life = call.begin; life < call.end; life++)
         layers += is_workspace(life, largest);
     /* Without oneDNN the CPU keeps tensors for each time step, and no workspace. */
-    if (!layers || results > MOST_RESULTS_PER_LAYER * layers) return false;
+    if (!layers || results > WO_FIT_LSTM_LAYER_RESULTS * layers) return false;
     for (wo_life_row *life = call.begin; life < call.end; life++)
         if (is_workspace(life, largest)) life->size = life->size / 15 * FIFTEENTHS[reading];
     return true;

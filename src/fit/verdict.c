@@ -1,5 +1,6 @@
 #include "fit/verdict.h"
 
+#include "analysis/thresholds.h"
 #include "base/json.h"
 #include "fit/demand.h"
 #include "fit/kernels.h"
@@ -9,14 +10,9 @@ enum {
     SMALL_WORKSPACE = 8519680,
     LARGE_WORKSPACE = 32 << 20,
     LARGE_WORKSPACE_GENERATION = 9,
-    /* Growth that takes longer than this to fill the card does not change the verdict. */
-    HORIZON_STEPS = 100000,
-    /* The high reading of a CPU run allows this much for kernels that were not corrected for. */
-    MARGIN_PERCENT = 10,
 };
 
-/* The CUDA context, kernels and libraries: the span that out-of-memory messages show. */
-static const int64_t CONTEXT[WO_READINGS] = {140 << 20, 500 << 20, 950 << 20};
+static const int64_t CONTEXT[WO_READINGS] = WO_FIT_CONTEXT_BYTES;
 
 typedef struct {
     const wo_recording *recording;
@@ -44,7 +40,7 @@ static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_car
     const wo_recording *recording = self->recording;
     wo_plan plan = wo_place_tensors(recording, calls, self->device, reading);
     int64_t workspaces = 0, room = target->capacity - CONTEXT[reading];
-    int64_t percent = 100 + (!self->device && reading == WO_HIGH ? MARGIN_PERCENT : 0);
+    int64_t percent = 100 + (!self->device && reading == WO_HIGH ? WO_FIT_MARGIN_PERCENT : 0);
     if (!self->device) {
         wo_correct_kernels(&plan, calls, reading);
         workspaces = add_workspaces(&plan, recording->trials.at, target, reading);
@@ -83,7 +79,7 @@ static estimate estimate_for(const wo_recording *recording, const wo_fit_card *t
 
 static bool fits(const estimate *self, wo_reading reading) {
     int64_t step = self->fills_at[reading];
-    return !self->demands[reading].failing_step && (!step || step > HORIZON_STEPS);
+    return !self->demands[reading].failing_step && (!step || step > WO_FIT_HORIZON_STEPS);
 }
 
 static bool is_worse(const estimate *self, const estimate *other) {

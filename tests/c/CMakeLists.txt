@@ -9,7 +9,6 @@ endfunction()
 
 unit(base base)
 unit(cache allocator)
-unit(oom_message allocator)
 unit(graph analysis)
 unit(trend analysis)
 unit(ledger ledger pthread)

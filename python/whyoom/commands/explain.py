@@ -4,21 +4,18 @@ import argparse
 import json
 import os
 import sys
-from functools import partial
-from io import BufferedReader
-from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from whyoom import _allocator
 from whyoom.commands.options import Commands, add_command, write_json
 from whyoom.errors import WhyoomError
-from whyoom.snapshots import MAGIC_SIZE, is_pickle, load_snapshot
+from whyoom.explain.messages import explain_log
+from whyoom.explain.snapshots import MAGIC_SIZE, is_pickle, load_snapshot
 from whyoom.views.console import open_console
 from whyoom.views.message import show_message
 from whyoom.views.snapshot import show_snapshot
 
-_PIECE_SIZE = 2**18
 _STDIN = 0
 
 
@@ -66,11 +63,9 @@ def _read(file: str) -> dict[str, Any]:
         raise WhyoomError(f"there is not enough memory here to load {name}") from error
 
 
-def _read_text(name: str, start: bytes, stream: BufferedReader) -> dict[str, Any]:
-    # read1, because read would ask a terminal for a second Ctrl-D.
-    pieces = chain([start], iter(partial(stream.read1, _PIECE_SIZE), b""))
-    report: dict[str, Any] = json.loads(_allocator.explain_text(pieces))
-    if report["message"] is None:
+def _read_text(name: str, start: bytes, stream: BinaryIO) -> dict[str, Any]:
+    report = explain_log(start, stream)
+    if report is None:
         raise WhyoomError(
             f"{name} is not a snapshot and has no PyTorch out-of-memory message; "
             "if the job only said 'Killed', run it under `whyoom run`"

@@ -1,7 +1,7 @@
 /* The places that allocate, each chosen from a stack in a snapshot: the innermost frame of the
  * user's own Python code (failing that, of any Python code) and the one that called it. */
-#ifndef WO_ALLOCATOR_SITES_H
-#define WO_ALLOCATOR_SITES_H
+#ifndef WO_EXPLAIN_SITES_H
+#define WO_EXPLAIN_SITES_H
 
 #include "base/map.h"
 #include "base/vec.h"

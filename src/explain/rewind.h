@@ -1,8 +1,8 @@
 /* The state of one device when a snapshot's trace began, worked back from its last state. */
-#ifndef WO_ALLOCATOR_REWIND_H
-#define WO_ALLOCATOR_REWIND_H
+#ifndef WO_EXPLAIN_REWIND_H
+#define WO_EXPLAIN_REWIND_H
 
-#include "allocator/snapshot.h"
+#include "explain/snapshot.h"
 
 typedef struct {
     uint64_t address, size;

@@ -1,4 +1,4 @@
-#include "allocator/rewind.h"
+#include "explain/rewind.h"
 
 /* A range of addresses, and whether it shows that they were reserved when the trace began. */
 typedef struct {

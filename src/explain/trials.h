@@ -1,10 +1,10 @@
 /* Replays a snapshot's trace through the model: as it ran, and under other settings. The model is
  * given allocations, frees and the moments at which the cache was emptied, and nothing else. */
-#ifndef WO_ALLOCATOR_TRIALS_H
-#define WO_ALLOCATOR_TRIALS_H
+#ifndef WO_EXPLAIN_TRIALS_H
+#define WO_EXPLAIN_TRIALS_H
 
 #include "allocator/replay.h"
-#include "allocator/rewind.h"
+#include "explain/rewind.h"
 
 enum { WO_MOST_TRIALS = 6 };
 

@@ -1,9 +1,6 @@
-#include "allocator/trials.h"
+#include "explain/trials.h"
 
-enum {
-    WORTH_SAVING = 20, /* a twentieth of what the run needs */
-    NEAR_TIE = 50,
-};
+#include "analysis/thresholds.h"
 
 #define FAILED_ID (UINT64_MAX - 1)
 
@@ -126,7 +123,8 @@ static size_t advise(const wo_trials *trials) {
     for (size_t i = 1; i < trials->trial_count; i++) {
         uint64_t needs = trials->trials[i].needs;
         bool decisive = rescues(trials, needs) && !rescues(trials, least);
-        bool better = needs + least / NEAR_TIE < least && needs + own / WORTH_SAVING < own;
+        bool better = needs + least / WO_SETTING_TIE_DIVISOR < least &&
+                      needs + own / WO_SETTING_SAVING_DIVISOR < own;
         if (!needs || !(decisive || better)) continue;
         best = i;
         least = needs;

@@ -1,4 +1,4 @@
-#include "allocator/snapshot.h"
+#include "explain/snapshot.h"
 
 static int by_place(const void *left, const void *right) {
     const wo_snapshot_segment *a = left, *b = right;

@@ -1,10 +1,8 @@
 /* What each site held over a snapshot's trace, in requested bytes. */
-#ifndef WO_ALLOCATOR_TIMELINE_H
-#define WO_ALLOCATOR_TIMELINE_H
+#ifndef WO_EXPLAIN_TIMELINE_H
+#define WO_EXPLAIN_TIMELINE_H
 
-#include "allocator/rewind.h"
-
-enum { WO_TIMELINE_WINDOWS = 8 };
+#include "explain/rewind.h"
 
 typedef struct {
     uint64_t bytes, blocks;

@@ -1,8 +1,8 @@
-#include "allocator/snapshot_report.h"
+#include "explain/snapshot_report.h"
 
-#include "allocator/timeline.h"
-#include "allocator/trials.h"
 #include "base/json.h"
+#include "explain/timeline.h"
+#include "explain/trials.h"
 
 enum { LISTED_SITES = 20 };
 

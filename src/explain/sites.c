@@ -1,4 +1,4 @@
-#include "allocator/sites.h"
+#include "explain/sites.h"
 
 static char *copy(const char *text) {
     size_t size = strlen(text) + 1;

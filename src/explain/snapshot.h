@@ -1,10 +1,10 @@
 /* What a PyTorch memory snapshot holds: the allocator's last state, and the events that led to it.
  * The trace is a ring buffer, so it may start anywhere in the run. */
-#ifndef WO_ALLOCATOR_SNAPSHOT_H
-#define WO_ALLOCATOR_SNAPSHOT_H
+#ifndef WO_EXPLAIN_SNAPSHOT_H
+#define WO_EXPLAIN_SNAPSHOT_H
 
 #include "allocator/rules.h"
-#include "allocator/sites.h"
+#include "explain/sites.h"
 
 /* Limits that a reader must hold, besides keeping every number below 2^62. */
 enum { WO_SNAPSHOT_MOST_ITEMS = 20000000, WO_SNAPSHOT_MOST_DEVICES = 256 };

@@ -1,13 +1,13 @@
-#include "allocator/timeline.h"
+#include "explain/timeline.h"
+
+#include "analysis/thresholds.h"
 
 /* Steady growth: with the trace cut into windows, the least that a site holds in each never falls,
- * and rises several times, both early and late. The total must rise too. docs/explain.md states
- * these. */
-enum { SWING_SHARE = 4, LEAST_RISES = 3, END_WINDOWS = 3, LEAST_GROWTH = 1 << 20 };
+ * and rises several times, both early and late. The total must rise too. */
 
 typedef struct {
     wo_holding first, now;
-    uint64_t floors[WO_TIMELINE_WINDOWS];
+    uint64_t floors[WO_TRACE_WINDOWS];
 } account;
 
 typedef struct {
@@ -67,14 +67,14 @@ static void close_books(books *b) {
 static bool rises_steadily(const uint64_t *floors) {
     int rises = 0;
     bool early = false, late = false;
-    for (int i = 1; i < WO_TIMELINE_WINDOWS; i++) {
+    for (int i = 1; i < WO_TRACE_WINDOWS; i++) {
         if (floors[i] < floors[i - 1]) return false;
         if (floors[i] == floors[i - 1]) continue;
         rises++;
-        early |= i <= END_WINDOWS;
-        late |= i >= WO_TIMELINE_WINDOWS - END_WINDOWS;
+        early |= i <= WO_TRACE_END_WINDOWS;
+        late |= i >= WO_TRACE_WINDOWS - WO_TRACE_END_WINDOWS;
     }
-    return rises >= LEAST_RISES && early && late;
+    return rises >= WO_TRACE_RISES && early && late;
 }
 
 /* Counts how often the total falls by `depth` after rising by as much, as it does once a step. */
@@ -93,11 +93,12 @@ static void follow_swings(swings *s, uint64_t total) {
 }
 
 static wo_holding growth_of(const account *a, const wo_timeline *timeline) {
-    if (!rises_steadily(a->floors) || a->now.bytes < a->first.bytes + LEAST_GROWTH)
+    if (!rises_steadily(a->floors) || a->now.bytes < a->first.bytes + WO_TRACE_GROWTH)
         return (wo_holding){0};
     uint64_t bytes = a->now.bytes - a->first.bytes;
     /* A site that only replaces blocks from before the trace, whose site is unknown, also rises. */
-    if (timeline->at_end < timeline->at_start + bytes / 2) return (wo_holding){0};
+    if (timeline->at_end < timeline->at_start + bytes / WO_TRACE_TOTAL_DIVISOR)
+        return (wo_holding){0};
     return (wo_holding){bytes, a->now.blocks - WO_MIN(a->first.blocks, a->now.blocks)};
 }
 
@@ -106,7 +107,7 @@ static void revisit(wo_timeline *timeline, const wo_snapshot *snapshot,
                     const wo_snapshot_trace *trace, const wo_trace_start *start, size_t to_peak) {
     books b = open_books(snapshot, start);
     uint64_t range = timeline->at_peak - WO_MIN(timeline->at_start, timeline->at_end);
-    swings steps = {.depth = range / SWING_SHARE, .turn = b.total};
+    swings steps = {.depth = range / WO_TRACE_SWING_DIVISOR, .turn = b.total};
     for (size_t i = 0; i <= trace->len; i++) {
         if (i == to_peak)
             WO_EACH (history, timeline->sites) history->at_peak = b.accounts[history->site].now;
@@ -126,7 +127,7 @@ wo_timeline wo_timeline_of(const wo_snapshot *snapshot, uint32_t device,
     wo_timeline timeline = {.at_start = b.total, .at_peak = b.total};
     size_t to_peak = 0;
     for (size_t i = 0; i < trace->len; i++) {
-        while (b.window < i * WO_TIMELINE_WINDOWS / trace->len) enter_window(&b, b.window + 1);
+        while (b.window < i * WO_TRACE_WINDOWS / trace->len) enter_window(&b, b.window + 1);
         enter(&b, &trace->at[i]);
         timeline.allocations += trace->at[i].action == WO_TRACE_ALLOC;
         if (b.total > timeline.at_peak) to_peak = i + 1;
