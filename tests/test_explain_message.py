@@ -5,13 +5,13 @@ import os
 import pty
 import resource
 import subprocess
-import sys
 import textwrap
 
 import pytest
 
+from explaining import EXPLAIN, explain_here
+
 MIB, GIB = 2**20, 2**30
-EXPLAIN = [sys.executable, "-m", "whyoom", "explain"]
 KEYS = ("requested", "capacity", "free", "allocated", "reserved")
 
 
@@ -56,14 +56,7 @@ WARNING = (
 
 @pytest.fixture
 def explain(tmp_path):
-    def run(text):
-        path = tmp_path / "report.json"
-        data = text.encode() if isinstance(text, str) else text
-        done = subprocess.run([*EXPLAIN, "--json", path], input=data, capture_output=True)
-        assert (done.returncode, done.stderr) == (0, b"")
-        return json.loads(path.read_text()), " ".join(done.stdout.decode().split())
-
-    return run
+    return lambda text: explain_here(tmp_path, text.encode() if isinstance(text, str) else text)
 
 
 def figures(report):
@@ -161,7 +154,7 @@ def test_a_log_is_explained_by_its_last_whole_error(explain):
 
 
 def test_a_log_larger_than_memory_is_searched():
-    limit = 128 * MIB
+    limit = 64 * MIB
     with subprocess.Popen(EXPLAIN, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         resource.prlimit(child.pid, resource.RLIMIT_DATA, (limit, limit))
         for _ in range(2 * limit // MIB):

@@ -1,16 +1,15 @@
 """`whyoom explain` on snapshots, which are written here in PyTorch's layout."""
 
-import json
 import os
 import pickle
 import subprocess
-import sys
 
 import pytest
 
+from explaining import EXPLAIN, call, explain_here
+
 MIB = 2**20
 BASE = 0x7F00_0000_0000
-EXPLAIN = [sys.executable, "-m", "whyoom", "explain"]
 
 
 def stack(line, file="/home/a/train.py"):
@@ -56,20 +55,20 @@ def snapshot(segments, trace=(), **settings):
 
 @pytest.fixture
 def explain(tmp_path):
-    def run(data, protocol=4):
-        source, path = tmp_path / "snapshot.pickle", tmp_path / "report.json"
-        source.write_bytes(pickle.dumps(data, protocol))
-        done = subprocess.run([*EXPLAIN, "--json", path, source], capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
-        return json.loads(path.read_text()), " ".join(done.stdout.split())
+    return lambda data, protocol=4: explain_here(tmp_path, pickle.dumps(data, protocol))
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    def run(data, size=None):
+        source = tmp_path / "snapshot.pickle"
+        source.write_bytes(data)
+        os.truncate(source, size or len(data))
+        status, out, err = call(source)
+        assert (status, out, err.count("\n")) == (2, "", 1)
+        return err
 
     return run
-
-
-def refusal(data, *arguments):
-    done = subprocess.run([*EXPLAIN, *arguments], input=data, capture_output=True)
-    assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (2, b"", 1)
-    return done.stderr.decode()
 
 
 def lines(sites):
@@ -193,7 +192,7 @@ def test_file_names_stay_text(explain):
     assert r"[red]{x}\x1b[2J.py:1" in output
 
 
-def test_a_pickle_that_names_code_is_refused_unrun(tmp_path):
+def test_a_pickle_that_names_code_is_refused_unrun(refusal, tmp_path):
     class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "made"),)
@@ -204,17 +203,20 @@ def test_a_pickle_that_names_code_is_refused_unrun(tmp_path):
 
 @pytest.mark.parametrize("protocol", [2, 4])
 @pytest.mark.parametrize("length", [2, 40, -1])
-def test_a_pickle_that_is_cut_short_is_refused(protocol, length):
+def test_a_pickle_that_is_cut_short_is_refused(refusal, protocol, length):
     assert "cut short" in refusal(pickle.dumps([segment(0, used(20))], protocol)[:length])
 
 
-def test_a_pickle_over_the_size_limit_is_refused(tmp_path):
-    path = tmp_path / "large.pickle"
-    path.write_bytes(pickle.dumps([]))
-    os.truncate(path, 2**30 + 1)
-    assert "over the limit of 1 GiB" in refusal(b"", path)
+def test_a_pickle_over_the_size_limit_is_refused(refusal):
+    assert "over the limit of 1 GiB" in refusal(pickle.dumps([]), 2**30 + 1)
     frame = pickle.PROTO + b"\x04" + pickle.FRAME + (2**31).to_bytes(8, "little")
     assert "over the limit of 1 GiB" in refusal(frame)
+
+
+def test_a_snapshot_may_be_piped_in():
+    done = subprocess.run(EXPLAIN, input=pickle.dumps([segment(0, used(20))]), capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert b"20 MiB" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -230,9 +232,9 @@ def test_a_pickle_over_the_size_limit_is_refused(tmp_path):
         ({"segments": [], "device_traces": [[{}] * 100_000] * 201}, "limit of 20000000"),
     ],
 )
-def test_other_data_is_refused_with_its_cause(data, words):
+def test_other_data_is_refused_with_its_cause(refusal, data, words):
     assert words in refusal(pickle.dumps(data))
 
 
-def test_a_damaged_pickle_is_refused():
+def test_a_damaged_pickle_is_refused(refusal):
     assert "damaged" in refusal(pickle.PROTO + b"\x04\xff")

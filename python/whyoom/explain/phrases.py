@@ -24,11 +24,11 @@ _BREAK = re.compile(r"\r|\\[nr]|<br>")
 _DECORATION = re.compile(r"""[*`"'\\\ufffd]""")
 # A prefix ends at a space or punctuation, though not after an ordinary word. A number at the end of
 # a line is never one: each such line could be read in two ways, and a search would try them all.
-_PREFIX_END = re.compile(r"(?:[^a-zA-Z0-9., ]|[A-Z] |[0-9.,] (?![ \t]*$))[ \t]*")
+_PREFIX_END = re.compile(r"(?:[^a-zA-Z0-9., \n]|[A-Z0-9.,] |[A-Z](?=\n))[ \t]*")
 
 _NEW_LINE = r"(?:\n(?:.+?\0)??)"
 _GAP = rf"[ \0]*{_NEW_LINE}{{0,3}}"
-_WRAP = rf"(?: *{_NEW_LINE}{{1,3}})?"  # a number has no spaces in it
+_WRAP = rf"{_NEW_LINE}{{0,3}}"  # a number has no spaces in it
 _NUMBER = rf"\d(?:{_WRAP}\d){{0,30}}"
 _UNIT = f"(?:(?<=b){_GAP.join(['', *'ytes'])}|(?<!b){_GAP}(?:i{_GAP})?b)"
 _VALUES = {
@@ -92,10 +92,13 @@ def _plain_lines(block: bytes, first_number: int) -> Iterator[tuple[int, str]]:
     text = _BREAK.sub("\r", text).replace("&nbsp;", " ")
     for number, line in enumerate(_DECORATION.sub("\t", text).split("\n"), first_number):
         for part in line.split("\r"):
-            if part := part.lstrip(" \t"):
-                prefix = part[:_LONGEST_PREFIX].partition("iB")[0]  # it never holds a size
-                marked = _PREFIX_END.sub(lambda end: end[0] + _MARK, prefix) + part[len(prefix) :]
-                yield number, marked.lower().replace("\t", " ") + "\n"
+            if part := part.strip(" \t"):
+                yield number, _marked(part + "\n").lower().replace("\t", " ")
+
+
+def _marked(line: str) -> str:
+    prefix = line[:_LONGEST_PREFIX].partition("iB")[0]  # it never holds a size
+    return _PREFIX_END.sub(lambda end: end[0] + _MARK, prefix) + line[len(prefix) :]
 
 
 def _expression(wording: Wording) -> str:
@@ -125,7 +128,7 @@ def _read(match: re.Match[str]) -> tuple[Wording, list[int]]:
 
 def _value(number: str, unit: str) -> int:
     """PyTorch's units are binary, also where it wrote MB and GB."""
-    digits = "".join(line.rpartition(_MARK)[2].strip() for line in number.split("\n"))
+    digits = "".join(line.rpartition(_MARK)[2] for line in number.split("\n"))
     whole, _, decimals = digits.replace(",", ".").partition(".")
     hundredths = int(whole + decimals.ljust(2, "0"))
     return ((hundredths << 10 * "bkmgt".index(unit)) + 50) // 100

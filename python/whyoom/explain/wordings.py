@@ -37,11 +37,6 @@ def _detail(text: str, *figures: str | None) -> Wording:
 # Each value has words before it, so that half of a number is never taken for the whole. Where two
 # match at the same place, the earlier is meant.
 WORDINGS = (
-    _opening("cuda out of memory", "cuda"),
-    _opening("hip out of memory", "hip"),
-    _opening("xpu out of memory", "xpu"),
-    _opening("mps backend out of memory", "mps"),
-    _opening("defaultcpuallocator:", "cpu"),
     _opening("allocation on device # would exceed", "cuda", "async"),
     _opening("outofmemoryerror: allocation on device", "cuda", "async"),
     _opening("cuda error: out of memory", "cuda", "driver"),
@@ -50,6 +45,11 @@ WORDINGS = (
     _opening("cublas_status_alloc_failed", "cuda", "driver"),
     _opening("cudnn_status_alloc_failed", "cuda", "driver"),
     _opening("hip error: out of memory", "hip", "driver"),
+    _opening("cuda out of memory", "cuda"),
+    _opening("hip out of memory", "hip"),
+    _opening("xpu out of memory", "xpu"),
+    _opening("mps backend out of memory", "mps"),
+    _opening("defaultcpuallocator:", "cpu"),
     _opening("failed with oom on device # while", None, "warning"),
     Wording(Role.ABSURD, "tried to allocate more than 1eb"),
     Wording(Role.OLD_ADVICE, "try setting max_split_size_mb"),
@@ -92,7 +92,8 @@ WORDINGS = (
 # Only text near one of these is searched. Every message has one, once all but letters and digits is
 # dropped, even if a line break and its prefix have spoilt another. Ordinary logs seldom do.
 CLUES = (
-    *(b"fmemory", b"aoutof", b"routof", b"timeerror2", b"mpsback", b"cpualloc", b"withoom"),
-    *(b"statusal", b"locfailed", b"tionondev", b"triedto", b"oallocate", b"dingtocuda"),
-    *(b"alreadyall", b"totalcapac", b"reservedin", b"reservedby", b"allocatedby", b"nbsp"),
+    *(b"fmemory", b"aoutof", b"routof", b"timeerror2", b"mpsback", b"cpuall", b"oomond"),
+    *(b"statusal", b"locfailed", b"tionondev", b"triedto", b"oallocate", b"tryingtoma"),
+    *(b"alreadyall", b"totalcapac", b"reservedin", b"isreserved", b"allocatedby"),
+    *(b"dingtocuda", b"nbsp"),
 )

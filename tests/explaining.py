@@ -1,0 +1,31 @@
+"""Runs `whyoom explain` in this process, for tests that are not about its command line."""
+
+import contextlib
+import io
+import json
+import sys
+from unittest import mock
+
+from whyoom import cli
+
+EXPLAIN = [sys.executable, "-m", "whyoom", "explain"]
+
+
+def call(*arguments):
+    """The status, and what went to standard output and standard error."""
+    with (
+        mock.patch.object(sys, "argv", ["whyoom", "explain", *map(str, arguments)]),
+        contextlib.redirect_stdout(io.StringIO()) as out,
+        contextlib.redirect_stderr(io.StringIO()) as err,
+    ):
+        status = cli.main()
+    return status, out.getvalue(), err.getvalue()
+
+
+def explain_here(folder, data):
+    """The JSON report on some bytes, and its text on one line."""
+    source, path = folder / "input", folder / "report.json"
+    source.write_bytes(data)
+    status, out, err = call("--json", path, source)
+    assert (status, err) == (0, "")
+    return json.loads(path.read_text()), " ".join(out.split())
