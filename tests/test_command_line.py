@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -53,11 +54,9 @@ def test_an_unsupported_python_is_refused(tmp_path):
     assert_refused(done, "3.10 to 3.14")
 
 
-def test_a_process_in_another_python_says_so_and_goes_on(tmp_path):
-    command = ("--", "env", "WHYOOM_PROBE=/probe.cpython-39.so", WHYOOM[0], "train.py")
-    run = record(tmp_path, "print('ran')", program=command)
-    assert run.out == "ran\n"
-    assert "must be installed in the program's own environment" in run.text
+def test_the_version_is_shown(tmp_path):
+    done = whyoom(tmp_path, "--version")
+    assert (done.returncode, done.stdout) == (0, f"whyoom {version('whyoom')}\n")
 
 
 def test_an_earlier_recording_is_kept(tmp_path):

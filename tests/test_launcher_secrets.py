@@ -1,9 +1,11 @@
 """Secrets in a command line reach the program, and nothing that whyoom writes."""
 
+import json
 import shlex
 
 import pytest
 
+from harness import record, report_on
 from whyoom.secrets import mask_command
 
 SECRET = "Zq7" * 12
@@ -42,3 +44,16 @@ def test_a_models_own_tokens_and_keys_are_kept():
         "sk-learn-baseline-for-comparison -c 'python a.py --token $HF_TOKEN'"
     )
     assert mask_command(command) == command
+
+
+def test_only_the_program_gets_a_secret(tmp_path):
+    program = ("train.py", "--api-key", SECRET)
+    flags = ("--html", "page.html", "--trace", "trace.json")
+    run = record(tmp_path, "import sys; print(sys.argv[2])", *flags, program=program)
+    assert (run.out, run.report["command"][-1]) == (f"{SECRET}\n", "***")
+    written = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(written) == 5 and SECRET not in "".join([run.err, *written])
+
+    (launch,) = tmp_path.glob("run/*.launch")
+    launch.write_text(json.dumps(json.loads(launch.read_text()) | {"command": program}))
+    assert report_on(tmp_path)["command"] == ["train.py", "--api-key", "***"]

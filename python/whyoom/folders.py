@@ -1,5 +1,6 @@
 """The folder that a run records into."""
 
+import contextlib
 import itertools
 import tempfile
 import time
@@ -10,6 +11,14 @@ from whyoom.launches import read_launches
 
 RUNS = Path("whyoom-runs")
 RECORDINGS = "*.whyoom"
+
+
+def working_directory() -> Path | None:
+    """None if it has been deleted."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return None
 
 
 def make_folder(wanted: Path | None) -> Path:
@@ -23,7 +32,7 @@ def make_folder(wanted: Path | None) -> Path:
             f"cannot write to {wanted or RUNS}: {error.strerror}; choose another folder with -o"
         ) from error
     launches = read_launches(folder)
-    is_used = launches or any(folder.glob(RECORDINGS))
+    is_used = launches or any(folder.glob(f"[!.]{RECORDINGS}"))
     if is_used and not (launches and all(launch.is_running(folder) for launch in launches)):
         raise WhyoomError(f"{folder} already holds a recording; choose another folder with -o")
     return folder
@@ -31,7 +40,8 @@ def make_folder(wanted: Path | None) -> Path:
 
 def _new_run_folder() -> Path:
     RUNS.mkdir(exist_ok=True)
-    (RUNS / ".gitignore").write_text("*\n")
+    with contextlib.suppress(FileExistsError), (RUNS / ".gitignore").open("x") as file:
+        file.write("*\n")
     stamp = time.strftime("%Y-%m-%d-%H%M%S")
     for number in itertools.count(1):
         folder = RUNS / (stamp if number == 1 else f"{stamp}-{number}")
@@ -45,7 +55,8 @@ def _new_run_folder() -> Path:
 
 def last_change(folder: Path) -> float:
     """When a process last wrote its recording; 0 if none has."""
-    try:
-        return max((path.stat().st_mtime for path in folder.glob(RECORDINGS)), default=0)
-    except OSError:
-        return 0
+    latest = 0.0
+    for path in folder.glob(RECORDINGS):
+        with contextlib.suppress(OSError):
+            latest = max(latest, path.stat().st_mtime)
+    return latest

@@ -1,14 +1,16 @@
 """Runs a program with the probe in it, and waits for its end."""
 
 import os
-import signal
+import subprocess
 from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
+from whyoom.folders import working_directory
 from whyoom.launches import Launch
 from whyoom.signals import Relay
+from whyoom.watchdog import die_with, watchdog
 
 _POLL_SECONDS = 1.0
 
@@ -35,21 +37,22 @@ def launch(
     while_running: Callable[[Launch], None] = lambda _: None,
 ) -> Launch:
     """The program gets our own input and output. `while_running` is called about every second."""
-    with Relay() as relay:
+    launcher = os.getpid()
+
+    def before_exec() -> None:
+        die_with(launcher)
+        relay.restore_for_program()
+
+    with watchdog() as mark, Relay() as relay:
         try:
-            pid = os.posix_spawnp(
-                command[0],
-                command,
-                environment,
-                setsigmask=relay.original_mask,
-                # Python ignores these at start-up, and that would be inherited.
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+            program = subprocess.Popen(
+                command, env={**environment, **mark}, close_fds=False, preexec_fn=before_exec
             )
         except OSError as error:
             raise WhyoomError(f"cannot run {command[0]}: {error.strerror}") from error
-        record = Launch.begin(command, Path.cwd(), pid)
+        record = Launch.begin(command, working_directory(), program.pid)
         record.save(folder)
-        while (status := relay.wait(pid, _POLL_SECONDS)) is None:
+        while (status := relay.wait(program, _POLL_SECONDS)) is None:
             record.save(folder)
             while_running(record)
         record.end(status)

@@ -2,35 +2,47 @@
 
 import contextlib
 import json
+import os
+import re
+import signal
 import socket
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
-from whyoom.errors import WhyoomError
+from whyoom.contents import Skipped, read_bounded, read_each
+from whyoom.secrets import mask_command
 
 _SUFFIX = ".launch"
 # A launcher touches its file every second or so, which is all that another host can see of it.
 _SILENCE_SECONDS = 60
 _MACHINE_COUNTER = "/proc/vmstat"
+_LARGEST_FILE = 16 << 20
 
 
 def _read(path: str) -> str:
     try:
-        return Path(path).read_text(errors="replace")
-    except OSError:
+        return read_bounded(Path(path), _LARGEST_FILE).decode(errors="replace")
+    except (OSError, ValueError):
         return ""
 
 
 def _process_identity(pid: int) -> str:
     """Tells a live process from a later one with its number. Empty if there is none."""
-    fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
-    return fields[19] if fields and fields[0] != "Z" else ""
+    import psutil  # here, so that the program is started without waiting for it
+
+    with contextlib.suppress(psutil.Error):
+        booted, process = psutil.boot_time(), psutil.Process(pid)
+        if process.status() != psutil.STATUS_ZOMBIE:
+            # In ticks since the boot, which stay the same when the clock is set.
+            return str(round((process.create_time() - booted) * os.sysconf("SC_CLK_TCK")))
+    return ""
 
 
 def _oom_kills(counter: str) -> int | None:
-    lines = (line.split() for line in _read(counter).splitlines())
-    return next((int(words[1]) for words in lines if words[:1] == ["oom_kill"]), None)
+    found = re.search(r"^oom_kill (\d+)$", _read(counter), re.MULTILINE)
+    return int(found[1]) if found else None
 
 
 def _find_oom_counter() -> str:
@@ -47,7 +59,7 @@ def _find_oom_counter() -> str:
 @dataclass
 class Launch:
     command: list[str]
-    directory: str
+    directory: str | None
     host: str
     pid: int
     identity: str
@@ -57,11 +69,15 @@ class Launch:
     oom_killed: bool = False
     format: int = 1
 
+    def __post_init__(self) -> None:
+        self.command = mask_command(self.command)
+
     @classmethod
-    def begin(cls, command: list[str], directory: Path, pid: int) -> "Launch":
+    def begin(cls, command: list[str], directory: Path | None, pid: int) -> "Launch":
         counter = _find_oom_counter()
         host, identity = socket.gethostname(), _process_identity(pid)
-        return cls(command, str(directory), host, pid, identity, counter, _oom_kills(counter))
+        place = str(directory) if directory else None
+        return cls(command, place, host, pid, identity, counter, _oom_kills(counter))
 
     def end(self, status: int) -> None:
         self.oom_killed = self._kills_went_up()
@@ -85,7 +101,9 @@ class Launch:
             return False
         if self.host == socket.gethostname():
             return bool(self.identity) and _process_identity(self.pid) == self.identity
-        return time.time() - self._path(folder).stat().st_mtime < _SILENCE_SECONDS
+        with contextlib.suppress(OSError, ValueError):
+            return time.time() - self._path(folder).stat().st_mtime < _SILENCE_SECONDS
+        return False
 
     def was_oom_killed(self) -> bool:
         """If the launcher died too, only its own cgroup's count still says anything."""
@@ -94,11 +112,20 @@ class Launch:
         return self.oom_killed or (unseen and own_count and self._kills_went_up())
 
 
-def read_launches(folder: Path) -> list[Launch]:
-    launches = []
-    for path in sorted(folder.glob(f"*{_SUFFIX}")):
-        try:
-            launches.append(Launch(**json.loads(path.read_bytes())))
-        except (OSError, ValueError, TypeError) as error:
-            raise WhyoomError(f"cannot read {path}: it is damaged, or not from whyoom") from error
-    return launches
+def _read_launch(path: Path) -> Launch:
+    """Keys that a later version has added are passed over."""
+    with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
+        saved = json.loads(read_bounded(path, _LARGEST_FILE))
+        types: dict[str, Any] = {
+            field.name: list if field.name == "command" else field.type for field in fields(Launch)
+        }
+        if all(isinstance(saved[name], kind) for name, kind in types.items() if name in saved):
+            launch = Launch(**{name: saved[name] for name in types if name in saved})
+            if 0 < launch.pid < 2**31 and -signal.NSIG < (launch.status or 0) < 256:
+                return launch
+    raise ValueError("it is damaged, or not from whyoom")
+
+
+def read_launches(folder: Path, skipped: list[Skipped] | None = None) -> list[Launch]:
+    paths = list(folder.glob(f"*{_SUFFIX}"))
+    return list(read_each(paths, _read_launch, [] if skipped is None else skipped).values())

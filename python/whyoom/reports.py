@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from whyoom import _engine
+from whyoom.contents import Skipped, read_bounded, read_each, unrecorded_interpreters
 from whyoom.errors import WhyoomError
 from whyoom.fix.likely import add_likely_patches
 from whyoom.folders import RECORDINGS
@@ -18,12 +19,7 @@ Report = dict[str, Any]
 
 
 def _load(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > _engine.RECORDING_LIMIT or not path.is_file():
-            raise WhyoomError(f"cannot read {path}: it is not a whyoom recording")
-        return path.read_bytes()
-    except OSError as error:
-        raise WhyoomError(f"cannot read {path}: {error.strerror}") from error
+    return read_bounded(path, _engine.RECORDING_LIMIT)
 
 
 def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
@@ -33,6 +29,20 @@ def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
         "status": next((launch.status for launch in launches if launch.status), 0),
         "oom_killed": any(launch.was_oom_killed() for launch in launches),
     }
+
+
+def _facts(recordings: dict[Path, bytes], ending: dict[str, Any], skipped: list[Skipped]) -> Report:
+    """Moves those that the engine cannot open from `recordings` to `skipped`."""
+    while True:
+        try:
+            text = _engine.report(list(recordings.values()), **ending)
+        except ValueError as error:
+            reason, index = error.args
+            skipped.append(Skipped(list(recordings)[index], reason))
+            del recordings[skipped[-1].path]
+        else:
+            facts: Report = json.loads(text)
+            return facts
 
 
 def complete_report(facts: Report, allowed: Sequence[str]) -> Report:
@@ -49,17 +59,20 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     A launcher passes its `own` launch, which it may have been unable to save.
     """
     is_folder = source.is_dir() or own is not None
-    paths = sorted(source.glob(RECORDINGS)) if is_folder else [source]
-    launches = [own] if own else read_launches(source) if is_folder else []
-    if not paths and not launches:
-        raise WhyoomError(f"{source} holds no recording")
-    try:
-        facts = _engine.report([_load(path) for path in paths], **_ending(source, launches))
-    except ValueError as error:
-        reason, index = error.args
-        raise WhyoomError(f"cannot read {paths[index]}: {reason}") from error
-    report: Report = json.loads(facts)
+    skipped: list[Skipped] = []
+    recordings = read_each(list(source.glob(RECORDINGS)) if is_folder else [source], _load, skipped)
+    launches = [own] if own else read_launches(source, skipped) if is_folder else []
+    report = _facts(recordings, _ending(source, launches), skipped)
+    if not recordings and not launches:
+        failures = [f"cannot read {file.path}: {file.reason}" for file in skipped]
+        raise WhyoomError(failures[0] if failures else f"{source} holds no recording")
     report["command"] = launches[0].command if launches else None
     report["directory"] = launches[0].directory if launches else None
     report["recording"] = os.fspath(source)
-    return complete_report(report, allowed)
+    report["skipped"] = [{"file": file.path.name, "reason": file.reason} for file in skipped]
+    complete_report(report, allowed)
+    lost = [file.path.name for file in skipped if file.hides_a_process]
+    unwatched = report.setdefault("unwatched", [])
+    unwatched += [f"the process of {name}: its recording cannot be read" for name in lost]
+    unwatched += unrecorded_interpreters(source)
+    return report

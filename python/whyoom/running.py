@@ -1,5 +1,8 @@
 """A job that is still running: following its report, and asking it for a fresh census."""
 
+import contextlib
+import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -57,6 +60,12 @@ def _await_answers(folder: Path, allowed: Sequence[str], old: list[Json]) -> Rep
             return report
 
 
+def _is_request(path: Path) -> bool:
+    """As opposed to a file of the user's with that name. Ours holds a time in nanoseconds."""
+    is_small = path.is_file() and not path.is_symlink() and path.stat().st_size < 32
+    return is_small and bool(re.fullmatch(rb"\d{19}", path.read_bytes()))
+
+
 def fresh_report(folder: Path, allowed: Sequence[str]) -> Report:
     """Only the processes that answered have an inventory in it."""
     before = read_report(folder, allowed=allowed)
@@ -64,10 +73,14 @@ def fresh_report(folder: Path, allowed: Sequence[str]) -> Report:
         raise WhyoomError(f"no job is running in {folder}; leave out --now for its last report")
     request = folder / _REQUEST
     try:
+        if os.path.lexists(request) and not _is_request(request):
+            raise WhyoomError(f"--now asks the job through {request}; move that file away first")
         request.write_text(str(time.time_ns()))
     except OSError as error:
         raise WhyoomError(f"cannot ask the job, through {request}: {error.strerror}") from error
     try:
         return _await_answers(folder, allowed, before["processes"])
     finally:
-        request.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            if _is_request(request):
+                request.unlink()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from whyoom import _engine, _probe
 from whyoom.errors import WhyoomError
+from whyoom.folders import working_directory
 from whyoom.reports import complete_report
 from whyoom.words.phrases import Json
 
@@ -76,7 +77,9 @@ def report_on(recordings: Sequence[bytes | None], allowed: Sequence[str] = ()) -
     if None in recordings:
         raise WhyoomError("whyoom cannot answer: the probe has stopped, or another thread uses it")
     report: Json = json.loads(_engine.report(list(filter(None, recordings)), ended=True))
-    report |= {"command": None, "directory": os.getcwd(), "recording": None, "cells": _cells()}
+    directory = str(working_directory() or "") or None
+    report |= {"command": None, "directory": directory, "recording": None, "cells": _cells()}
+    report["skipped"] = []
     return complete_report(report, allowed)
 
 

@@ -1,107 +1,37 @@
-"""Runs first in every Python process of a job, from PYTHONPATH, and starts the probe once the
-program imports torch. It imports nothing that the program would not have anyway.
-
-An unsupported Python has to get as far as saying so, hence the plain syntax.
+"""Runs first in every Python process of a job, from PYTHONPATH. It prints nothing, and imports
+nothing that the program would not have anyway. Python 2.7 has to be able to run it.
 """
 
 import os
 import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-
-def _library_folders() -> "list[str]":
-    """Where code is not the user's, besides any `site-packages`."""
-    folders = [os.path.dirname(os.__file__), os.path.join(sys.prefix, "bin")]
-    folders.append(os.path.dirname(os.path.dirname(__file__)))
-    return [folder + os.sep for folder in folders]
-
-
-def _died_of_memory() -> bool:
-    error = getattr(sys, "last_value", None)
-    names = [kind.__name__ for kind in type(error).__mro__]
-    words = [word for word in getattr(error, "args", ())[:1] if isinstance(word, str)]
-    return "MemoryError" in names or "OutOfMemoryError" in names or "CPUAllocator" in "".join(words)
-
-
-def _cap_cards(cuda: "Any", limit: int) -> None:
-    for index in range(cuda.device_count()):
-        capacity = cuda.get_device_properties(index).total_memory
-        cuda.set_per_process_memory_fraction(min(limit / capacity, 1.0), index)
-
-
-class _ImportObserver:
-    """A finder that finds nothing, so that no import goes differently or shows our frames."""
-
-    def __init__(self, probe: "Any") -> None:
-        self.probe = probe
-        self.folder = os.environ["WHYOOM_FOLDER"]
-        self.limit = int(os.environ.get("WHYOOM_LIMIT", "0"))
-        self.started = False
-        self.cards_uncapped = bool(self.limit)
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if self.started:
-            self.probe.note_import()
-        elif "torch._C" in sys.modules:
-            self.start()
-        cuda = self.cards_uncapped and sys.modules.get("torch.cuda")
-        if cuda and "set_per_process_memory_fraction" in vars(cuda):
-            self.cards_uncapped = False
-            cuda._lazy_call(lambda: _cap_cards(cuda, self.limit))
-
-    def start(self) -> None:
-        self.started = True
-        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-        self.probe.start(
-            self.folder,
-            _library_folders(),
-            limit=self.limit,
-            helper=any("from multiprocessing." in argument for argument in sys.orig_argv),
-            card_visible=os.path.exists("/dev/nvidiactl") and not hidden,
-        )
-
-
-def _install() -> None:
-    path = os.environ.get("WHYOOM_PROBE")
-    if not path:
+def _start():
+    # type: () -> None
+    is_recent = sys.hexversion >= 0x030A0000
+    if is_recent and "WHYOOM_TRIAL" in os.environ:
+        __import__("_whyoom_trial").install()
+    if not os.environ.get("WHYOOM_PROBE"):
         return
-    import atexit
-    from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
-
-    if not path.endswith(EXTENSION_SUFFIXES[0]):
-        sys.stderr.write(
-            f"whyoom: not recording {sys.executable} (Python {sys.version.split()[0]}): whyoom "
-            "must be installed in the program's own environment, on CPython 3.10 to 3.14\n"
-        )
-        return
-    loader = ExtensionFileLoader("whyoom._probe", path)
-    probe: Any = loader.create_module(ModuleSpec(loader.name, loader, origin=path))
-    loader.exec_module(probe)
-    # Registered first, so it runs after all of the program's own.
-    atexit.register(lambda: probe.stop(_died_of_memory()))
-    os.register_at_fork(after_in_child=probe.after_fork)
-    sys.meta_path.insert(0, _ImportObserver(probe))
+    try:
+        if not (is_recent and __import__("_whyoom_start").install()):
+            __import__("_whyoom_unrecorded").install("")
+    except Exception as error:
+        __import__("_whyoom_unrecorded").install(str(error))
 
 
-def _run_the_one_we_shadow() -> None:
+def _run_the_one_we_shadow():
+    # type: () -> None
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     ours = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
     except ImportError as error:
-        if error.name != "sitecustomize":
+        if getattr(error, "name", str(error).rpartition(" ")[2]) != "sitecustomize":
             raise
     finally:
         sys.modules.setdefault("sitecustomize", ours)
 
 
-if "WHYOOM_TRIAL" in os.environ:
-    __import__("_whyoom_trial").install()
-try:
-    _install()
-except ImportError as error:
-    sys.stderr.write(f"whyoom: not recording: {error}. The program goes on.\n")
+_start()
 _run_the_one_we_shadow()

@@ -5,16 +5,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from whyoom.commands.options import check_writable, write_json, write_output
+from whyoom.commands.options import add_output, write_json
+from whyoom.destinations import is_stream, write_output
+from whyoom.errors import WhyoomError
 
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--html", type=Path, metavar="FILE", help="also write the report as one page, to share"
-    )
-    parser.add_argument(
-        "--trace", type=Path, metavar="FILE", help="also write the timeline, for Perfetto"
-    )
+    add_output(parser, "--html", "the report as one page, to share")
+    add_output(parser, "--trace", "the timeline, for Perfetto")
     parser.add_argument(
         "--allow-growth",
         action="append",
@@ -24,19 +22,33 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_outputs(arguments: argparse.Namespace) -> None:
-    for path in (arguments.json, arguments.html, arguments.trace):
-        check_writable(path)
+# Each view is imported only if it is asked for, to spare every other run the time.
+def _write_page(path: Path, report: dict[str, Any]) -> None:
+    from whyoom.views.page import render_page
+
+    write_output(path, render_page(report))
 
 
-def write_outputs(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
-    """Each view is imported only if it is asked for, to spare every other run the time."""
-    write_json(arguments.json, report)
-    if arguments.html:
-        from whyoom.views.page import render_page
+def _write_trace(path: Path, report: dict[str, Any]) -> None:
+    from whyoom.views.trace import trace_events
 
-        write_output(arguments.html, render_page(report))
-    if arguments.trace:
-        from whyoom.views.trace import trace_events
+    write_output(path, json.dumps(trace_events(report)) + "\n")
 
-        write_output(arguments.trace, json.dumps(trace_events(report)) + "\n")
+
+def write_outputs(
+    arguments: argparse.Namespace, report: dict[str, Any], is_final: bool = True
+) -> None:
+    """One that fails does not cost the others. A stream gets only the final report."""
+    failures = []
+    for path, write in (
+        (arguments.json, write_json),
+        (arguments.html, _write_page),
+        (arguments.trace, _write_trace),
+    ):
+        try:
+            if path and (is_final or not is_stream(path)):
+                write(path, report)
+        except WhyoomError as error:
+            failures.append(str(error))
+    if failures:
+        raise WhyoomError("; ".join(failures))

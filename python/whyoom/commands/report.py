@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from whyoom.commands.options import Commands, add_command
-from whyoom.commands.outputs import add_report_arguments, check_outputs, write_outputs
+from whyoom.commands.outputs import add_report_arguments, write_outputs
 from whyoom.errors import WhyoomError
 from whyoom.reports import read_report
 from whyoom.running import follow, fresh_report
@@ -36,16 +36,17 @@ def register(commands: Commands) -> None:
 
 
 def _report(arguments: argparse.Namespace) -> int:
-    check_outputs(arguments)
     folder, allowed = arguments.folder, arguments.allow_growth
     if arguments.follow:
         with live_view(sys.stdout) as show:
             for report in follow(folder, allowed):
-                write_outputs(arguments, report)
+                write_outputs(arguments, report, is_final=False)
                 show(report)
     report = fresh_report(folder, allowed) if arguments.now else read_report(folder, None, allowed)
-    write_outputs(arguments, report)
-    print_report(report, sys.stdout)
+    try:
+        write_outputs(arguments, report)
+    finally:
+        print_report(report, sys.stdout)
     if arguments.now:
         if not any(process["inventory"] for process in report["processes"]):
             raise WhyoomError(

@@ -1,17 +1,23 @@
 """`whyoom run`: record a program, then report on it."""
 
 import argparse
+import contextlib
 import functools
+import select
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from whyoom.commands.options import Commands, add_command
-from whyoom.commands.outputs import add_report_arguments, check_outputs
+from whyoom.commands.outputs import add_report_arguments
+from whyoom.errors import WhyoomError
 from whyoom.folders import make_folder
 from whyoom.launcher import launch, probe_environment
+from whyoom.launches import Launch
 from whyoom.program import add_program_arguments, program_from
 from whyoom.signals import exit_like
 from whyoom.sizes import parse_size
+from whyoom.views.text import print_error
 
 if TYPE_CHECKING:
     from whyoom.commands.supervision import Supervisor
@@ -55,7 +61,6 @@ def register(commands: Commands) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     program = program_from(arguments)
-    check_outputs(arguments)
     folder = make_folder(arguments.folder)
     environment = probe_environment(folder, arguments.limit)
 
@@ -66,6 +71,18 @@ def _run(arguments: argparse.Namespace) -> int:
 
         return Supervisor(folder, arguments)
 
-    own = launch(program.command, folder, environment, lambda own: supervisor().warn_early(own))
-    verdict = {True: GREW, False: 0, None: NOT_JUDGED}[supervisor().conclude(own)]
+    # From here on no failure of ours may cost the job its life or its status.
+    def look(own: Launch) -> None:
+        with contextlib.suppress(Exception):
+            watcher = supervisor()
+            # Waiting on a pipe that nobody empties would hold up the job's signals.
+            if select.select([], [sys.stderr], [], 0)[1]:
+                watcher.warn_early(own)
+
+    own = launch(program.command, folder, environment, look)
+    try:
+        verdict = {True: GREW, False: 0, None: NOT_JUDGED}[supervisor().conclude(own)]
+    except Exception as error:
+        verdict = NOT_JUDGED
+        print_error(WhyoomError(f"the report failed with {error!r}; the recording is in {folder}"))
     return exit_like(own.status or (verdict if arguments.fail_on_growth else 0))

@@ -69,6 +69,8 @@ def caveats(report: Json) -> Iterator[str]:
     """The notes, and whatever kept the probe from seeing everything."""
     for note in report["notes"]:
         yield note["summary"] + (f" ({note['where']})" if note["where"] else "")
+    for file in report.get("skipped", ()):
+        yield f"skipped {file['file']}: {file['reason']}."
     processes = report["processes"]
     named = {gap["name"] for gap in report["gaps"]}
     for reason in {process["census_failure"] for process in processes} - named - {None}:

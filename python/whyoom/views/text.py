@@ -2,6 +2,8 @@
 
 import sys
 
+from whyoom.secrets import mask_text
+
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
@@ -9,4 +11,4 @@ def printable(text: str) -> str:
 
 
 def print_error(error: Exception) -> None:
-    print(f"whyoom: {printable(str(error))}", file=sys.stderr)
+    print(f"whyoom: {printable(mask_text(str(error)))}", file=sys.stderr)
