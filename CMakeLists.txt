@@ -71,3 +71,9 @@ extension(probe probe)
 extension(engine engine)
 extension(allocator explain)
 extension(fit fit)
+
+# The program that contains a trial run.
+file(GLOB sandbox_sources CONFIGURE_DEPENDS src/sandbox/*.c)
+add_executable(whyoom-sandbox ${sandbox_sources})
+target_link_libraries(whyoom-sandbox PRIVATE base)
+install(TARGETS whyoom-sandbox DESTINATION whyoom)
