@@ -1,0 +1,150 @@
+/* The line that is blamed, the order of findings, and their merging. */
+#include "builder.h"
+
+static void check_blame(const char *evidence, int64_t line) {
+    const wo_finding *finding = first_finding();
+    assert_string_equal(finding->evidence, evidence);
+    assert_string_equal(finding->blame.file, "train.py");
+    assert_int_equal(finding->blame.line, line);
+}
+
+/* Another holder, which changes at a line of its own. */
+static wo_holder_row *add_at(const char *path, int64_t rate, int64_t line) {
+    wo_holder_row *holder = add_holder(path, rate, 0);
+    holder->watched_site = add_site("train.py", line, 0)->id;
+    return holder;
+}
+
+static void make_graph(wo_holder_row *holder, int64_t kind) {
+    holder->gain[WO_SUM_NODES] = 100;
+    holder->graph_kind = kind;
+}
+
+TEST(a_line_that_was_watched_beats_one_that_stores_which_beats_one_that_makes) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->store_file = text("train.py");
+    holder->store_line = 30;
+    check_blame("watched", WATCHED_LINE);
+    holder->watched_site = 0;
+    check_blame("stored", 30);
+    holder->root = WO_ROOT_STUCK_CYCLE;
+    check_blame("cycle", 30);
+    holder->store_line = 0;
+    check_blame("made", MADE_LINE);
+}
+
+TEST(a_change_inside_a_library_is_blamed_on_the_users_call) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->watched_site = add_site("lib/metrics.py", 80, WATCHED_SITE)->id;
+    check_blame("watched", WATCHED_LINE);
+    assert_has(report(), "'library':{'file':'lib/metrics.py','line':80");
+}
+
+TEST(an_optimizers_state_is_blamed_on_the_line_that_feeds_it) {
+    wo_holder_row *moments = start_leak(WO_MIB, 0);
+    job.recording.sites.at[WATCHED_SITE - 1].flags |= WO_SITE_OPTIMIZER;
+    moments->sharer = add_at("groups[*]", 0, 40)->path;
+    check_blame("watched", 40);
+}
+
+TEST(the_step_is_the_training_loop_around_a_short_one) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    wo_site_row *inside = add_site("train.py", 21, 0);
+    inside->loop = 2;
+    holder->watched_site = inside->id;
+    WO_PUSH(job.recording.loops, (wo_loop_row){.id = 2,
+                                               .outer = 1,
+                                               .parent = 1,
+                                               .site = inside->id,
+                                               .line = 20,
+                                               .passes = 400,
+                                               .runs = 50});
+    WO_PUSH(job.recording.spans, (wo_span_row){.census = 1, .loop = 2, .passes = 40});
+    wo_loop_row *inner = &WO_LAST(job.recording.loops);
+    assert_int_equal(first_finding()->loop->line, LOOP_LINE);
+    inner->working_passes = 400;
+    assert_int_equal(first_finding()->loop->line, LOOP_LINE);
+    inner->runs = 49; /* too seldom to be a part of each step */
+    assert_int_equal(first_finding()->loop->line, 20);
+    assert_near(first_finding()->tensor_rate, WO_MIB / 4);
+}
+
+TEST(two_views_of_one_holder_are_one_finding) {
+    start_leak(WO_MIB, 0)->graph_passes = 100;
+    wo_holder_row *holder = job.recording.holders.at;
+    make_graph(holder, 1);
+    holder->sum[WO_SUM_TENSOR_BYTES] = WO_MIB;
+    assert_kinds("graph-kept");
+    assert_near(first_finding()->tensor_rate, WO_MIB); /* as measured, not as averaged */
+    assert_near(first_finding()->graph_passes, 100);
+}
+
+TEST(holders_that_one_line_fills_are_one_finding) {
+    start_leak(2 * WO_MIB, 0);
+    wo_holder_row *second = add_holder("labels[*]", WO_MIB, 0);
+    assert_kinds("values-kept");
+    assert_near(first_finding()->tensor_rate, 3 * WO_MIB);
+    assert_int_equal(first_finding()->coholders[0]->path, second->path);
+    second->watched_site = MADE_SITE;
+    assert_kinds("values-kept values-kept");
+}
+
+TEST(holders_of_one_graph_are_one_finding) {
+    make_graph(start_leak(2 * WO_MIB, 0), 1);
+    wo_holder_row *second = add_at("outputs[*]", WO_MIB, 40);
+    make_graph(second, 1);
+    assert_kinds("graph-kept");
+    second->graph_kind = 2;
+    assert_kinds("graph-kept graph-kept");
+}
+
+TEST(a_list_of_sums_is_blamed_on_the_sum) {
+    make_graph(start_leak(WO_MIB, 0), 1);
+    wo_holder_row *total = add_at("total", 0, 40);
+    total->count = total->graph_kind = 1;
+    total->graph_passes = 2;
+    check_blame("watched", WATCHED_LINE);
+    total->graph_passes = 3;
+    check_blame("watched", 40);
+}
+
+TEST(a_graph_comes_first_unless_plain_values_grow_over_four_times_as_fast) {
+    wo_holder_row *values = start_leak(4 * WO_MIB - 1, 0);
+    make_graph(add_at("losses[*]", WO_MIB, 40), 1);
+    add_at("recent[*]", 8 * WO_MIB, 50)->capacity = 100;
+    assert_kinds("graph-kept values-kept bounded");
+    values->gain[WO_SUM_TENSOR_BYTES] = (4 * WO_MIB + 1) * COMPARED;
+    assert_kinds("values-kept graph-kept bounded");
+}
+
+TEST(processes_with_one_finding_share_it) {
+    wo_recording ranks[3];
+    for (size_t i = 0; i < WO_COUNT(ranks); i++) {
+        wo_holder_row *holder = start_leak(WO_MIB, 0);
+        if (i == 2) holder->watched_site = add_site("train.py", 40, 0)->id;
+        ranks[i] = job.recording;
+        job.recording = (wo_recording){0};
+    }
+    const wo_findings *findings = diagnose_all(ranks, WO_COUNT(ranks));
+    assert_int_equal(findings->len, 2);
+    assert_int_equal(findings->at[0].processes.len, 2);
+    assert_int_equal(findings->at[1].processes.len, 1);
+    assert_int_equal(findings->at[1].blame.line, 40);
+    for (size_t i = 0; i < WO_COUNT(ranks); i++) wo_recording_free(&ranks[i]);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_line_that_was_watched_beats_one_that_stores_which_beats_one_that_makes),
+        cmocka_unit_test(a_change_inside_a_library_is_blamed_on_the_users_call),
+        cmocka_unit_test(an_optimizers_state_is_blamed_on_the_line_that_feeds_it),
+        cmocka_unit_test(the_step_is_the_training_loop_around_a_short_one),
+        cmocka_unit_test(two_views_of_one_holder_are_one_finding),
+        cmocka_unit_test(holders_that_one_line_fills_are_one_finding),
+        cmocka_unit_test(holders_of_one_graph_are_one_finding),
+        cmocka_unit_test(a_list_of_sums_is_blamed_on_the_sum),
+        cmocka_unit_test(a_graph_comes_first_unless_plain_values_grow_over_four_times_as_fast),
+        cmocka_unit_test(processes_with_one_finding_share_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,208 @@
+/* The rule for holders that grow, on either side of each threshold. */
+#include "builder.h"
+
+TEST(a_healthy_job_has_no_findings) {
+    start();
+    assert_kinds("");
+}
+
+TEST(a_leak_has_its_holder_rate_and_loop) {
+    start_leak(WO_MIB, 100);
+    assert_kinds("values-kept");
+    const wo_finding *finding = first_finding();
+    assert_string_equal(wo_text_of(finding->process, finding->holder->path), "kept[*]");
+    assert_near(finding->tensor_rate, WO_MIB);
+    assert_near(finding->host_rate, 100);
+    assert_int_equal(finding->loop->line, LOOP_LINE);
+}
+
+TEST(a_metric_must_bear_out_a_quarter_of_the_gain) {
+    start_leak(4 * WO_MIB, 0);
+    rise(WO_GAUGE_TENSORS, WO_MIB);
+    assert_kinds("values-kept");
+    rise(WO_GAUGE_TENSORS, WO_MIB - 1);
+    assert_kinds("");
+}
+
+TEST(tensors_bear_out_a_holder_that_gains_up_to_four_times_as_much_on_the_host) {
+    wo_holder_row *holder = start_leak(WO_MIB, 4 * WO_MIB);
+    rise(WO_GAUGE_HOST, 0);
+    assert_kinds("values-kept");
+    holder->gain[WO_SUM_HOST_BYTES]++;
+    assert_kinds("");
+}
+
+TEST(a_gain_needs_an_earlier_heap_snapshot) {
+    start_leak(WO_MIB, 0);
+    job.census->baseline_tick = 0;
+    assert_kinds("");
+}
+
+TEST(growth_that_stopped_is_a_note) {
+    start_leak(WO_MIB, 0);
+    rise_until(WO_GAUGE_TENSORS, WO_MIB, 96);
+    assert_kinds("values-kept");
+    rise_until(WO_GAUGE_TENSORS, WO_MIB, 95);
+    assert_kinds("settled");
+    WO_EACH (stair, job.recording.stairs) stair->falls = 1;
+    assert_kinds("released");
+}
+
+TEST(small_values_are_a_note_and_tiny_ones_are_nothing) {
+    start_leak(0, 2048);
+    assert_kinds("values-kept");
+    start_leak(0, 2047);
+    assert_kinds("small-values");
+    start_leak(0, 128);
+    assert_kinds("small-values");
+    start_leak(0, 127);
+    assert_kinds("");
+}
+
+TEST(small_values_count_if_they_end_an_unfinished_job_within_six_hours) {
+    start_leak(0, 1000);
+    job.process->memory_free = 21599L * 1000;
+    assert_kinds("small-values");
+    job.process->state = WO_RUNNING;
+    assert_kinds("values-kept");
+    job.process->memory_free = 21600L * 1000;
+    assert_kinds("small-values");
+}
+
+TEST(a_container_with_a_limit_is_a_note) {
+    start_leak(WO_MIB, 0)->capacity = 500;
+    assert_kinds("bounded");
+}
+
+TEST(gradients_and_optimizer_state_are_a_note) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->gain[WO_SUM_TRAINING_BYTES] = 9 * WO_MIB;
+    assert_kinds("values-kept");
+    holder->gain[WO_SUM_TRAINING_BYTES]++;
+    assert_kinds("training-state");
+}
+
+TEST(views_pin_storages_four_times_their_size) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->viewed = holder->sum[WO_SUM_TENSOR_BYTES] / 4 + 1;
+    assert_kinds("values-kept");
+    holder->viewed--;
+    holder->storages = 4;
+    assert_kinds("view-pins");
+    holder->storages = 3;
+    assert_kinds("values-kept");
+}
+
+TEST(a_block_that_was_only_rounded_up_pins_nothing) {
+    start_leak(512, 0)->viewed = 200;
+    assert_kinds("small-values");
+}
+
+TEST(what_is_kept_decides_the_kind) {
+    start_leak(WO_MIB, 0)->flags |= WO_HOLDER_FRAMES;
+    assert_kinds("traceback-kept");
+    start_leak(WO_MIB, 0)->flags |= WO_HOLDER_SHARED_MEMORY;
+    assert_kinds("shared-memory-kept");
+
+    start_leak(0, 0)->gain[WO_SUM_DESCRIPTORS] = COMPARED;
+    rise(WO_GAUGE_DESCRIPTORS, 1);
+    assert_kinds("descriptors-kept");
+    assert_non_null(first_finding()->holder);
+
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->root = WO_ROOT_NATIVE;
+    assert_kinds("values-kept");
+    holder->watched_site = 0;
+    assert_kinds("native-leak");
+}
+
+TEST(a_few_objects_that_get_longer_are_extended) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->flags = 0;
+    holder->count = 8;
+    assert_kinds("value-extended");
+    holder->count = 9;
+    assert_kinds("values-kept");
+}
+
+TEST(an_overwritten_variable_counts_only_if_what_it_has_is_old) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->root = WO_ROOT_TRANSIENT;
+    holder->flags = 0;
+    holder->tensor_passes = 3;
+    assert_kinds("values-kept");
+    holder->tensor_passes = 2;
+    assert_kinds("");
+}
+
+TEST(the_results_of_a_finished_evaluation_are_a_note_under_a_tenth_of_the_peak) {
+    start_leak(WO_MIB, 0);
+    evaluate_only();
+    job.device->peak = 1000 * WO_MIB;
+    assert_kinds("values-kept");
+    job.device->peak++;
+    assert_kinds("collected");
+    job.process->state = WO_RUNNING;
+    assert_kinds("values-kept");
+}
+
+TEST(a_queue_beside_a_leak_is_not_a_second_leak) {
+    start_leak(WO_MIB, 0);
+    wo_holder_row *queue = add_holder("queue[*]", WO_MIB / 2, 0);
+    queue->watched_site = 0;
+    queue->oldest_birth = 450;
+    assert_kinds("values-kept values-kept");
+    queue->oldest_birth = 451;
+    assert_kinds("values-kept");
+}
+
+TEST(a_list_whose_line_has_long_had_its_most_is_not_rising) {
+    start_leak(WO_MIB, 0);
+    rise(WO_GAUGE_TENSORS, 2 * WO_MIB);
+    job.made->high = WO_MIB;
+    job.made->high_tick = 699;
+    assert_kinds("values-kept");
+    rise(WO_GAUGE_TENSORS, 2 * WO_MIB + 1);
+    assert_kinds("");
+    job.made->high_tick = 700;
+    assert_kinds("values-kept");
+}
+
+TEST(a_worker_copies_the_pages_of_a_large_object) {
+    wo_holder_row *holder = start_leak(0, 0);
+    holder->sum[WO_SUM_HOST_BYTES] = 16 * WO_MIB;
+    holder->gain[WO_SUM_COPIED_BYTES] = 48 * WO_KIB * COMPARED;
+    assert_kinds("");
+    rise(WO_GAUGE_PRIVATE, 48 * WO_KIB);
+    assert_kinds("pages-copied");
+    holder->gain[WO_SUM_COPIED_BYTES]--;
+    assert_kinds("");
+    holder->gain[WO_SUM_COPIED_BYTES]++;
+    holder->sum[WO_SUM_HOST_BYTES]--;
+    assert_kinds("");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_healthy_job_has_no_findings),
+        cmocka_unit_test(a_leak_has_its_holder_rate_and_loop),
+        cmocka_unit_test(a_metric_must_bear_out_a_quarter_of_the_gain),
+        cmocka_unit_test(tensors_bear_out_a_holder_that_gains_up_to_four_times_as_much_on_the_host),
+        cmocka_unit_test(a_gain_needs_an_earlier_heap_snapshot),
+        cmocka_unit_test(growth_that_stopped_is_a_note),
+        cmocka_unit_test(small_values_are_a_note_and_tiny_ones_are_nothing),
+        cmocka_unit_test(small_values_count_if_they_end_an_unfinished_job_within_six_hours),
+        cmocka_unit_test(a_container_with_a_limit_is_a_note),
+        cmocka_unit_test(gradients_and_optimizer_state_are_a_note),
+        cmocka_unit_test(views_pin_storages_four_times_their_size),
+        cmocka_unit_test(a_block_that_was_only_rounded_up_pins_nothing),
+        cmocka_unit_test(what_is_kept_decides_the_kind),
+        cmocka_unit_test(a_few_objects_that_get_longer_are_extended),
+        cmocka_unit_test(an_overwritten_variable_counts_only_if_what_it_has_is_old),
+        cmocka_unit_test(the_results_of_a_finished_evaluation_are_a_note_under_a_tenth_of_the_peak),
+        cmocka_unit_test(a_queue_beside_a_leak_is_not_a_second_leak),
+        cmocka_unit_test(a_list_whose_line_has_long_had_its_most_is_not_rising),
+        cmocka_unit_test(a_worker_copies_the_pages_of_a_large_object),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,228 @@
+/* The rules for graphs, cycles, growth without a holder, and rebuilt parameters. */
+#include "builder.h"
+
+static wo_holder_row *start_graphs(void) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->gain[WO_SUM_NODES] = 100;
+    holder->saving_nodes = holder->spent_nodes = 400;
+    return holder;
+}
+
+TEST(a_graph_is_kept_if_backward_ran_through_it_and_unused_if_not) {
+    wo_holder_row *holder = start_graphs();
+    holder->spent_nodes = 101;
+    assert_kinds("graph-kept");
+    holder->spent_nodes = 100;
+    job.loop->retaining_passes = 24;
+    assert_kinds("graph-unused");
+    job.loop->retaining_passes = 25;
+    assert_kinds("graph-kept");
+}
+
+TEST(a_loop_trains_if_a_quarter_of_its_iterations_do) {
+    start_graphs();
+    job.loop->backward_passes = 25;
+    assert_kinds("graph-kept");
+    job.loop->backward_passes = 24;
+    assert_kinds("graph-unused");
+}
+
+TEST(the_nodes_of_new_parameters_are_no_graph) {
+    wo_holder_row *holder = start_graphs();
+    holder->leaf_nodes = 199;
+    assert_kinds("graph-kept");
+    holder->leaf_nodes = 200;
+    assert_kinds("values-kept");
+}
+
+/* A graph that has spanned the loop from its start, and that one backward() frees in the end. */
+static wo_holder_row *start_unrolled(void) {
+    start();
+    evaluate_only();
+    job.census->reason = WO_FOR_LONG_GRAPH;
+    job.census->pass = job.census->run_pass = 96;
+    job.made->allocated = 100;
+    job.made->freed_in_backward = 50;
+    wo_holder_row *holder = add_holder("state", WO_MIB, 0);
+    holder->graph_passes = 96;
+    return holder;
+}
+
+TEST(a_long_graph_spans_a_hundred_iterations) {
+    start_unrolled();
+    assert_kinds("graph-unrolled");
+    assert_near(first_finding()->graph_passes, 100);
+    job.loop->longest_run = 99; /* the last iteration is not counted */
+    assert_kinds("graph-unrolled");
+    job.loop->longest_run = 98;
+    assert_kinds("");
+}
+
+TEST(an_unrolled_graph_must_be_half_of_the_peak) {
+    start_unrolled();
+    job.device->peak = 200 * WO_MIB;
+    assert_kinds("graph-unrolled");
+    job.device->peak++;
+    assert_kinds("");
+    job.made->freed_in_backward = 49;
+    assert_kinds("graph-unused");
+}
+
+TEST(a_deep_model_is_not_an_unrolled_loop) {
+    wo_holder_row *holder = start_unrolled();
+    holder->leaf_nodes = 47;
+    assert_kinds("graph-unrolled");
+    holder->leaf_nodes = 48;
+    assert_kinds("");
+}
+
+TEST(cycles_count_once_they_hold_tensors_of_four_iterations) {
+    start();
+    wo_holder_row *holder = add_holder("node", 0, 0);
+    holder->root = WO_ROOT_LATE_CYCLE;
+    holder->tensor_passes = 4;
+    holder->sum[WO_SUM_TENSOR_BYTES] = 32 * WO_KIB;
+    assert_kinds("cycle-late");
+    assert_near(first_finding()->tensor_rate, 8 * WO_KIB);
+    holder->sum[WO_SUM_TENSOR_BYTES]--;
+    assert_kinds("");
+    holder->root = WO_ROOT_STUCK_CYCLE;
+    assert_kinds("cycle-stuck");
+    holder->tensor_passes = 3;
+    assert_kinds("");
+}
+
+static wo_holder_row *start_unheld(int64_t tensor_rate, int64_t host_rate) {
+    wo_holder_row *holder = start_leak(tensor_rate, host_rate);
+    holder->root = WO_ROOT_NONE;
+    holder->path = holder->watched_site = 0;
+    job.census->host_gain = holder->gain[WO_SUM_HOST_BYTES];
+    return holder;
+}
+
+TEST(tensors_that_no_object_holds_are_a_native_leak) {
+    wo_holder_row *lost = start_unheld(WO_MIB, 0);
+    lost->storages = 3;
+    rise(WO_GAUGE_TENSORS, 2 * WO_MIB);
+    assert_kinds("native-leak");
+    lost->storages = 2;
+    assert_kinds("");
+    job.census->complete = 0;
+    assert_kinds("unexplained");
+    rise(WO_GAUGE_TENSORS, 2 * WO_MIB + 1);
+    assert_kinds("");
+}
+
+TEST(native_host_memory_must_come_to_two_mib_and_be_most_of_the_gain) {
+    start_unheld(0, 20 * WO_KIB);
+    assert_kinds("");
+    start_unheld(0, 30 * WO_KIB);
+    job.census->host_gain = 500 * WO_KIB;
+    assert_kinds("native-leak");
+    job.census->host_gain++;
+    assert_kinds("");
+}
+
+TEST(native_memory_that_comes_with_new_shapes_is_a_cache) {
+    start_unheld(0, 100 * WO_KIB);
+    job.census->new_sizes = 3;
+    assert_kinds("native-leak");
+    job.census->new_sizes = 4;
+    assert_kinds("library-cache");
+}
+
+TEST(native_memory_is_a_context_managers_if_its_exit_frees_a_quarter) {
+    start_unheld(0, 100 * WO_KIB);
+    const wo_site_row *leaving = add_site("profiler.py", 7, LOOP_SITE);
+    wo_holder_row *context = add_holder("profile", 0, 0);
+    context->root = WO_ROOT_CONTEXT;
+    context->store_file = leaving->file;
+    context->store_function = leaving->function;
+    job.process->release_site = leaving->id;
+    job.process->released = 250 * WO_KIB;
+    assert_kinds("context-buffers");
+    assert_string_equal(first_finding()->evidence, "released");
+    job.process->released--;
+    assert_kinds("native-leak");
+}
+
+TEST(native_memory_goes_to_a_holder_of_extension_objects) {
+    start_unheld(0, 100 * WO_KIB);
+    wo_holder_row *owner = add_holder("handles[*]", 0, 50);
+    owner->gain[WO_SUM_OPAQUE] = 1;
+    assert_kinds("values-kept");
+    assert_near(first_finding()->host_rate, 100 * WO_KIB + 50);
+    owner->root = WO_ROOT_GARBAGE;
+    assert_kinds("garbage");
+}
+
+TEST(a_loop_that_only_sets_up_may_keep_native_memory) {
+    start_unheld(0, 100 * WO_KIB);
+    job.loop->working_passes = job.loop->backward_passes = 0;
+    job.process->forwards = job.loop->forwards + 8;
+    assert_kinds("native-leak");
+    job.process->forwards++;
+    assert_kinds("");
+}
+
+TEST(descriptors_without_a_holder_are_blamed_on_the_loop) {
+    start();
+    rise(WO_GAUGE_DESCRIPTORS, 2);
+    assert_kinds("descriptors-kept");
+    assert_int_equal(first_finding()->blame.line, LOOP_LINE);
+    assert_near(first_finding()->descriptor_rate, 2);
+}
+
+TEST(a_step_whose_own_peak_rises_is_a_finding) {
+    start();
+    rise(WO_GAUGE_WORKING, 2047);
+    assert_kinds("");
+    rise(WO_GAUGE_WORKING, 2048);
+    assert_kinds("step-grows");
+    assert_int_equal(first_finding()->blame.line, MADE_LINE);
+    wo_holder_row *input = add_holder("tokens", 0, 0);
+    input->flags |= WO_HOLDER_FEEDS;
+    input->gain[WO_SUM_ITEMS] = COMPARED;
+    assert_int_equal(first_finding()->blame.line, WATCHED_LINE);
+}
+
+TEST(a_holder_explains_the_step_that_grows_with_it) {
+    start_leak(WO_MIB, 0);
+    rise(WO_GAUGE_WORKING, 2 * WO_MIB);
+    assert_kinds("values-kept");
+    assert_near(first_finding()->working_rate, 2 * WO_MIB);
+}
+
+TEST(parameters_that_die_young_count_after_eight_steps) {
+    start();
+    job.made->flags |= WO_SITE_COMPUTES;
+    int64_t constructor = add_site("train.py", 3, MADE_SITE)->id;
+    WO_PUSH(job.recording.churns, (wo_churn_row){.site = constructor, .steps = 7});
+    assert_kinds("");
+    job.recording.churns.at[0].steps = 8;
+    assert_kinds("parameters-rebuilt");
+    assert_int_equal(first_finding()->blame.line, MADE_LINE);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_graph_is_kept_if_backward_ran_through_it_and_unused_if_not),
+        cmocka_unit_test(a_loop_trains_if_a_quarter_of_its_iterations_do),
+        cmocka_unit_test(the_nodes_of_new_parameters_are_no_graph),
+        cmocka_unit_test(a_long_graph_spans_a_hundred_iterations),
+        cmocka_unit_test(an_unrolled_graph_must_be_half_of_the_peak),
+        cmocka_unit_test(a_deep_model_is_not_an_unrolled_loop),
+        cmocka_unit_test(cycles_count_once_they_hold_tensors_of_four_iterations),
+        cmocka_unit_test(tensors_that_no_object_holds_are_a_native_leak),
+        cmocka_unit_test(native_host_memory_must_come_to_two_mib_and_be_most_of_the_gain),
+        cmocka_unit_test(native_memory_that_comes_with_new_shapes_is_a_cache),
+        cmocka_unit_test(native_memory_is_a_context_managers_if_its_exit_frees_a_quarter),
+        cmocka_unit_test(native_memory_goes_to_a_holder_of_extension_objects),
+        cmocka_unit_test(a_loop_that_only_sets_up_may_keep_native_memory),
+        cmocka_unit_test(descriptors_without_a_holder_are_blamed_on_the_loop),
+        cmocka_unit_test(a_step_whose_own_peak_rises_is_a_finding),
+        cmocka_unit_test(a_holder_explains_the_step_that_grows_with_it),
+        cmocka_unit_test(parameters_that_die_young_count_after_eight_steps),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
