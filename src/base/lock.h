@@ -1,9 +1,10 @@
-/* A spin lock for short sections inside allocation hooks, where a mutex could allocate or be
- * inherited in a bad state by a forked child. A zeroed one is unlocked. */
+/* A spin lock for short sections inside allocation hooks. A zeroed one is unlocked.
+ *
+ * Its holder calls nothing that can wait, not even malloc, and none is held for the sake of a fork.
+ * A child may therefore inherit one that is taken, and has to repair what it guards. */
 #ifndef WO_LOCK_H
 #define WO_LOCK_H
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -16,13 +17,25 @@ static inline bool wo_try_lock(wo_lock *lock) {
     return !atomic_exchange_explicit(lock, true, memory_order_acquire);
 }
 
-static inline void wo_acquire(wo_lock *lock) {
-    while (!wo_try_lock(lock)) sched_yield();
+bool wo_wait_for_lock(wo_lock *lock) __attribute__((cold));
+
+/* False if its holder is not coming back: a fork left it behind, or it has stood still for ten
+ * seconds, as under a signal's handler. The caller then goes without. */
+__attribute__((warn_unused_result)) static inline bool wo_acquire(wo_lock *lock) {
+    return wo_try_lock(lock) || wo_wait_for_lock(lock);
 }
 
 static inline void wo_release(wo_lock *lock) {
     atomic_store_explicit(lock, false, memory_order_release);
 }
+
+/* Makes the locks this process's own. Until then, a forked child waits for none. */
+void wo_locks_adopt(void);
+/* Whether a wait has run out since then, so that some update was lost. */
+bool wo_locks_timed_out(void);
+
+/* A child that has the stores after this point also has those before it. */
+static inline void wo_order_for_fork(void) { atomic_signal_fence(memory_order_seq_cst); }
 
 /* For counters, which order nothing. WO_ADD gives the new value. */
 #define WO_LOAD(counter) atomic_load_explicit(&(counter), memory_order_relaxed)

@@ -8,13 +8,12 @@
 static uint64_t scatter(uintptr_t address) { return address * 0x9e3779b97f4a7c15U; }
 
 /* An allocator gives each thread regions of its own. One region keeps to one shard, so that shard
- * stays in one core's cache. */
+ * stays in one core's cache. NULL if its lock cannot be had. */
 static wo_shard *lock_shard(wo_blocks *table, uintptr_t address) {
     enum { REGION = 1 << 20 };
     wo_shard *shard = &table->shards[scatter(address / REGION) >> 59];
     _Static_assert(WO_SHARDS == 1 << (64 - 59), "the top bits choose the shard");
-    wo_acquire(&shard->lock);
-    return shard;
+    return wo_acquire(&shard->lock) ? shard : NULL;
 }
 
 /* Capacities need not be powers of two, so that a table can grow by half and stay small. */
@@ -39,29 +38,65 @@ static wo_block *lookup(const wo_shard *shard, uintptr_t address) {
     return slot && slot->address ? slot : NULL;
 }
 
-static bool grow(wo_shard *shard) {
-    wo_shard grown = {.cap = shard->cap + shard->cap / 2 + 16};
-    grown.slots = calloc(grown.cap, sizeof(wo_block));
-    if (!grown.slots) return false;
-    for (size_t i = 0; i < shard->cap; i++)
-        if (shard->slots[i].address) *probe(&grown, shard->slots[i].address) = shard->slots[i];
-    free(shard->slots);
-    shard->slots = grown.slots;
-    shard->cap = grown.cap;
-    return true;
+/* A fork may come at any instruction, so a slot has an address only while the rest is whole. */
+static inline void fill(wo_block *slot, const wo_block *block) {
+    enum { ADDRESS = sizeof slot->address };
+    slot->address = 0;
+    wo_order_for_fork();
+    memcpy((char *)slot + ADDRESS, (const char *)block + ADDRESS, sizeof *slot - ADDRESS);
+    wo_order_for_fork();
+    slot->address = block->address;
+}
+
+static wo_slots *new_slots(size_t cap) {
+    wo_slots *made = calloc(1, sizeof *made + cap * sizeof(wo_block));
+    if (made) made->cap = cap;
+    return made;
+}
+
+/* Moves the blocks into `empty`, which may be NULL to drop them. Returns the slots to be freed. */
+static wo_slots *move_to(wo_shard *shard, wo_slots *empty) {
+    wo_slots *old = shard->memory;
+    wo_shard moved = {.slots = empty ? empty->at : NULL, .cap = empty ? empty->cap : 0};
+    for (size_t i = 0; old && empty && i < old->cap; i++) {
+        if (!old->at[i].address) continue;
+        wo_block *slot = probe(&moved, old->at[i].address);
+        moved.len += !slot->address;
+        *slot = old->at[i];
+    }
+    wo_order_for_fork();
+    shard->memory = empty;
+    shard->slots = moved.slots;
+    shard->len = moved.len;
+    shard->cap = moved.cap;
+    return old;
+}
+
+/* Gives up the shard's lock first: a thread that forks may be holding malloc's. */
+static __attribute__((noinline)) bool grow(wo_shard *shard) {
+    size_t cap = shard->cap + shard->cap / 2 + 16;
+    wo_release(&shard->lock);
+    wo_slots *spare = new_slots(cap);
+    bool grown = spare && wo_acquire(&shard->lock);
+    if (grown) {
+        if (shard->cap < cap) spare = move_to(shard, spare);
+        wo_release(&shard->lock);
+    }
+    free(spare);
+    return grown;
 }
 
 bool wo_blocks_put(wo_blocks *table, const wo_block *block, wo_block *replaced) {
-    wo_shard *shard = lock_shard(table, block->address);
-    bool fits = 4 * shard->len < 3 * shard->cap || grow(shard);
-    if (fits) {
-        wo_block *slot = probe(shard, block->address);
-        *replaced = *slot;
-        shard->len += !slot->address;
-        *slot = *block;
-    }
+    wo_shard *shard;
+    while ((shard = lock_shard(table, block->address)) && 4 * shard->len >= 3 * shard->cap)
+        if (!grow(shard)) return false;
+    if (!shard) return false;
+    wo_block *slot = probe(shard, block->address);
+    *replaced = *slot;
+    shard->len += !slot->address;
+    fill(slot, block);
     wo_release(&shard->lock);
-    return fits;
+    return true;
 }
 
 /* Closes the gap by moving later blocks back, so that no tombstones pile up. */
@@ -70,7 +105,7 @@ static void erase(wo_shard *shard, size_t gap) {
         size_t wanted = home(shard, shard->slots[slot].address);
         bool stays = gap < slot ? gap < wanted && wanted <= slot : gap < wanted || wanted <= slot;
         if (stays) continue;
-        shard->slots[gap] = shard->slots[slot];
+        fill(&shard->slots[gap], &shard->slots[slot]);
         gap = slot;
     }
     shard->slots[gap].address = 0;
@@ -79,6 +114,7 @@ static void erase(wo_shard *shard, size_t gap) {
 
 bool wo_blocks_take(wo_blocks *table, uintptr_t address, wo_block *block) {
     wo_shard *shard = lock_shard(table, address);
+    if (!shard) return false;
     wo_block *slot = lookup(shard, address);
     if (slot) {
         *block = *slot;
@@ -90,6 +126,7 @@ bool wo_blocks_take(wo_blocks *table, uintptr_t address, wo_block *block) {
 
 bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block) {
     wo_shard *shard = lock_shard(table, address);
+    if (!shard) return false;
     const wo_block *slot = lookup(shard, address);
     if (slot) *block = *slot;
     wo_release(&shard->lock);
@@ -98,6 +135,7 @@ bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block) {
 
 bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role) {
     wo_shard *shard = lock_shard(table, address);
+    if (!shard) return false;
     wo_block *slot = lookup(shard, address);
     if (slot) slot->role = role;
     wo_release(&shard->lock);
@@ -109,7 +147,7 @@ bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role) {
 
 void wo_blocks_flag_all(wo_blocks *table, unsigned flag) {
     EACH_SHARD(shard, table) {
-        wo_acquire(&shard->lock);
+        if (!wo_acquire(&shard->lock)) continue;
         for (size_t i = 0; i < shard->cap; i++) shard->slots[i].flags |= flag;
         wo_release(&shard->lock);
     }
@@ -119,13 +157,13 @@ void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), v
     wo_block *copies = NULL;
     size_t room = 0;
     EACH_SHARD(shard, table) {
-        wo_acquire(&shard->lock);
-        while (shard->len > room) {
+        bool locked;
+        while ((locked = wo_acquire(&shard->lock)) && shard->len > room) {
             room = shard->len + shard->len / 4;
             wo_release(&shard->lock);
             copies = wo_resize(copies, room, sizeof *copies);
-            wo_acquire(&shard->lock);
         }
+        if (!locked) continue;
         size_t count = 0;
         for (size_t i = 0; i < shard->cap && count < room; i++)
             if (shard->slots[i].address) copies[count++] = shard->slots[i];
@@ -137,18 +175,18 @@ void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), v
 
 void wo_blocks_clear(wo_blocks *table) {
     EACH_SHARD(shard, table) {
-        wo_acquire(&shard->lock);
-        free(shard->slots);
-        shard->slots = NULL;
-        shard->len = shard->cap = 0;
+        if (!wo_acquire(&shard->lock)) continue;
+        wo_slots *old = move_to(shard, NULL);
         wo_release(&shard->lock);
+        free(old);
     }
 }
 
-void wo_blocks_freeze(wo_blocks *table) {
-    EACH_SHARD(shard, table) { wo_acquire(&shard->lock); }
-}
-
-void wo_blocks_thaw(wo_blocks *table) {
-    EACH_SHARD(shard, table) { wo_release(&shard->lock); }
+/* An update that was cut short may have left a gap, a block twice, or a wrong count. */
+void wo_blocks_repair(wo_blocks *table) {
+    EACH_SHARD(shard, table) {
+        if (!wo_try_lock(&shard->lock))
+            free(move_to(shard, shard->memory ? new_slots(shard->memory->cap) : NULL));
+        wo_release(&shard->lock);
+    }
 }

@@ -1,5 +1,5 @@
 /* Live blocks of memory by address. Thread-safe, and sharded so that threads seldom meet.
- * A zeroed table is empty. */
+ * A zeroed table is empty. A shard whose lock cannot be had counts as empty and full. */
 #ifndef WO_BLOCKS_H
 #define WO_BLOCKS_H
 
@@ -26,7 +26,13 @@ typedef struct {
 enum { WO_SHARDS = 32 };
 
 typedef struct {
+    size_t cap;
+    _Alignas(16) wo_block at[];
+} wo_slots;
+
+typedef struct {
     _Alignas(WO_CACHE_LINE) wo_lock lock;
+    wo_slots *memory; /* replaced in one store; the rest can be made again from it */
     wo_block *slots;
     size_t len, cap;
 } wo_shard;
@@ -47,8 +53,7 @@ void wo_blocks_flag_all(wo_blocks *table, unsigned flag);
 void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), void *argument);
 void wo_blocks_clear(wo_blocks *table);
 
-/* Around a fork, so that the child gets a whole table. Both sides thaw. */
-void wo_blocks_freeze(wo_blocks *table);
-void wo_blocks_thaw(wo_blocks *table);
+/* In a forked child, while it has one thread: mends what the others were in the middle of. */
+void wo_blocks_repair(wo_blocks *table);
 
 #endif

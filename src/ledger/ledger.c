@@ -59,21 +59,43 @@ static void add_to(wo_share_row *sum, const wo_share_row *share) {
     sum->consumed += share->consumed;
 }
 
+/* Gives up the lock first: a thread that forks may be holding malloc's. */
+static __attribute__((noinline)) bool grow_departed(wo_device *device) {
+    wo_shares *list = &device->departed;
+    size_t cap = 2 * list->cap + 64;
+    wo_release(&device->lock);
+    wo_share_row *spare = reallocarray(NULL, cap, sizeof *spare);
+    bool grown = spare && wo_acquire(&device->lock);
+    if (grown) {
+        if (list->cap < cap) {
+            wo_shares old = *list;
+            if (old.len) memcpy(spare, old.at, old.len * sizeof *spare);
+            *list = (wo_shares){spare, old.len, cap};
+            spare = old.at;
+        }
+        wo_release(&device->lock);
+    }
+    free(spare);
+    return grown;
+}
+
 /* Without memory to remember it, the block ends up in the peak's "other". */
 static void depart(wo_device *device, const wo_share_row *share) {
     wo_shares *list = &device->departed;
-    wo_acquire(&device->lock);
-    if (device->departed_from != WO_LOAD(device->peak_tick)) list->len = 0;
-    device->departed_from = WO_LOAD(device->peak_tick);
-    if (list->len == list->cap) {
-        wo_share_row *grown = reallocarray(list->at, 2 * list->cap + 64, sizeof *grown);
-        if (grown) *list = (wo_shares){grown, list->len, 2 * list->cap + 64};
+    while (wo_acquire(&device->lock)) {
+        if (device->departed_from != WO_LOAD(device->peak_tick)) list->len = 0;
+        device->departed_from = WO_LOAD(device->peak_tick);
+        if (list->len && key_of(&WO_LAST(*list)) == key_of(share))
+            add_to(&WO_LAST(*list), share);
+        else if (list->len < list->cap)
+            list->at[list->len++] = *share;
+        else if (grow_departed(device))
+            continue;
+        else
+            return;
+        wo_release(&device->lock);
+        return;
     }
-    if (list->len && key_of(&WO_LAST(*list)) == key_of(share))
-        add_to(&WO_LAST(*list), share);
-    else if (list->len < list->cap)
-        list->at[list->len++] = *share;
-    wo_release(&device->lock);
 }
 
 static void settle(wo_ledger *ledger, const wo_block *block, fate end) {
@@ -162,7 +184,7 @@ static void count_block(const wo_block *block, void *argument) {
 
 /* False past the end of the list. */
 static bool departed_share(wo_device *device, long peak_tick, size_t index, wo_share_row *share) {
-    wo_acquire(&device->lock);
+    if (!wo_acquire(&device->lock)) return false;
     bool found = device->departed_from == peak_tick && index < device->departed.len;
     if (found) *share = device->departed.at[index];
     wo_release(&device->lock);
@@ -200,20 +222,20 @@ void wo_ledger_clear(wo_ledger *ledger) {
     wo_blocks_clear(&ledger->blocks);
     for (wo_device *device = ledger->devices; device < ledger->devices + WO_DEVICES; device++) {
         WO_STORE(device->live, 0);
-        wo_acquire(&device->lock);
-        WO_FREE(device->departed);
+        if (!wo_acquire(&device->lock)) continue;
+        wo_shares old = device->departed;
+        device->departed = (wo_shares){0};
         wo_release(&device->lock);
+        WO_FREE(old);
     }
     WO_STORE(ledger->padding, 0);
     wo_ledger_reset_peaks(ledger);
 }
 
-void wo_ledger_freeze(wo_ledger *ledger) {
-    wo_blocks_freeze(&ledger->blocks);
-    for (int i = 0; i < WO_DEVICES; i++) wo_acquire(&ledger->devices[i].lock);
-}
-
-void wo_ledger_thaw(wo_ledger *ledger) {
-    for (int i = 0; i < WO_DEVICES; i++) wo_release(&ledger->devices[i].lock);
-    wo_blocks_thaw(&ledger->blocks);
+void wo_ledger_repair(wo_ledger *ledger) {
+    wo_blocks_repair(&ledger->blocks);
+    for (wo_device *device = ledger->devices; device < ledger->devices + WO_DEVICES; device++) {
+        if (!wo_try_lock(&device->lock)) device->departed = (wo_shares){0};
+        wo_release(&device->lock);
+    }
 }

@@ -47,8 +47,8 @@ void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_sha
 /* Makes the present the peak. */
 void wo_ledger_reset_peaks(wo_ledger *ledger);
 void wo_ledger_clear(wo_ledger *ledger);
-void wo_ledger_freeze(wo_ledger *ledger);
-void wo_ledger_thaw(wo_ledger *ledger);
+/* See wo_blocks_repair(). What the peak was made of may be lost. */
+void wo_ledger_repair(wo_ledger *ledger);
 
 /* The memory that a block takes: a shared one has pages of its own. */
 static inline long wo_block_footprint(const wo_block *block) {

@@ -8,7 +8,7 @@ void wo_samples_mark(wo_samples *samples, const void *address, int change) {
     _Atomic uint8_t *slot = wo_filter_slot(samples, address);
     size_t group = wo_filter_group(address);
     _Atomic uint64_t *word = &samples->used_groups[group / 64];
-    wo_acquire(&samples->filter_lock);
+    if (!wo_acquire(&samples->filter_lock)) return;
     uint8_t count = WO_LOAD(*slot), used = 0;
     /* A full slot has lost count, and stays set. */
     if (count != UINT8_MAX && count + change >= 0) WO_STORE(*slot, (uint8_t)(count + change));
@@ -56,7 +56,7 @@ void wo_samples_clear(wo_samples *samples) {
     wo_blocks_clear(&samples->blocks);
     WO_STORE(samples->bytes, 0);
     WO_STORE(samples->count, 0);
-    wo_acquire(&samples->filter_lock);
+    if (!wo_acquire(&samples->filter_lock)) return;
     for (size_t group = 0; group < WO_FILTER_GROUPS; group++)
         if (WO_LOAD(samples->used_groups[group / 64]))
             for (size_t i = 0; i < WO_GROUP_SLOTS; i++) WO_STORE(samples->slots[group][i], 0);
@@ -64,12 +64,7 @@ void wo_samples_clear(wo_samples *samples) {
     wo_release(&samples->filter_lock);
 }
 
-void wo_samples_freeze(wo_samples *samples) {
-    wo_blocks_freeze(&samples->blocks);
-    wo_acquire(&samples->filter_lock);
-}
-
-void wo_samples_thaw(wo_samples *samples) {
+void wo_samples_repair(wo_samples *samples) {
+    wo_blocks_repair(&samples->blocks);
     wo_release(&samples->filter_lock);
-    wo_blocks_thaw(&samples->blocks);
 }

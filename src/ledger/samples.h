@@ -43,9 +43,7 @@ long wo_samples_distance(wo_samples *samples, uint64_t *seed);
 void wo_samples_add(wo_samples *samples, wo_block block);
 bool wo_samples_take(wo_samples *samples, const void *address, wo_block *sample);
 void wo_samples_clear(wo_samples *samples);
-
-/* Around a fork, so that the child gets whole tables. Both sides thaw. */
-void wo_samples_freeze(wo_samples *samples);
-void wo_samples_thaw(wo_samples *samples);
+/* See wo_blocks_repair(). */
+void wo_samples_repair(wo_samples *samples);
 
 #endif

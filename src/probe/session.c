@@ -3,23 +3,28 @@
 #include <pthread.h>
 
 #include "probe/chores.h"
+#include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/torch.h"
 #include "probe/inquiry/inquiry.h"
 #include "probe/inquiry/parameters.h"
+#include "probe/python/collector.h"
+#include "probe/python/holds.h"
+#include "probe/python/torch.h"
 #include "probe/record/archive.h"
 #include "probe/record/file.h"
 #include "probe/trace/forks.h"
 #include "probe/trial.h"
 
 static const char NO_MEMORY[] = "there was no memory left for it";
+static const char STUCK[] = "a thread stood still while it was being recorded";
 
 static pid_t recorded_pid;
 static pthread_t main_thread;
 static atomic_bool main_thread_woken;
-static bool working; /* some thread is in run(): PyTorch's getters may let others run meanwhile */
-static bool was_on_at_fork, was_busy_at_fork;
+static bool working; /* some thread is in run(), where an audit hook may let others run */
+static bool was_on_at_fork;
 
 static void write_file(void *Py_UNUSED(unused)) {
     static char reason[256];
@@ -47,14 +52,18 @@ static void give_up(void *Py_UNUSED(unused)) {
 /* Runs our own work so that the program cannot tell: no sample, collection, error or errno. */
 static void run(void (*work)(void *), void *argument) {
     PyObject *type, *value, *traceback;
-    int saved_errno = errno, collecting = PyGC_Disable();
+    int saved_errno = errno;
+    bool paused = wo_gc_pause();
     wo_here.busy = working = true;
     PyErr_Fetch(&type, &value, &traceback);
     if (!wo_guarded(work, argument)) wo_probe.failure = NO_MEMORY;
+    wo_torch_functions_restore();
+    wo_release_holds();
+    if (wo_locks_timed_out()) wo_probe.failure = STUCK;
     if (wo_probe.failure) wo_guarded(give_up, NULL);
     wo_probe.failure = NULL;
     PyErr_Restore(type, value, traceback);
-    if (collecting) PyGC_Enable();
+    if (paused) wo_gc_resume();
     wo_here.busy = working = false;
     errno = saved_errno;
 }
@@ -79,7 +88,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the chores that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[4];
+static wo_hook_set hook_sets[5];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -112,7 +121,7 @@ static void at_safe_point(bool error_is_real) {
         thread->due = 0;
         thread->ran_out = false;
     }
-    if (due && wo_probe.on) run(do_due_work, &due);
+    if (due && wo_probe.on && getpid() == recorded_pid) run(do_due_work, &due);
 }
 
 static int on_pending_call(void *Py_UNUSED(unused)) {
@@ -127,23 +136,9 @@ static void wake_main_thread(void) {
     if (Py_AddPendingCall(on_pending_call, NULL) != 0) main_thread_woken = false;
 }
 
-/* Other libraries' handlers run while the tables are frozen, and may allocate. */
-static void before_fork(void) {
-    bool was_busy = wo_here.busy;
-    wo_here.busy = true;
-    wo_freeze_tables();
-    was_busy_at_fork = was_busy;
-}
-
-static void after_fork_in_parent(void) {
-    wo_here.busy = was_busy_at_fork;
-    wo_thaw_tables();
-}
-
-static void after_fork_in_child(void) {
-    was_on_at_fork = atomic_exchange(&wo_probe.on, false);
-    after_fork_in_parent();
-}
+/* The only fork handler. Those of other libraries may run first, and their hooks wait for no lock.
+ */
+static void after_fork_in_child(void) { was_on_at_fork = atomic_exchange(&wo_probe.on, false); }
 
 /* What a new session and a forked child both start without. */
 static void clear_history(void) {
@@ -167,17 +162,20 @@ static void install(const wo_options *options) {
     if (wo_probe.wake_main_thread) return;
     wo_probe.wake_main_thread = wake_main_thread;
     wo_codes_start(options->library_folders);
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(NULL, NULL, after_fork_in_child);
     wo_hook_python_allocator();
     hook_sets[0] = wo_torch_hooks(at_safe_point);
     hook_sets[1] = wo_host_hooks();
     hook_sets[2] = wo_gil_hooks();
     hook_sets[3] = (wo_hook_set){&exit_hook, 1};
+    hook_sets[4] = wo_diagnostic_hooks();
 }
 
 static void start(void *argument) {
     const wo_options *options = argument;
     install(options);
+    if (getpid() != recorded_pid) wo_repair_tables();
+    wo_locks_adopt();
     clear_history();
     wo_ledger_clear(&wo_probe.ledger);
     wo_samples_clear(&wo_probe.samples);
@@ -188,6 +186,10 @@ static void start(void *argument) {
     main_thread = pthread_self();
     wo_file_begin(options->folder, options->helper);
     wo_trial_begin(options->folder, options->helper);
+    if (!wo_gc_check()) {
+        wo_probe.failure = "this Python's garbage collector is not laid out as expected";
+        return;
+    }
     patch_libraries();
     wo_probe.on = true;
     if (wo_torch_is_hooked())
@@ -211,6 +213,8 @@ static void restart(void *Py_UNUSED(unused)) {
 }
 
 void wo_session_after_fork(void) {
+    wo_repair_tables();
+    wo_gc_resume();
     /* If another thread was at work on the archive, the child's copy is half made. */
     if (was_on_at_fork && !working) run(restart, NULL);
     was_on_at_fork = false;

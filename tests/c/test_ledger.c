@@ -1,4 +1,6 @@
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "ledger/ledger.h"
@@ -60,12 +62,10 @@ TEST(threads_lose_nothing) {
         workers[i] = (worker){.seed = i, .base = (uintptr_t)(i + 1) << 20};
         pthread_create(&threads[i], NULL, churn, &workers[i]);
     }
-    /* Meanwhile, what a write of the file, a scan for roles and a fork do. */
+    /* Meanwhile, what a write of the file and a scan for roles do. */
     for (int i = 0; i < 50; i++) {
         assert_true(part_of_peak(-1) >= 0);
         wo_blocks_flag_all(&ledger.blocks, WO_BLOCK_SEEN);
-        wo_ledger_freeze(&ledger);
-        wo_ledger_thaw(&ledger);
     }
     for (int i = 0; i < THREADS; i++) {
         pthread_join(threads[i], NULL);
@@ -75,6 +75,53 @@ TEST(threads_lose_nothing) {
     assert_int_equal(wo_ledger_held(&ledger), live);
     assert_int_equal(part_of_peak(-1), ledger.devices[0].peak);
     wo_ledger_clear(&ledger);
+}
+
+static void count_if_whole(const wo_block *block, void *count) {
+    *(long *)count += block->site == block->address / 64 && block->size == block->site;
+}
+
+static wo_block numbered(uint32_t number) {
+    return (wo_block){.address = (uintptr_t)64 * number, .size = number, .site = number};
+}
+
+/* The shard is as a thread would leave it that had moved one block and not yet erased it. */
+TEST(a_child_waits_for_no_lock_and_mends_the_table) {
+    wo_locks_adopt();
+    wo_block block;
+    for (uint32_t number = 1; number <= SLOTS; number++) {
+        block = numbered(number);
+        wo_ledger_add(&ledger, &block);
+    }
+    pid_t child = fork();
+    if (!child) {
+        wo_shard *shard = ledger.blocks.shards;
+        while (!shard->len) shard++;
+        wo_block *empty = shard->slots;
+        while (empty->address) empty++;
+        *empty = numbered(7);
+        shard->len = shard->cap = 1;
+        shard->lock = ledger.devices[0].lock = true;
+        bool refused = !wo_ledger_remove(&ledger, 64, false, &block) && !wo_locks_timed_out();
+        wo_ledger_repair(&ledger);
+        long whole = 0, removed = 0;
+        wo_blocks_each(&ledger.blocks, count_if_whole, &whole);
+        for (uint32_t number = 1; number <= SLOTS; number++)
+            removed += wo_ledger_remove(&ledger, numbered(number).address, false, &block);
+        _exit(!(refused && whole == SLOTS && removed == SLOTS && !wo_ledger_held(&ledger)));
+    }
+    int status;
+    waitpid(child, &status, 0);
+    assert_int_equal(status, 0);
+    wo_ledger_clear(&ledger);
+}
+
+TEST(a_lock_that_is_never_released_is_given_up_on) {
+    wo_locks_adopt();
+    wo_lock lock = true;
+    assert_false(wo_acquire(&lock));
+    assert_true(wo_locks_timed_out());
+    wo_locks_adopt();
 }
 
 /* Every thread's addresses fall on the same slots of the filter. */
@@ -141,6 +188,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_peak_is_exact_and_its_shares_sum_to_it),
         cmocka_unit_test(threads_lose_nothing),
+        cmocka_unit_test(a_child_waits_for_no_lock_and_mends_the_table),
+        cmocka_unit_test(a_lock_that_is_never_released_is_given_up_on),
         cmocka_unit_test(threads_lose_no_sample),
         cmocka_unit_test(what_becomes_of_a_block_says_what_it_was),
         cmocka_unit_test(samples_estimate_the_bytes_without_bias),

@@ -7,11 +7,12 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "probe/census/interrupts.h"
 #include "probe/census/survey.h"
 #include "probe/trace/forks.h"
 
 /* A child that uses no processor for this long waits for a lock whose owner was not copied. */
-enum { STALL_MS = 2000, DEADLINE_MS = 180000, NO_MEMORY_STATUS = 3 };
+enum { STALL_MS = 2000, POLL_MS = 50, DEADLINE_MS = 180000, NO_MEMORY_STATUS = 3 };
 
 static const char STALLED[] = "it waited for a lock that another thread held";
 
@@ -59,13 +60,12 @@ static pid_t start(job *self) {
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    wo_freeze_tables();
     pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
-    wo_thaw_tables();
     if (child == 0) {
         wo_probe.in_census = true;
         wo_probe.on = false;
         become_unseen();
+        wo_repair_tables();
         _exit(wo_guarded(survey_and_reply, self) ? 0 : NO_MEMORY_STATUS);
     }
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -96,19 +96,22 @@ static size_t expected_size(const wo_buffer *reply) {
 static void receive(void *argument) {
     waiting *self = argument;
     long deadline = wo_now_us() + DEADLINE_MS * 1000L, used = -1;
+    long next_check = wo_now_us() + STALL_MS * 1000L;
     while (self->reply.len < expected_size(&self->reply) && !self->failure) {
-        int ready = poll(&(struct pollfd){self->pipe, POLLIN, 0}, 1, STALL_MS);
+        int ready = poll(&(struct pollfd){self->pipe, POLLIN, 0}, 1, POLL_MS);
         if (ready > 0) {
             char chunk[16384];
             ssize_t got = read(self->pipe, chunk, sizeof chunk);
             if (got == 0) self->failure = "its process crashed or ran out of memory";
             if (got > 0) wo_buffer_add(&self->reply, chunk, (size_t)got);
-        } else if (ready == 0) {
+        } else if (wo_now_us() >= next_check) {
+            next_check = wo_now_us() + STALL_MS * 1000L;
             long before = used;
             used = processor_time(self->child);
             if (used == before) self->failure = STALLED;
         }
         if (wo_now_us() > deadline) self->failure = "it took too long";
+        if (wo_was_interrupted()) self->failure = "the program was interrupted";
     }
 }
 
@@ -129,6 +132,7 @@ static const char *survey_once(const wo_request *request, const wo_recording *re
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return "no file descriptor was left";
     waiting wait = {.pipe = ends[0]};
+    wo_interrupts_listen();
     wait.child = start(&(job){request, {.recording = *recording}, ends[1]});
     close(ends[1]);
     if (wait.child < 0) {
@@ -139,6 +143,7 @@ static const char *survey_once(const wo_request *request, const wo_recording *re
         while (waitpid(wait.child, NULL, (int)__WCLONE) < 0 && errno == EINTR) {
         }
     }
+    wo_interrupts_stop();
     close(ends[0]);
     if (!wait.failure) wait.failure = unpack(&wait.reply, answer);
     wo_buffer_free(&wait.reply);

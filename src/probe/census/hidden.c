@@ -1,9 +1,9 @@
 #include "probe/census/hidden.h"
 
 #include "probe/census/kinds.h"
+#include "probe/python/gradients.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
-#include "probe/trace/gradients.h"
 
 /* The start of NumPy's PyArrayObject, which is part of its stable interface. */
 typedef struct {
@@ -102,9 +102,7 @@ static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
     }
     wo_heap_refer(heap, id, wo_ask(ask->grad_fn, tensor));
     wo_heap_refer(heap, id, wo_ask(ask->_base, tensor));
-    PyObject *gradient;
-    wo_read_gradient(tensor, &gradient);
-    uint32_t node = wo_heap_refer(heap, id, gradient);
+    uint32_t node = wo_heap_refer(heap, id, wo_gradient_in_child(tensor));
     if (node) *wo_map_slot(&heap->gradients, id) = node;
 }
 
@@ -144,7 +142,7 @@ static bool follow_saved(wo_heap *heap, uint32_t id, PyObject *node, PyObject *g
         PyObject *saved = wo_ask(data, slot);
         wo_heap_refer(heap, id, saved);
         shown += saved != NULL;
-        plain += !data && wo_old_slot_is_plain(slot, wo_probe.empty_tensor);
+        plain += !data && wo_old_slot_is_plain(slot);
     }
     Py_XDECREF(slots);
     PyObject *tensors = plain && plain == count ? wo_old_unpack(getter, node) : NULL;

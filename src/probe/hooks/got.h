@@ -1,5 +1,6 @@
 /* Redirects calls between shared libraries by rewriting their global offset tables. A call that a
- * library binds to itself, or makes through a pointer saved earlier, is not seen. */
+ * library binds to itself, or makes through a pointer saved earlier, is not seen. Nor is one
+ * that goes to another function than the hook would call. */
 #ifndef WO_GOT_H
 #define WO_GOT_H
 
@@ -11,7 +12,7 @@ typedef void (*wo_function)(void);
 typedef struct {
     const char *symbol; /* ending in '*' for a prefix */
     wo_function hook;
-    wo_function *real;  /* if not NULL, gets the function before any call is redirected */
+    wo_function *real;  /* gets the first slot's function; NULL if the hook calls it by name */
     const char *only;   /* if not NULL, the start of the one library's file name */
     const char *except; /* likewise, of one to leave alone */
 } wo_hook;

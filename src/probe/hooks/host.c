@@ -1,12 +1,12 @@
 /* The hooks call malloc and its kin by name, which reaches whichever allocator is in use: our own
- * table is never patched. They must not take those functions' addresses, which in some programs
- * are stubs that lead back through a patched table. */
+ * table gets no hooks. */
 #include "probe/trace/events.h"
 
 #include "probe/hooks/host.h"
 
 #include <dlfcn.h>
 
+#include "probe/hooks/targets.h"
 #include "probe/trace/tripwires.h"
 
 /* Python hands anything larger to malloc. */
@@ -92,15 +92,16 @@ static void hook_delete(void *block) {
 
 /* libstdc++'s operators call malloc, and are seen there. Those of jemalloc and tcmalloc do not. */
 static bool allocator_has_operators(void) {
-    Dl_info of_malloc, of_new;
-    void *operator_new = dlsym(RTLD_DEFAULT, "_Znwm");
-    if (!operator_new || !dladdr(operator_new, &of_new) ||
-        !dladdr(dlsym(RTLD_DEFAULT, "malloc"), &of_malloc) ||
-        of_new.dli_fbase != of_malloc.dli_fbase)
-        return false;
-    real_new = (wo_function)operator_new;
-    real_delete = (wo_function)dlsym(RTLD_DEFAULT, "_ZdlPv");
-    return real_delete;
+    const char *const operators[] = {"_Znwm", "_Znam", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "_ZdaPvm"};
+    Dl_info of_malloc, of_operator;
+    if (!dladdr((void *)wo_own_target("malloc"), &of_malloc)) return false;
+    for (size_t i = 0; i < WO_COUNT(operators); i++)
+        if (!dladdr((void *)wo_own_target(operators[i]), &of_operator) ||
+            of_operator.dli_fbase != of_malloc.dli_fbase)
+            return false;
+    real_new = wo_own_target("_Znwm");
+    real_delete = wo_own_target("_ZdlPv");
+    return true;
 }
 
 wo_hook_set wo_host_hooks(void) {

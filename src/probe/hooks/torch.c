@@ -3,6 +3,8 @@
 
 #include "probe/hooks/torch.h"
 
+#include "probe/python/torch.h"
+
 /* A c10::Device is its type in the low byte and a signed index in the high one. */
 enum { DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_HIP = 6 };
 
@@ -149,7 +151,12 @@ wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {
     if (!safe_point) {
         safe_point = at_safe_point;
         count_exceptions = wo_find_function("libc10.so", "_ZSt19uncaught_exceptionsv");
-        wo_probe.empty_tensor = (const void *)wo_find_function(
+        wo_torch_native.gradient = (__typeof__(wo_torch_native.gradient))wo_find_function(
+            "libc10.so", "_ZNK3c1010TensorImpl4gradEv");
+        wo_torch_native.version_counter =
+            (__typeof__(wo_torch_native.version_counter))wo_find_function(
+                "libtorch_cpu.so", "_ZN5torch8autograd4impl15version_counterERKN2at6TensorE");
+        wo_torch_native.empty_tensor = (const void *)wo_find_function(
             "libc10.so", "_ZN3c1019UndefinedTensorImpl10_singletonE");
         wo_probe.peek_sequence = (uint64_t (*)(void))wo_find_function(
             "libtorch_cpu.so", "_ZN2at15sequence_number4peekEv");

@@ -3,13 +3,15 @@
 
 #include "probe/inquiry/adoption.h"
 
+#include "base/map.h"
 #include "probe/python/collector.h"
+#include "probe/python/gradients.h"
+#include "probe/python/holds.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
 #include "probe/record/gaps.h"
 #include "probe/record/roles.h"
-#include "probe/trace/gradients.h"
 
 enum { CARD_ROUNDING = 512 };
 
@@ -24,20 +26,45 @@ static bool is_pytorchs(PyObject *storage, bool in_model) {
                                                           : in_model;
 }
 
-static void adopt(PyObject *tensor, bool in_model) {
-    if (!tensor || wo_overrides_dispatch(tensor)) return;
-    wo_block known, block = {.address = wo_tensor_address(tensor)};
-    if (!block.address || wo_blocks_find(&wo_probe.ledger.blocks, block.address, &known)) return;
-    bool on_card = wo_ask_number(wo_tensor()->is_cuda, tensor);
+static bool is_unknown(uintptr_t address) {
+    wo_block known;
+    return address && !wo_blocks_find(&wo_probe.ledger.blocks, address, &known);
+}
+
+/* The ledger's number for the tensor's device, or -1 for one that it does not follow. */
+static int device_of(PyObject *tensor) {
     uint64_t device = wo_ask_number(wo_tensor()->get_device, tensor) + 1;
-    PyObject *storage = wo_ask(wo_tensor()->untyped_storage, tensor);
-    if (storage && (on_card ? device < WO_DEVICES : !device && is_pytorchs(storage, in_model))) {
-        uint64_t size = ask_storage(storage, "nbytes");
-        block.size = on_card ? (size + CARD_ROUNDING - 1) / CARD_ROUNDING * CARD_ROUNDING : size;
-        block.device = device;
-        if (wo_ledger_add(&wo_probe.ledger, &block)) wo_site_gain(&block, true);
-    }
+    bool on_card = wo_ask_number(wo_tensor()->is_cuda, tensor);
+    return (on_card ? device < WO_DEVICES : !device) ? (int)device : -1;
+}
+
+static void enter(uintptr_t address, uint64_t size, int device) {
+    wo_block block = {.address = address, .device = (unsigned)device};
+    block.size = device ? (size + CARD_ROUNDING - 1) / CARD_ROUNDING * CARD_ROUNDING : size;
+    if (wo_ledger_add(&wo_probe.ledger, &block)) wo_site_gain(&block, true);
+}
+
+static void adopt(PyObject *tensor, bool in_model) {
+    uintptr_t address = wo_tensor_address(tensor);
+    int device = is_unknown(address) ? device_of(tensor) : -1;
+    PyObject *storage = device < 0 ? NULL : wo_ask(wo_tensor()->untyped_storage, tensor);
+    if (storage && (device || is_pytorchs(storage, in_model)))
+        enter(address, ask_storage(storage, "nbytes"), device);
     Py_XDECREF(storage);
+}
+
+/* One that Python has never had was made by autograd, on its tensor's device. */
+static void adopt_gradient(PyObject *tensor, const wo_map *in_python) {
+    uintptr_t id = wo_gradient_id(tensor);
+    if (!id) return;
+    PyObject *object = (PyObject *)(uintptr_t)wo_map_get(in_python, id);
+    wo_gradient_storage storage;
+    if (object) {
+        if (!wo_overrides_dispatch(object)) adopt(object, wo_is(tensor, wo_torch()->parameter));
+    } else if (wo_gradient_storage_of(tensor, &storage) && is_unknown(storage.address) &&
+               device_of(tensor) >= 0) {
+        enter(storage.address, storage.size, device_of(tensor));
+    }
 }
 
 typedef struct {
@@ -47,23 +74,24 @@ typedef struct {
 
 static void add_if_tensor(PyObject *object, void *argument) {
     tensors *found = argument;
-    if (wo_is(object, found->type)) WO_PUSH(found->all, Py_NewRef(object));
+    if (wo_is(object, found->type)) WO_PUSH(found->all, wo_hold(object));
 }
 
 void wo_adopt_tensors(void) {
     tensors found = {.type = wo_torch()->tensor};
     wo_gc_each(add_if_tensor, &found);
-    PyObject *token = wo_torch_functions_off();
+    if (!wo_torch_functions_off()) found.all.len = 0;
+    wo_map in_python = {0};
+    WO_EACH (tensor, found.all)
+        *wo_map_slot(&in_python, wo_tensor_id(*tensor)) = (uintptr_t)*tensor;
     WO_EACH (tensor, found.all) {
-        PyObject *gradient = NULL;
-        if (!wo_overrides_dispatch(*tensor)) wo_read_gradient(*tensor, &gradient);
-        bool in_model = wo_is(*tensor, wo_torch()->parameter);
-        adopt(*tensor, in_model);
-        adopt(gradient, in_model);
-        Py_XDECREF(gradient);
+        if (wo_overrides_dispatch(*tensor)) continue;
+        adopt(*tensor, wo_is(*tensor, wo_torch()->parameter));
+        adopt_gradient(*tensor, &in_python);
     }
-    wo_torch_functions_restore(token);
-    WO_EACH (tensor, found.all) Py_DECREF(*tensor);
+    wo_torch_functions_restore();
+    wo_release_holds();
+    wo_map_free(&in_python);
     WO_FREE(found.all);
     wo_probe.adopted_sequence = wo_sequence();
     wo_gaps_begin();

@@ -3,9 +3,9 @@
 #include "probe/inquiry/parameters.h"
 
 #include "base/map.h"
+#include "probe/python/gradients.h"
 #include "probe/python/torch.h"
 #include "probe/record/archive.h"
-#include "probe/trace/gradients.h"
 #include "probe/trace/sites.h"
 #include "probe/trace/tripwires.h"
 
@@ -68,7 +68,6 @@ static void release(young_parameter *entry) {
 
 void wo_age_parameters(void) {
     wo_map this_step = {0};
-    PyObject *token = NULL;
     born_this_step = 0;
     for (young_parameter *entry = young; entry < young + MOST_YOUNG; entry++) {
         if (!entry->site) continue;
@@ -78,14 +77,10 @@ void wo_age_parameters(void) {
             release(entry);
             continue;
         }
-        if (!token) token = wo_torch_functions_off();
-        PyObject *gradient;
-        if (!wo_read_gradient(parameter, &gradient)) continue;
-        entry->had_gradient = gradient;
-        Py_XDECREF(gradient);
+        entry->had_gradient = wo_torch_functions_off() && wo_gradient_id(parameter);
         if (!entry->had_gradient) release(entry);
     }
-    wo_torch_functions_restore(token);
+    wo_torch_functions_restore();
     wo_map_free(&this_step);
 }
 

@@ -1,8 +1,8 @@
 #include "probe/inquiry/readings.h"
 
+#include "probe/python/gradients.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
-#include "probe/trace/gradients.h"
 #include "probe/trace/tripwires.h"
 
 /* Hashing a container on every line has to stay cheap. */
@@ -10,63 +10,60 @@ enum { MOST_HASHED_ITEMS = 2048, MOST_VERSIONED_ITEMS = 32 };
 
 static const wo_reading ABSENT = {.absent = true};
 
-static bool is_tensor(wo_reader *reader, PyObject *object) {
+static bool is_tensor(PyObject *object) {
     static PyTypeObject *tensor;
     if (!tensor) tensor = wo_torch()->tensor;
-    if (!wo_is(object, tensor)) return false;
-    if (!reader->token) reader->token = wo_torch_functions_off();
-    return true;
+    return wo_is(object, tensor) && wo_torch_functions_off();
 }
 
 /* `total += loss` keeps the object and changes its version. */
-static uint64_t identify(wo_reader *reader, PyObject *object) {
-    uint64_t version = is_tensor(reader, object) ? wo_ask_number(wo_tensor()->_version, object) : 0;
+static uint64_t identify(PyObject *object) {
+    uint64_t version = is_tensor(object) ? wo_tensor_version(object) : 0;
     return wo_hash_pair((uintptr_t)object, version);
 }
 
-static wo_reading of_value(wo_reader *reader, PyObject *value) {
+static wo_reading of_value(PyObject *value) {
     if (value && PyCell_Check(value)) value = PyCell_GET(value);
     if (!value || value == Py_None || PyLong_Check(value) || PyFloat_Check(value))
         return (wo_reading){0};
-    return (wo_reading){.holds = true, .value = identify(reader, value)};
+    return (wo_reading){.holds = true, .value = identify(value)};
 }
 
 typedef struct {
-    wo_reader *reader; /* NULL to leave versions out */
+    bool with_versions;
     uint64_t hash;
 } hashing;
 
 static int hash_item(PyObject *item, void *argument) {
     hashing *self = argument;
-    self->hash =
-        wo_hash_pair(self->hash, self->reader ? identify(self->reader, item) : (uintptr_t)item);
+    self->hash = wo_hash_pair(self->hash, self->with_versions ? identify(item) : (uintptr_t)item);
     return 0;
 }
 
-static wo_reading of_contents(wo_reader *reader, PyObject *container) {
+static wo_reading of_contents(PyObject *container) {
     Py_ssize_t length = wo_length(container);
-    hashing self = {length <= MOST_VERSIONED_ITEMS ? reader : NULL, 0};
+    hashing self = {length <= MOST_VERSIONED_ITEMS, 0};
     if (length < 0 || length > MOST_HASHED_ITEMS) return ABSENT;
     Py_TYPE(container)->tp_traverse(container, hash_item, &self);
     return (wo_reading){.holds = true, .value = self.hash};
 }
 
-static wo_reading of_local(wo_reader *reader, const wo_target *target) {
-    for (int level = reader->stack->depth; level--;) {
-        const wo_call *call = &reader->stack->calls[level];
+static wo_reading of_local(const wo_stack *stack, const wo_target *target) {
+    for (int level = stack->depth; level--;) {
+        const wo_call *call = &stack->calls[level];
         if ((PyObject *)call->code == target->object &&
             target->index < wo_code_local_count(call->code))
-            return of_value(reader, wo_frame_local(call->frame, target->index));
+            return of_value(wo_frame_local(call->frame, target->index));
     }
     return ABSENT;
 }
 
-static wo_reading of_gradient(wo_reader *reader, PyObject *tensor) {
-    PyObject *gradient;
-    if (!is_tensor(reader, tensor) || !wo_read_gradient(tensor, &gradient)) return ABSENT;
-    wo_reading reading = of_value(reader, gradient);
-    Py_XDECREF(gradient);
-    return reading;
+static wo_reading of_gradient(PyObject *tensor) {
+    if (!is_tensor(tensor)) return ABSENT;
+    uintptr_t gradient = wo_gradient_id(tensor);
+    if (!gradient) return (wo_reading){0};
+    return (wo_reading){.holds = true,
+                        .value = wo_hash_pair(gradient, wo_gradient_version(tensor))};
 }
 
 /* Only a method that is written in C may be asked. */
@@ -86,8 +83,8 @@ static wo_reading of_exit_callbacks(void) {
     return reading;
 }
 
-wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *name) {
-    if (target->kind == WO_WATCH_LOCAL) return of_local(reader, target);
+wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObject *name) {
+    if (target->kind == WO_WATCH_LOCAL) return of_local(stack, target);
     if (target->kind == WO_WATCH_EXIT_CALLBACKS) return of_exit_callbacks();
     PyObject *object = wo_if_alive(target->object);
     if (!object) return ABSENT;
@@ -97,19 +94,17 @@ wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *
     case WO_WATCH_SIZE:
         return of_size(object);
     case WO_WATCH_CONTENTS:
-        return of_contents(reader, object);
+        return of_contents(object);
     case WO_WATCH_OFFSET:
-        return of_value(reader, *(PyObject **)((char *)object + target->index));
+        return of_value(*(PyObject **)((char *)object + target->index));
     case WO_WATCH_GRADIENT:
-        return of_gradient(reader, object);
+        return of_gradient(object);
     default: {
         PyObject *dict = PyDict_Check(object) ? object : wo_own_dict(object);
-        return dict && name ? of_value(reader, PyDict_GetItem(dict, name)) : ABSENT;
+        return dict && name ? of_value(PyDict_GetItem(dict, name)) : ABSENT;
     }
     }
 }
-
-void wo_reader_close(wo_reader *reader) { wo_torch_functions_restore(reader->token); }
 
 bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now) {
     if (target->kind == WO_WATCH_LENGTH || target->kind == WO_WATCH_SIZE ||

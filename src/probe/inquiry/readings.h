@@ -10,15 +10,8 @@ typedef struct {
     uint64_t value; /* a length, or a hash of identities and tensor versions */
 } wo_reading;
 
-/* Starts zeroed, but for the stack. */
-typedef struct {
-    const wo_stack *stack;
-    PyObject *token;
-} wo_reader;
-
-/* `name` is the target's, as a str. */
-wo_reading wo_read_target(wo_reader *reader, const wo_target *target, PyObject *name);
-void wo_reader_close(wo_reader *reader);
+/* `name` is the target's, as a str. It may leave torch functions off. */
+wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObject *name);
 bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now);
 
 #endif

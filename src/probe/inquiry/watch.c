@@ -1,6 +1,7 @@
 #include "probe/inquiry/watch.h"
 
 #include "probe/inquiry/readings.h"
+#include "probe/python/torch.h"
 #include "probe/record/archive.h"
 #include "probe/trace/tripwires.h"
 
@@ -53,15 +54,16 @@ static void credit(const wo_target *target, uint32_t site) {
 
 /* Whatever has changed was changed by the line that this thread was on at its last event. */
 static void look(const wo_thread *thread) {
-    wo_reader reader = {.stack = &thread->stack};
+    bool paused = wo_gc_pause();
     for (lookout *self = watch.lookouts; self < watch.lookouts + watch.lookout_count; self++) {
-        wo_reading now = wo_read_target(&reader, &self->target, self->name);
+        wo_reading now = wo_read_target(&thread->stack, &self->target, self->name);
         if (now.absent) continue;
         if (thread->watch_round == watch.round && wo_reading_grew(&self->target, self->last, now))
             credit(&self->target, wo_site_of(thread->watched.calls, thread->watched.depth));
         self->last = now;
     }
-    wo_reader_close(&reader);
+    wo_torch_functions_restore();
+    if (paused) wo_gc_resume();
 }
 
 static void remember_line(wo_thread *thread, bool returning) {

@@ -1,8 +1,11 @@
 #include "probe/python/collector.h"
 
-#include "base/lock.h"
+#include <stddef.h>
 
-enum { GENERATIONS = 3, LINES_AHEAD = 6 };
+#include "base/lock.h"
+#include "probe/python/peek.h"
+
+enum { GENERATIONS = 3, LINES_AHEAD = 6, INTERPRETER_REACH = 1 << 16 };
 
 typedef struct {
     uintptr_t next, previous; /* the low two bits of each are flags */
@@ -45,14 +48,66 @@ static void visit_ring(generation *ring, void (*visit)(PyObject *, void *), void
     }
 }
 
-/* The generations lie side by side, youngest first, and a new object goes just before the
- * youngest's head. The frozen objects' ring follows, up to 3.13 after a pointer to the youngest. */
-void wo_gc_each(void (*visit)(PyObject *, void *), void *argument) {
+/* The generations lie side by side, youngest first. NULL until they have been checked. */
+static generation *youngest;
+
+/* The frozen objects' ring follows them, up to 3.13 after a pointer to the youngest. */
+static generation *frozen_after(generation *first) {
+    return (generation *)((generation **)(first + GENERATIONS) + (PY_MINOR_VERSION < 14));
+}
+
+/* Where the kernel will not read for us, the other checks have to do. */
+static bool leads_to(uintptr_t link, size_t member, const gc_head *head) {
+    uintptr_t back;
+    errno = 0;
+    if (!wo_peek((link & ~(uintptr_t)3) + member, &back, sizeof back))
+        return errno && errno != EFAULT;
+    return (back & ~(uintptr_t)3) == (uintptr_t)head;
+}
+
+static bool is_ring(const generation *ring) {
+    return leads_to(ring->head.next, offsetof(gc_head, previous), &ring->head) &&
+           leads_to(ring->head.previous, offsetof(gc_head, next), &ring->head);
+}
+
+static bool has_expected_layout(generation *first) {
+    if ((uintptr_t)first - (uintptr_t)PyInterpreterState_Get() > INTERPRETER_REACH) return false;
+    if (PY_MINOR_VERSION < 14 && *(generation **)(first + GENERATIONS) != first) return false;
+    for (int age = 0; age < GENERATIONS; age++)
+        if (!is_ring(first + age)) return false;
+    return is_ring(frozen_after(first)) && !frozen_after(first)->threshold;
+}
+
+/* A new object goes just before the youngest generation's head. */
+bool wo_gc_check(void) {
+    if (youngest) return true;
     PyObject *newest = PyList_New(0);
-    if (!newest) return;
-    generation *youngest = (generation *)next_of((gc_head *)newest - 1);
+    if (!newest) return false;
+    generation *first = (generation *)next_of((gc_head *)newest - 1);
     Py_DECREF(newest);
-    generation **after = (generation **)(youngest + GENERATIONS);
-    visit_ring((generation *)(after + (*after == youngest)), visit, argument);
+    if (has_expected_layout(first)) youngest = first;
+    return youngest;
+}
+
+void wo_gc_each(void (*visit)(PyObject *, void *), void *argument) {
+    if (!youngest) return;
+    visit_ring(frozen_after(youngest), visit, argument);
     for (int age = 0; age < GENERATIONS; age++) visit_ring(youngest + age, visit, argument);
+}
+
+/* From 3.12 on, a collection starts only between bytecodes. Before, an allocation starts one when
+ * the count of new objects passes a threshold, so that count is put far below zero. */
+static int count_before_pause;
+
+bool wo_gc_pause(void) {
+    if (PY_MINOR_VERSION >= 12 || !youngest || youngest->count < 0) return false;
+    count_before_pause = youngest->count;
+    youngest->count = INT_MIN;
+    return true;
+}
+
+/* If the program has collected meanwhile, the count is its own again. */
+void wo_gc_resume(void) {
+    if (PY_MINOR_VERSION < 12 && youngest && youngest->count < 0)
+        youngest->count = count_before_pause;
 }

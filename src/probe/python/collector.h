@@ -9,9 +9,15 @@
 bool wo_is_alive(PyObject *object);
 /* Where the allocator's block for this object starts. */
 const void *wo_object_block(PyObject *object);
+/* Whether the collector's lists are laid out as declared here. Until they have been found so,
+ * nothing below does anything. */
+bool wo_gc_check(void);
+/* Keeps the probe's own allocations from starting a collection. Whether collection is enabled stays
+ * the program's business. False if there is nothing to resume. */
+bool wo_gc_pause(void);
+void wo_gc_resume(void);
 /* Visits every object that the collector tracks, frozen ones too. Unlike gc.get_objects() it writes
- * to none, so a forked child copies no page. Collection must be off, and `visit` must neither make
- * nor free an object. */
+ * to none, so a forked child copies no page. `visit` must neither make nor free an object. */
 void wo_gc_each(void (*visit)(PyObject *, void *), void *argument);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "probe/python/names.h"
 
+wo_torch_exports wo_torch_native;
+
 static wo_torch_types types;
 static wo_tensor_questions questions;
 
@@ -56,16 +58,44 @@ bool wo_overrides_dispatch(PyObject *tensor) {
     return dispatch && !PyCFunction_Check(dispatch);
 }
 
+/* Sparse and opaque tensors have none, nor those inside vmap(), and would throw if asked for it. */
+static bool has_storage(PyObject *tensor) {
+    static PyObject *function;
+    if (!function) function = Py_XNewRef(wo_module_item("torch._C", "_has_storage"));
+    if (!function || !PyCFunction_Check(function)) return true;
+    PyObject *answer = PyObject_CallOneArg(function, tensor);
+    if (!answer) PyErr_Clear();
+    bool has = answer == Py_True;
+    Py_XDECREF(answer);
+    return has;
+}
+
+uintptr_t wo_tensor_id(PyObject *tensor) {
+    uintptr_t id = wo_ask_number(wo_tensor()->_cdata, tensor);
+    return id == (uintptr_t)wo_torch_native.empty_tensor ? 0 : id;
+}
+
+uint64_t wo_tensor_version(PyObject *tensor) {
+    uintptr_t id = wo_tensor_id(tensor);
+    if (!id || (wo_torch_native.version_counter && !*wo_torch_native.version_counter(&id)))
+        return 0;
+    return wo_ask_number(wo_tensor()->_version, tensor);
+}
+
 uintptr_t wo_tensor_address(PyObject *tensor) {
     const wo_tensor_questions *ask = wo_tensor();
-    uintptr_t data = wo_ask_number(ask->data_ptr, tensor);
+    if (!has_storage(tensor)) return 0;
+    /* data_ptr() makes a lazy copy real. */
+    uintptr_t data =
+        wo_ask_number(ask->const_data_ptr ? ask->const_data_ptr : ask->data_ptr, tensor);
     uint64_t skipped = data ? wo_ask_number(ask->storage_offset, tensor) : 0;
     return skipped ? data - skipped * wo_ask_number(ask->element_size, tensor) : data;
 }
 
 /* The slot is pybind11's wrapper, which starts with a pointer to a SavedVariable, and that starts
  * with its tensor. Only finished releases come here, so the layout cannot change. */
-bool wo_old_slot_is_plain(PyObject *slot, const void *empty_tensor) {
+bool wo_old_slot_is_plain(PyObject *slot) {
+    const void *empty_tensor = wo_torch_native.empty_tensor;
     const void *const *variable = *(const void *const *const *)(slot + 1);
     return empty_tensor && variable && *variable != empty_tensor;
 }
@@ -78,21 +108,36 @@ PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node) {
     return wo_ask(getter ? getter : wo_dict_item(members, name + 1), node);
 }
 
-static PyObject *enter(const char *guard) {
-    PyObject *type = wo_module_item("torch._C", guard);
-    PyObject *token = type ? PyObject_CallNoArgs(type) : NULL;
-    if (token) Py_XDECREF(PyObject_CallMethod(token, "__enter__", NULL));
+/* Returns the guard's __exit__, or NULL if it was not entered. */
+static PyObject *enter(const char *name) {
+    PyObject *type = wo_module_item("torch._C", name);
+    PyObject *guard = type ? PyObject_CallNoArgs(type) : NULL;
+    PyObject *leave = guard ? PyObject_GetAttrString(guard, "__exit__") : NULL;
+    PyObject *entered = leave ? PyObject_CallMethod(guard, "__enter__", NULL) : NULL;
+    if (!entered) Py_CLEAR(leave);
+    Py_XDECREF(entered);
+    Py_XDECREF(guard);
     PyErr_Clear();
-    return token;
+    return leave;
 }
 
-PyObject *wo_torch_functions_off(void) { return enter("DisableTorchFunction"); }
+/* Both are made beforehand, so that leaving needs no memory. */
+static _Thread_local PyObject *leave_guard;
+static PyObject *no_exception;
 
-void wo_torch_functions_restore(PyObject *token) {
-    if (!token) return;
-    Py_XDECREF(PyObject_CallMethod(token, "__exit__", "OOO", Py_None, Py_None, Py_None));
+bool wo_torch_functions_off(void) {
+    if (leave_guard) return true;
+    if (!no_exception) no_exception = PyTuple_Pack(3, Py_None, Py_None, Py_None);
+    if (no_exception) leave_guard = enter("DisableTorchFunction");
     PyErr_Clear();
-    Py_DECREF(token);
+    return leave_guard;
+}
+
+void wo_torch_functions_restore(void) {
+    if (!leave_guard) return;
+    Py_XDECREF(PyObject_Call(leave_guard, no_exception, NULL));
+    PyErr_Clear();
+    Py_CLEAR(leave_guard);
 }
 
 void wo_torch_overrides_off(void) {

@@ -14,6 +14,16 @@ typedef struct {
 
 const wo_torch_types *wo_torch(void);
 
+/* What PyTorch's libraries export, each NULL if they do not. A tensor's C++ object is given by its
+ * address, which is all that an at::Tensor holds. */
+typedef struct {
+    const void *empty_tensor; /* the one object that all undefined tensors share */
+    const uintptr_t *(*gradient)(uintptr_t tensor);
+    const uintptr_t *(*version_counter)(const uintptr_t *tensor);
+} wo_torch_exports;
+
+extern wo_torch_exports wo_torch_native;
+
 static inline bool wo_is(PyObject *object, PyTypeObject *type) {
     return type && object && PyObject_TypeCheck(object, type);
 }
@@ -29,7 +39,7 @@ uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
     ASK(grad) ASK(grad_fn) ASK(is_leaf) ASK(_base) ASK(_version) ASK(data_ptr) ASK(numel)     \
     ASK(element_size) ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) \
     ASK(_values) ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices) \
-    ASK(is_cpu) ASK(is_cuda) ASK(is_meta) ASK(device)
+    ASK(is_cpu) ASK(is_cuda) ASK(is_meta) ASK(device) ASK(_cdata) ASK(const_data_ptr)
 // clang-format on
 
 typedef struct {
@@ -44,17 +54,23 @@ const wo_tensor_questions *wo_tensor(void);
 bool wo_overrides_dispatch(PyObject *tensor);
 /* Where the tensor's storage starts; 0 if it has no memory of its own. */
 uintptr_t wo_tensor_address(PyObject *tensor);
+/* The address of its C++ object, or 0 if it is undefined. */
+uintptr_t wo_tensor_id(PyObject *tensor);
+/* 0 if it counts none, as one made in inference mode does not. */
+uint64_t wo_tensor_version(PyObject *tensor);
 
 /* Before PyTorch 2.10 a `_raw_saved_` slot has no `data`. This says whether it has a tensor,
- * neither freed nor packed by a hook, given the one implementation that all empty tensors share. */
-bool wo_old_slot_is_plain(PyObject *slot, const void *empty_tensor);
+ * neither freed nor packed by a hook. */
+bool wo_old_slot_is_plain(PyObject *slot);
 /* The tensor or tuple behind a `_raw_saved_` getter, as wo_ask() returns it. This would run the
  * program's unpack hooks, so every slot must be plain. */
 PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node);
 
-/* Turns __torch_function__ and its modes off on this thread, until the token is given back. */
-PyObject *wo_torch_functions_off(void);
-void wo_torch_functions_restore(PyObject *token);
+/* Turns __torch_function__ and its modes off on this thread, if they are not yet. False if there
+ * was no memory for that. */
+bool wo_torch_functions_off(void);
+/* Does nothing if they are on, and cannot fail. */
+void wo_torch_functions_restore(void);
 /* Turns dispatch modes off as well, for good. */
 void wo_torch_overrides_off(void);
 

@@ -5,10 +5,11 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "probe/python/collector.h"
+#include "probe/python/gradients.h"
+#include "probe/python/holds.h"
 #include "probe/python/names.h"
 #include "probe/python/torch.h"
 #include "probe/record/gaps.h"
-#include "probe/trace/gradients.h"
 
 enum { MOST_MODULES = 20000 };
 
@@ -18,6 +19,8 @@ static wo_map names;
 /* Parameters that start no block. Those of a checkpoint lie inside its one mapped file. */
 static WO_VEC(uintptr_t) strays;
 static bool missed_gradients;
+/* The ids of gradients that have no memory of their own, as a sharded one has not. */
+static wo_map wrapped_gradients;
 
 static uint64_t module_key(const PyObject *module) {
     return (uint64_t)(uint32_t)((uintptr_t)module >> 4) + 1;
@@ -51,27 +54,42 @@ static void tag_mapped_file(const wo_block *block, void *Py_UNUSED(unused)) {
 
 static void tag_parameter(PyObject *parameter) {
     if (!wo_is(parameter, wo_torch()->tensor)) return;
-    PyObject *gradient;
-    missed_gradients |= !wo_read_gradient(parameter, &gradient);
     tag(parameter, WO_PART_PARAMETERS);
-    tag(gradient, WO_PART_GRADIENTS);
-    Py_XDECREF(gradient);
+    uintptr_t id = wo_gradient_id(parameter);
+    wo_gradient_storage storage = {0};
+    if (!wo_overrides_dispatch(parameter))
+        missed_gradients |= !wo_gradient_storage_of(parameter, &storage);
+    if (storage.address)
+        wo_blocks_set_role(&wo_probe.ledger.blocks, storage.address, WO_PART_GRADIENTS);
+    else if (id)
+        *wo_map_slot(&wrapped_gradients, id) = true;
 }
 
-/* Appends the values of a dict or the items of a list, as new references. */
+static void add_if_tensor(PyObject *object, void *tensors) {
+    static PyTypeObject *tensor;
+    if (!tensor) tensor = wo_torch()->tensor;
+    if (wo_is(object, tensor)) WO_PUSH(*(objects *)tensors, wo_hold(object));
+}
+
+/* Such a gradient is a Python object, so the collector knows it if it is still alive. */
+static void tag_wrapped_gradients(void) {
+    objects tensors = {0};
+    if (wrapped_gradients.len) wo_gc_each(add_if_tensor, &tensors);
+    WO_EACH (tensor, tensors)
+        if (wo_map_get(&wrapped_gradients, wo_tensor_id(*tensor))) tag(*tensor, WO_PART_GRADIENTS);
+    WO_FREE(tensors);
+    wo_map_free(&wrapped_gradients);
+}
+
+/* Appends the values of a dict or the items of a list, which stay held. */
 static void add_members(objects *out, PyObject *container) {
     PyObject *value;
     for (Py_ssize_t at = 0;
          container && PyDict_Check(container) && PyDict_Next(container, &at, NULL, &value);)
-        WO_PUSH(*out, Py_NewRef(value));
+        WO_PUSH(*out, wo_hold(value));
     for (Py_ssize_t i = 0; container && PyList_Check(container) && i < PyList_GET_SIZE(container);
          i++)
-        WO_PUSH(*out, Py_NewRef(PyList_GET_ITEM(container, i)));
-}
-
-static void release(objects *all) {
-    WO_EACH (object, *all) Py_DECREF(*object);
-    WO_FREE(*all);
+        WO_PUSH(*out, wo_hold(PyList_GET_ITEM(container, i)));
 }
 
 static void tag_optimizer(PyObject *optimizer) {
@@ -84,9 +102,9 @@ static void tag_optimizer(PyObject *optimizer) {
     for (size_t level = 0, next = 0; level < 2; level++)
         for (size_t end = state.len; next < end; next++) add_members(&state, state.at[next]);
     WO_EACH (value, state) tag(*value, WO_PART_OPTIMIZER);
-    release(&groups);
-    release(&parameters);
-    release(&state);
+    WO_FREE(groups);
+    WO_FREE(parameters);
+    WO_FREE(state);
 }
 
 static void set_name(PyObject *module, const char *parent, const char *name) {
@@ -105,7 +123,7 @@ static void name_modules(const objects *modules) {
     PyObject *key, *child;
     WO_EACH (module, *modules) add_members(&queue, wo_dict_item(wo_own_dict(*module), "_modules"));
     WO_EACH (module, queue) *wo_map_slot(&is_child, (uintptr_t)*module) = true;
-    release(&queue);
+    WO_FREE(queue);
     WO_EACH (module, *modules) {
         if (wo_map_get(&is_child, (uintptr_t)*module)) continue;
         set_name(*module, "", wo_type_name(Py_TYPE(*module)));
@@ -136,28 +154,31 @@ static void sort_object(PyObject *object, void *argument) {
     cast *found = argument;
     if (!PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE)) return;
     if (wo_is(object, found->types->parameter))
-        WO_PUSH(found->parameters, Py_NewRef(object));
+        WO_PUSH(found->parameters, wo_hold(object));
     else if (wo_is(object, found->types->optimizer))
-        WO_PUSH(found->optimizers, Py_NewRef(object));
+        WO_PUSH(found->optimizers, wo_hold(object));
     else if (wo_is(object, found->types->module))
-        WO_PUSH(found->modules, Py_NewRef(object));
+        WO_PUSH(found->modules, wo_hold(object));
 }
 
 void wo_find_roles(void) {
     cast found = {.types = wo_torch()};
-    missed_gradients = false;
     wo_gc_each(sort_object, &found);
     WO_EACH (module, found.modules)
         add_members(&found.parameters, wo_dict_item(wo_own_dict(*module), "_parameters"));
     name_modules(&found.modules);
-    PyObject *token = wo_torch_functions_off();
-    WO_EACH (optimizer, found.optimizers) tag_optimizer(*optimizer);
-    WO_EACH (parameter, found.parameters) tag_parameter(*parameter);
-    wo_torch_functions_restore(token);
+    missed_gradients = !wo_torch_functions_off();
+    if (!missed_gradients) {
+        WO_EACH (optimizer, found.optimizers) tag_optimizer(*optimizer);
+        WO_EACH (parameter, found.parameters) tag_parameter(*parameter);
+        tag_wrapped_gradients();
+    }
+    wo_torch_functions_restore();
     if (strays.len) wo_blocks_each(&wo_probe.ledger.blocks, tag_mapped_file, NULL);
     WO_FREE(strays);
     if (!missed_gradients) wo_blocks_flag_all(&wo_probe.ledger.blocks, WO_BLOCK_SEEN);
-    release(&found.modules);
-    release(&found.parameters);
-    release(&found.optimizers);
+    WO_FREE(found.modules);
+    WO_FREE(found.parameters);
+    WO_FREE(found.optimizers);
+    wo_release_holds();
 }

@@ -65,17 +65,16 @@ static wo_code_role role_of(PyCodeObject *object, const char *file, const char *
     return copies ? WO_CODE_COPY : WO_CODE_PLAIN;
 }
 
-static bool describe(wo_code *code, PyCodeObject *object, const char *file, const char *name) {
-    size_t file_size = strlen(file) + 1, name_size = strlen(name) + 1;
-    char *text = malloc(file_size + name_size);
-    if (!text) return false;
+/* `text` has room for both names. */
+static void describe(wo_code *code, PyCodeObject *object, const char *file, const char *name,
+                     char *text) {
+    size_t file_size = strlen(file) + 1;
     code->file = memcpy(text, file, file_size);
-    code->function = memcpy(text + file_size, name, name_size);
+    code->function = memcpy(text + file_size, name, strlen(name) + 1);
     code->user = wo_is_user_file(file);
     code->in_torch = !code->user && strstr(file, "/torch/");
     code->is_step = strcmp(name, "step") == 0;
     code->role = code->user ? WO_CODE_PLAIN : role_of(object, file, name);
-    return true;
 }
 
 static uint32_t find_by_content(PyCodeObject *object) {
@@ -88,21 +87,29 @@ static uint32_t find_by_content(PyCodeObject *object) {
         wo_hash_bytes(wo_hash_pair(content, (uint64_t)object->co_firstlineno), name, strlen(name));
     content = wo_hash_bytes(content, PyBytes_AS_STRING(object->co_linetable),
                             (size_t)PyBytes_GET_SIZE(object->co_linetable));
-    wo_acquire(&wo_tables_lock);
+    char *text = malloc(strlen(file) + strlen(name) + 2);
+    if (!wo_acquire(&wo_tables_lock)) {
+        free(text);
+        return 0;
+    }
     size_t slot = content % INDEX_SIZE;
     while (by_content[slot] && contents[by_content[slot]] != content)
         slot = (slot + 1) % INDEX_SIZE;
     /* Code made by exec() or eval() may come without end: it gets half of the table at most,
      * and less if it all claims to be from one file. */
     uint32_t most = file[0] == '<' ? MOST_CODES / 2 : MOST_CODES;
-    if (!by_content[slot] && code_count < most && *siblings < MOST_CODES_OF_A_FILE &&
-        describe(&codes[code_count], object, file, name)) {
+    if (!by_content[slot] && code_count < most && *siblings < MOST_CODES_OF_A_FILE && text) {
+        uint32_t added = code_count++;
+        describe(&codes[added], object, file, name, text);
+        text = NULL;
         ++*siblings;
-        contents[code_count] = content;
-        by_content[slot] = (uint16_t)code_count++;
+        contents[added] = content;
+        wo_order_for_fork();
+        by_content[slot] = (uint16_t)added;
     }
     uint32_t id = by_content[slot];
     wo_release(&wo_tables_lock);
+    free(text);
     return id;
 }
 

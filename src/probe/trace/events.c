@@ -177,16 +177,17 @@ void wo_on_out_of_memory(wo_oom_row figures) {
     figures.pass = loop ? loop->row.passes : 0;
     figures.work = WO_LOAD(wo_probe.forwards) + WO_LOAD(wo_probe.backwards);
     if (self.thread) self.thread->ran_out = true;
-    wo_acquire(&wo_tables_lock);
-    last_oom = figures;
-    wo_release(&wo_tables_lock);
+    if (wo_acquire(&wo_tables_lock)) {
+        last_oom = figures;
+        wo_release(&wo_tables_lock);
+    }
     wo_probe.due |= WO_DUE_OOM;
     wo_probe.wake_main_thread();
     leave(self);
 }
 
 wo_oom_row wo_last_out_of_memory(void) {
-    wo_acquire(&wo_tables_lock);
+    if (!wo_acquire(&wo_tables_lock)) return (wo_oom_row){0};
     wo_oom_row figures = last_oom;
     wo_release(&wo_tables_lock);
     return figures;
@@ -214,10 +215,13 @@ void wo_on_sample(const void *address, size_t size) {
 
 void wo_on_sample_freed(const void *address, bool native) {
     wo_block sample;
-    /* While busy it may be our own memory, freed under the very lock that a search would take. */
-    if (wo_here.busy && native) return;
-    if (!WO_LOAD(wo_probe.on) || !wo_samples_take(&wo_probe.samples, address, &sample)) return;
-    if (native && (long)sample.birth < WO_LOAD(wo_probe.census_tick)) {
+    /* A signal's handler may have interrupted this thread under the very lock that it needs. */
+    bool was_busy = wo_here.busy;
+    if ((was_busy && native) || !WO_LOAD(wo_probe.on)) return;
+    wo_here.busy = true;
+    bool taken = wo_samples_take(&wo_probe.samples, address, &sample);
+    wo_here.busy = was_busy;
+    if (taken && native && (long)sample.birth < WO_LOAD(wo_probe.census_tick)) {
         uint32_t site = wo_current_site();
         site = wo_site_above(site, wo_site_at(site)->user_depth + 1);
         WO_ADD(wo_site_at(site)->released, (long)sample.size);

@@ -1,20 +1,18 @@
-/* Holds every table still across a fork, so that the child gets whole ones. Both sides thaw. */
+/* A fork waits for no table, since other libraries' fork handlers may wait for a thread that is in
+ * a hook. The child mends what it caught in the middle of an update. */
 #ifndef WO_FORKS_H
 #define WO_FORKS_H
 
 #include "probe/trace/codes.h"
 #include "probe/trace/state.h"
 
-static inline void wo_freeze_tables(void) {
-    wo_acquire(&wo_tables_lock);
-    wo_ledger_freeze(&wo_probe.ledger);
-    wo_samples_freeze(&wo_probe.samples);
-}
-
-static inline void wo_thaw_tables(void) {
-    wo_samples_thaw(&wo_probe.samples);
-    wo_ledger_thaw(&wo_probe.ledger);
+/* In the child, while the probe is off. */
+static inline void wo_repair_tables(void) {
+    /* An entry of those tables is published only once it is whole. */
     wo_release(&wo_tables_lock);
+    wo_ledger_repair(&wo_probe.ledger);
+    wo_samples_repair(&wo_probe.samples);
+    wo_locks_adopt();
 }
 
 #endif

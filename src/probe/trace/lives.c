@@ -59,14 +59,14 @@ void wo_lives_start(void) {
 }
 
 void wo_lives_stop(int state) {
-    wo_acquire(&lock);
     tracing = false;
+    if (!wo_acquire(&lock)) return;
     trial.state = state;
     wo_release(&lock);
 }
 
 wo_progress wo_lives_progress(void) {
-    wo_acquire(&lock);
+    if (!wo_acquire(&lock)) return (wo_progress){0};
     wo_progress now = progress;
     wo_release(&lock);
     now.on = tracing;
@@ -75,7 +75,7 @@ wo_progress wo_lives_progress(void) {
 
 static void note_role(const wo_block *block, void *Py_UNUSED(unused)) {
     if (!block->role) return;
-    wo_acquire(&lock);
+    if (!wo_acquire(&lock)) return;
     wo_life_row *life = life_of(block);
     if (life) life->role = (int64_t)block->role;
     wo_release(&lock);
@@ -86,8 +86,7 @@ void wo_lives_copy(wo_recording *recording) {
     wo_blocks_each(&wo_probe.ledger.blocks, note_role, NULL);
     recording->trials.len = recording->steps.len = recording->lives.len = 0;
     /* Pushing may fail, so it cannot be done under the lock. */
-    for (bool more = true; more;) {
-        wo_acquire(&lock);
+    for (bool more = true; more && wo_acquire(&lock);) {
         more = recording->lives.len < life_count;
         wo_life_row life = more ? lives[recording->lives.len] : (wo_life_row){0};
         wo_release(&lock);
@@ -118,7 +117,7 @@ void wo_lives_add(wo_thread *thread, const wo_block *block) {
     long held = wo_ledger_held(&wo_probe.ledger);
     bool works = trial.work_tick < 0 && thread && thread->work && !is_loading_data(thread) &&
                  block->flags & (WO_BLOCK_FORWARD | WO_BLOCK_TRACKED | WO_BLOCK_BACKWARD);
-    wo_acquire(&lock);
+    if (!wo_acquire(&lock)) return;
     if (life_count == MOST_LIVES) progress.full = true;
     if (!progress.full) insert(new_life(block, thread ? thread->operations : 0));
     if (progress.full && thread) thread->due |= WO_DUE_TRIAL;
@@ -133,7 +132,7 @@ void wo_lives_add(wo_thread *thread, const wo_block *block) {
 
 void wo_lives_end(const wo_thread *thread, const wo_block *block) {
     if (!WO_LOAD(tracing)) return;
-    wo_acquire(&lock);
+    if (!wo_acquire(&lock)) return;
     wo_life_row *life = progress.full ? NULL : life_of(block);
     if (life) {
         life->freed = WO_LOAD(wo_probe.ledger.tick);
@@ -158,7 +157,7 @@ static void end_step(wo_thread *thread) {
 
 void wo_lives_forward(wo_thread *thread) {
     if (!WO_LOAD(tracing) || is_loading_data(thread)) return;
-    wo_acquire(&lock);
+    if (!wo_acquire(&lock)) return;
     if (!progress.trains && in_forward) end_step(thread);
     in_forward = true;
     wo_release(&lock);
@@ -166,7 +165,7 @@ void wo_lives_forward(wo_thread *thread) {
 
 void wo_lives_backward(wo_thread *thread) {
     if (!WO_LOAD(tracing) || !WO_LOAD(wo_probe.on)) return;
-    wo_acquire(&lock);
+    if (!wo_acquire(&lock)) return;
     if (!progress.trains && !progress.full) {
         progress.trains = true;
         progress.steps = 0;

@@ -15,7 +15,7 @@ static wo_loop *record_for(uint32_t site_id, int index, bool inner) {
     const wo_site *site = wo_site_at(site_id);
     wo_code_loop *entry = &wo_code_at(site->code)->loops[index];
     if (entry->records[inner]) return entry->records[inner];
-    wo_acquire(&wo_tables_lock);
+    if (!wo_acquire(&wo_tables_lock)) return NULL;
     if (!entry->records[inner] && loop_count < MOST_LOOPS) {
         wo_loop *loop = &loops[loop_count];
         loop->text = entry;

@@ -65,7 +65,7 @@ uint32_t wo_site_below(uint32_t parent, const wo_call *call, bool needed) {
     if (!code || sites[parent].depth == UINT8_MAX) return parent;
     probe(parent, code, call->offset, &id);
     if (id) return id;
-    wo_acquire(&wo_tables_lock);
+    if (!wo_acquire(&wo_tables_lock)) return parent;
     _Atomic uint16_t *entry = probe(parent, code, call->offset, &id);
     if (!id && site_count < (needed ? MOST_SITES : MOST_SITES / 4 * 3)) {
         id = site_count;

@@ -34,7 +34,6 @@ typedef struct {
     _Atomic(const char *) failure; /* why a hook could not go on */
     void (*wake_main_thread)(void);
     uint64_t (*peek_sequence)(void);
-    const void *empty_tensor;
 
     wo_counter parameters_made;
     atomic_bool roles_are_stale; /* some were made, or first stepped, since the last scan */

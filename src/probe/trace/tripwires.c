@@ -15,18 +15,26 @@ static void (*required_hook)(void *, void *);
 
 void wo_tripwires_depend_on(void (*free_hook)(void *, void *)) { required_hook = free_hook; }
 
+/* Busy, so that a signal's handler which allocates does not wait for the filter's lock. */
+static void mark(const void *block, int change) {
+    bool was_busy = wo_here.busy;
+    wo_here.busy = true;
+    wo_samples_mark(&wo_probe.samples, block, change);
+    wo_here.busy = was_busy;
+}
+
 void wo_tripwire_arm(PyObject **pointer) {
     PyMemAllocatorEx allocator;
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &allocator);
     if (wire_count == MOST_TRIPWIRES || allocator.free != required_hook) *pointer = NULL;
     if (!*pointer) return;
     wires[wire_count] = (tripwire){wo_object_block(*pointer), pointer};
-    wo_samples_mark(&wo_probe.samples, wires[wire_count++].block, 1);
+    mark(wires[wire_count++].block, 1);
 }
 
 static void cut(size_t index) {
     *wires[index].pointer = NULL;
-    wo_samples_mark(&wo_probe.samples, wires[index].block, -1);
+    mark(wires[index].block, -1);
     wires[index] = wires[--wire_count];
 }
 
