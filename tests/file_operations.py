@@ -98,7 +98,9 @@ def describe(path):
     if stat.S_ISLNK(status.st_mode):
         return os.readlink(path)
     if stat.S_ISDIR(status.st_mode):
-        return status.st_mode, sorted((entry.name, entry.is_dir()) for entry in os.scandir(path))
+        return status.st_mode, sorted(
+            (entry.name, entry.is_dir(follow_symlinks=False)) for entry in os.scandir(path)
+        )
     return status.st_mode, using(path, os.O_RDONLY, lambda file: os.read(file, 999))
 
 
@@ -128,7 +130,9 @@ for _ in range(int(sys.argv[2])):
         try:
             outcome = OPERATIONS[name](path, other)
         except (OSError, ValueError) as error:
-            outcome = errno.errorcode.get(getattr(error, "errno", 0), "refused")
+            # Kernels differ in which of two faults they find first.
+            vague = not getattr(error, "errno", 0) or "/" in (path[-1], other[-1])
+            outcome = "refused" if vague else errno.errorcode[error.errno]
         print(ascii((name, path, other, outcome)).replace(TOP, "TOP"))
 for folder, folders, files in sorted(os.walk(".")):
     for name in sorted(folders + files):

@@ -2,12 +2,14 @@
 
 import json
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 from harness import whyoom, write_script
 from whyoom.cards import parse_card
+from whyoom.sandbox import describe_limits
 
 MIB = 2**20
 ENDLESS = """
@@ -46,6 +48,29 @@ def test_an_endless_program_is_stopped_and_its_data_set_stays_on_the_host(tmp_pa
     assert answer["allocated"]["likely"] < 64 * MIB < answer["allocated"]["high"]
     assert "it fits on the T4 16GB" in text
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fit.json", "train.py"]
+
+
+def test_the_users_checkpoint_and_logs_outlive_the_run(tmp_path):
+    source = ENDLESS.replace("print(step)", "pass") + textwrap.indent(
+        textwrap.dedent("""
+            import os, safetensors.torch
+            torch.save({"step": step}, "last.pt")
+            safetensors.torch.save_file({"step": torch.tensor(step)}, "last.safetensors")
+            os.replace("log", "log.old")
+            open("log", "w").close()
+            print(torch.load("last.pt")["step"], os.environ["WANDB_MODE"])
+            assert safetensors.torch.load_file("last.safetensors")["step"] == step
+        """),
+        "    ",
+    )
+    files = ["last.pt", "last.safetensors", "log"]
+    for name in files:
+        (tmp_path / name).write_text("days of work")
+    _, out, text = fit(tmp_path, source, "T4", "--steps", "3")
+    assert out.splitlines()[:2] == ["0 disabled", "1 disabled"]
+    assert text.startswith(describe_limits()) and "network" in text
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["fit.json", *files, "train.py"]
+    assert {(tmp_path / name).read_text() for name in files} == {"days of work"}
 
 
 def test_data_made_on_the_device_counts(tmp_path):
@@ -113,7 +138,7 @@ def test_inference_is_stopped_with_its_workers_whose_transforms_are_no_steps(tmp
     transform, model = torch.nn.Tanh(), torch.nn.Linear(64, 64)
     class Rows(torch.utils.data.IterableDataset):
         def __iter__(self):
-            open(f"{os.getpid()}.pid", "w").close()
+            os.write(1, b"%d " % os.getpid())
             while True:
                 yield transform(torch.ones(64))
     loader = torch.utils.data.DataLoader(Rows(), 64, num_workers=1, multiprocessing_context="fork")
@@ -121,10 +146,10 @@ def test_inference_is_stopped_with_its_workers_whose_transforms_are_no_steps(tmp
         for batch in loader:
             model(batch)
     """
-    answer, _, text = fit(tmp_path, source, "8GiB")
+    answer, out, text = fit(tmp_path, source, "8GiB")
     assert answer["parts"]["parameters"] == 64 * 64 * 4 + 512
     assert "No backward() ran" in text
-    assert [is_running(path.stem) for path in tmp_path.glob("*.pid")] == [False]
+    assert [is_running(pid) for pid in out.split()] == [False]
 
 
 def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
@@ -132,7 +157,7 @@ def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
     import os, torch
     barrier = torch.multiprocessing.get_context("fork").Barrier(2)
     def train(rank):
-        open(f"{os.getpid()}.pid", "w").close()
+        os.write(1, b"%d " % os.getpid())
         model = torch.nn.Linear(1024, 1024 * (rank + 1), bias=False)
         while True:
             barrier.wait()
@@ -140,10 +165,10 @@ def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
             model(torch.ones(8, 1024)).sum().backward()
     torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")
     """
-    answer, _, text = fit(tmp_path, source, "8GiB")
+    answer, out, text = fit(tmp_path, source, "8GiB")
     assert (answer["trial"]["rank"], answer["parts"]["parameters"]) == (1, 8 * MIB)
     assert "Traceback" not in text
-    assert [is_running(path.stem) for path in tmp_path.glob("*.pid")] == [False, False]
+    assert [is_running(pid) for pid in out.split()] == [False, False]
 
 
 @pytest.mark.parametrize(
@@ -159,8 +184,9 @@ def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
 def test_no_answer_is_one_line_and_a_failure(tmp_path, source, flags, complaint):
     write_script(tmp_path, source)
     done = whyoom(tmp_path, "fit", *flags, "--", sys.executable, "train.py")
-    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
-    assert complaint in done.stderr
+    (line,) = done.stderr.removeprefix(describe_limits() + "\n").splitlines()
+    assert done.returncode == 2
+    assert complaint in line
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def test_random_operations_go_as_on_a_real_tree(tmp_path, seed):
     before = snapshot(top)
     with Sandbox() as sandbox:
         contained = call(sandbox.command(command), top)
-        assert (contained.stdout.splitlines(), contained.stderr) == (alone.stdout.splitlines(), "")
+        assert contained.stderr == ""
+        assert contained.stdout.splitlines() == alone.stdout.splitlines()
         changes = {path: real and real.read_bytes() for path, real in sandbox.changes().items()}
     assert snapshot(top) == before
     after = {path: data for path, data in (contents(top) | changes).items() if data is not None}

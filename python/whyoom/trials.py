@@ -1,44 +1,43 @@
 """A trial run: the program's first few steps, traced. src/probe/trial.h is the other side."""
 
 import contextlib
-import os
-import signal
-from collections.abc import Iterator
 from pathlib import Path
+
+import psutil
 
 from whyoom.launcher import launch, probe_environment
 from whyoom.launches import Launch
+from whyoom.sandbox import Sandbox
 
 # These remove a dead job's semaphores and shared memory, and then end by themselves.
-_JANITORS = (b"multiprocessing.resource_tracker", b"torch_shm_manager")
+_JANITORS = ("multiprocessing.resource_tracker", "torch_shm_manager")
 # How many looks, a second apart, one process that is done waits for others that are not.
 _PATIENCE = 60
 
 
-def _parents() -> Iterator[tuple[int, int]]:
-    """Each live process, with its parent."""
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError, ValueError):
-            state, parent = stat.read_bytes().rpartition(b")")[2].split()[:2]
-            if state != b"Z":
-                yield int(stat.parent.name), int(parent)
+def _is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
 
 
-def _kill_tree(root: int) -> None:
+def _kill_tree(pid: int) -> None:
     """All are frozen first, so that none starts another or reports the death of its peers."""
-    frozen: list[int] = []
+    root = psutil.Process(pid)
+    frozen: list[psutil.Process] = []
     found = [root]
     while found:
-        for pid in found:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGSTOP)
+        for process in found:
+            with contextlib.suppress(psutil.Error):
+                process.suspend()
         frozen += found
-        found = [pid for pid, parent in _parents() if parent in frozen and pid not in frozen]
-    for pid in reversed(frozen):
-        with contextlib.suppress(OSError):
-            command = Path(f"/proc/{pid}/cmdline").read_bytes()
-            spared = pid != root and any(janitor in command for janitor in _JANITORS)
-            os.kill(pid, signal.SIGCONT if spared else signal.SIGKILL)
+        found = [process for process in root.children(recursive=True) if process not in frozen]
+    for process in reversed(frozen):
+        with contextlib.suppress(psutil.Error):
+            command = " ".join(process.cmdline())
+            spared = process != root and any(janitor in command for janitor in _JANITORS)
+            (process.resume if spared else process.kill)()
 
 
 class _Stopper:
@@ -56,15 +55,16 @@ class _Stopper:
         if self.stopped or not (traced := self._marked("traced")):
             return
         self._looks += 1
-        stepping = self._marked("stepping") & dict(_parents()).keys()
+        stepping = any(map(_is_alive, self._marked("stepping")))
         if not stepping or own.pid in traced or self._looks > _PATIENCE:
             self.stopped = True
             _kill_tree(own.pid)
 
 
-def run_trial(command: list[str], folder: Path, capacity: int, steps: int | None) -> int:
-    """Returns the program's status, or 0 if it was stopped."""
+def run_trial(command: list[str], sandbox: Sandbox, capacity: int, steps: int | None) -> int:
+    """Records into the sandbox's folder. Returns the program's status, or 0 if it was stopped."""
     request = {"WHYOOM_FIT_BYTES": str(capacity), "WHYOOM_FIT_STEPS": str(steps or 0)}
-    stopper = _Stopper(folder)
-    own = launch(command, folder, probe_environment(folder) | request, stopper)
+    environment = sandbox.environment(probe_environment(sandbox.folder) | request)
+    stopper = _Stopper(sandbox.folder)
+    own = launch(sandbox.command(command), sandbox.folder, environment, stopper)
     return 0 if stopper.stopped else own.status or 0

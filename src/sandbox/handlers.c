@@ -14,7 +14,7 @@
 #include "sandbox/paths.h"
 #include "sandbox/resolve.h"
 
-#define ARGUMENT(position) (call->arguments[(position) - 1])
+#define ARGUMENT(position) (call->arguments[position])
 
 static int flags_of(const wo_call *call, const wo_rule *rule) {
     return rule->implied | (rule->flags ? (int)ARGUMENT(rule->flags) : 0);
@@ -184,7 +184,7 @@ static int call_by_path(wo_call *call, const char *real) {
     } else {
         call->number = call->number == SYS_fchmod ? SYS_fchmodat : SYS_fchownat;
         uint64_t moved[WO_ARGUMENTS] = {AT_FDCWD, push_text(call, real), ARGUMENT(2), ARGUMENT(3)};
-        memcpy(call->arguments, moved, sizeof moved);
+        memcpy(&ARGUMENT(1), moved, sizeof moved);
     }
     return 0;
 }

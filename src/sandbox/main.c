@@ -48,7 +48,7 @@ static int run(pid_t supervisor, char **command) {
     struct rlimit core;
     if (!getrlimit(RLIMIT_CORE, &core)) setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
     if (!*command) return 0;
-    execvp(*command, command);
+    execvp(*command, command); /* NOLINT(clang-analyzer-optin.taint.GenericTaint): the user's own */
     int status = errno == ENOENT ? NOT_FOUND : CANNOT_RUN;
     fprintf(stderr, "whyoom: cannot run %s: %s\n", *command, strerror(errno));
     return status;

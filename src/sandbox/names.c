@@ -147,6 +147,7 @@ int wo_link(const wo_place *from, wo_place *to) {
     int error = wo_make_room(to);
     if (error) return error;
     if (from->owner == WO_USERS) {
+        wo_touch(from->path); /* so that a write by the new name is listed under both */
         to->node->lower = strdup(from->real);
         return to->node->lower ? 0 : -ENOMEM;
     }

@@ -61,10 +61,12 @@ static wo_node *deepest(const char *path, const char **rest) {
     wo_node *node = nodes.at[0];
     char name[NAME_MAX + 1];
     *rest = path + 1;
-    for (const char *after; **rest && (after = wo_first_name(*rest, name)); *rest = after) {
-        wo_node *child = wo_child(node, name);
+    while (**rest) {
+        const char *after = wo_first_name(*rest, name);
+        wo_node *child = after ? wo_child(node, name) : NULL;
         if (!child) break;
         node = child;
+        *rest = after;
     }
     return node;
 }
@@ -73,7 +75,9 @@ wo_node *wo_touch(const char *path) {
     const char *rest;
     wo_node *node = deepest(path, &rest);
     char name[NAME_MAX + 1], lower[PATH_MAX];
-    while (*rest && (rest = wo_first_name(rest, name))) {
+    while (*rest) {
+        rest = wo_first_name(rest, name);
+        if (!rest) abort();
         struct stat status;
         bool there = node->lower && wo_join(lower, node->lower, name) && !lstat(lower, &status);
         if (!node->children) {
@@ -170,14 +174,12 @@ static bool path_of_lower(const char *real, char *path) {
 
 bool wo_path_of(const char *real, char *path) {
     if (*real != '/') return false;
-    wo_owner owner = wo_owner_of(real);
-    if (owner == WO_USERS) return path_of_lower(real, path);
-    if (owner == WO_SHARED || !strcmp(real, disk_scratch) || !strcmp(real, memory_scratch)) {
+    if (wo_owner_of(real) == WO_USERS) return path_of_lower(real, path);
+    size_t number = strtoul(strrchr(real, '/') + 1, NULL, 10);
+    if (number >= nodes.len || strcmp(nodes.at[number]->slot, real) != 0) {
         wo_copy_path(path, real);
         return true;
     }
-    size_t number = strtoul(strrchr(real, '/') + 1, NULL, 10);
-    if (number >= nodes.len || strcmp(nodes.at[number]->slot, real) != 0) return false;
     const wo_node *node = nodes.at[number];
     return node->parent || !number ? wo_node_path(node, path) : path_of_lower(node->lower, path);
 }

@@ -40,13 +40,13 @@ static void forget(pid_t thread) {
 /* All are halted first, so that none reports the death of its peers. Only a thread that we trace
  * can be halted, so no number that has passed to another process is signalled. */
 static void end_job(void) {
-    for (size_t i = 0; i < calls.cap; i++)
-        if (calls.entries[i].value && ptrace(PTRACE_INTERRUPT, (pid_t)calls.entries[i].key, 0, 0))
-            forget((pid_t)calls.entries[i].key);
     for (size_t i = 0; i < calls.cap; i++) {
-        if (calls.entries[i].value) kill((pid_t)calls.entries[i].key, SIGKILL);
-        free((void *)(uintptr_t)calls.entries[i].value);
+        wo_entry *known = &calls.entries[i];
+        free((void *)(uintptr_t)known->value);
+        if (known->value && ptrace(PTRACE_INTERRUPT, (pid_t)known->key, 0, 0)) known->value = 0;
     }
+    for (size_t i = 0; i < calls.cap; i++)
+        if (calls.entries[i].value) kill((pid_t)calls.entries[i].key, SIGKILL);
     wo_map_free(&calls);
     int status;
     for (pid_t thread; (thread = waitpid(-1, &status, __WALL)) > 0;)

@@ -65,7 +65,7 @@ bool wo_call_begin(wo_call *call, pid_t thread) {
     if (!get_registers(thread, &call->entry)) return false;
     call->number = (int)call->entry.NUMBER;
     call->stack = call->entry.STACK - RED_ZONE;
-    for (int i = 0; i < WO_ARGUMENTS; i++) call->arguments[i] = *argument(&call->entry, i);
+    for (int i = 0; i < WO_ARGUMENTS; i++) call->arguments[1 + i] = *argument(&call->entry, i);
     return true;
 }
 
@@ -73,11 +73,11 @@ bool wo_call_commit(wo_call *call) {
     /* A stack grows only when its own thread writes there. The call is then made again. */
     if (call->lacks_stack) {
         call->number = SYS_clock_gettime;
-        call->arguments[0] = CLOCK_MONOTONIC;
-        call->arguments[1] = call->stack;
+        call->arguments[1] = CLOCK_MONOTONIC;
+        call->arguments[2] = call->stack;
     }
     registers now = call->entry;
-    for (int i = 0; i < WO_ARGUMENTS; i++) *argument(&now, i) = call->arguments[i];
+    for (int i = 0; i < WO_ARGUMENTS; i++) *argument(&now, i) = call->arguments[1 + i];
     bool same = call->number == (int)now.NUMBER && !memcmp(&now, &call->entry, sizeof now);
     if (same) return call->time_address;
     if (call->number == WO_SKIP) now.RESULT = call->result;

@@ -13,8 +13,8 @@ enum { WO_ARGUMENTS = 6, WO_SKIP = -1 };
 
 typedef struct {
     pid_t thread;
-    long number; /* WO_SKIP if the kernel is to do nothing */
-    uint64_t arguments[WO_ARGUMENTS];
+    long number;                          /* WO_SKIP if the kernel is to do nothing */
+    uint64_t arguments[1 + WO_ARGUMENTS]; /* counted from 1 */
     /* What the thread gets if the call is skipped, or if `overrides` and it succeeds. */
     long result;
     bool overrides;

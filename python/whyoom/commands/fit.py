@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from whyoom.cards import Card, parse_card
 from whyoom.commands.options import Commands, add_command, check_writable, write_json
 from whyoom.errors import WhyoomError
 from whyoom.program import add_program_arguments, program_from
+from whyoom.sandbox import Sandbox, describe_limits
 from whyoom.signals import exit_like
 from whyoom.trials import run_trial
 from whyoom.views.console import open_console
@@ -69,9 +69,11 @@ def _judge(folder: Path, card: Card) -> dict[str, Any]:
 def _answer(arguments: argparse.Namespace) -> int:
     program = program_from(arguments)
     check_writable(arguments.json)
-    with tempfile.TemporaryDirectory(prefix="whyoom-", ignore_cleanup_errors=True) as folder:
-        status = run_trial(program.command, Path(folder), arguments.gpu.capacity, arguments.steps)
-        fit = _judge(Path(folder), arguments.gpu)
+    console = open_console(sys.stderr)
+    with Sandbox() as sandbox:
+        console.print(describe_limits(), style="dim", soft_wrap=True)
+        status = run_trial(program.command, sandbox, arguments.gpu.capacity, arguments.steps)
+        fit = _judge(sandbox.folder, arguments.gpu)
     if status in (-signal.SIGINT, -signal.SIGTERM):
         return exit_like(status)
     cut_short = status != 0 and (not fit or fit["trial"]["end"] in ("ended", "unfinished"))
@@ -87,5 +89,5 @@ def _answer(arguments: argparse.Namespace) -> int:
         fit["trial"]["end"] = "stopped"
     fit["assumptions"] = list_assumptions(fit)
     write_json(arguments.json, {"format": 1, "command": program.command, "fit": fit})
-    show_fit(open_console(sys.stderr), fit)
+    show_fit(console, fit)
     return 0

@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from whyoom.folders import working_directory
+
 # Each variable, with the folders inside its own that hold nothing but a cache.
 _VARIABLES = {
     "XDG_CACHE_HOME": ("huggingface", "torch", "torch_extensions", "pip"),
@@ -66,7 +68,7 @@ def _candidates(environment: Mapping[str, str], project: Path) -> Iterator[Path]
 
 def find_caches(environment: Mapping[str, str]) -> list[str]:
     """None of them holds the working directory, the home directory or the temporary one."""
-    project = Path.cwd()
+    project = working_directory() or _real("~")
     kept = (project, _real("~"), _real(tempfile.gettempdir()), _real("/dev/shm"))
     found = _candidates(environment, project)
     return sorted({str(cache) for cache in found if not any(p.is_relative_to(cache) for p in kept)})

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,14 +21,14 @@ def _is_file(path: str) -> bool:
     return os.path.isfile(path) and not os.path.islink(path)
 
 
-def _files(real: str, path: str, touched: Container[str]) -> Iterator[tuple[str, str]]:
-    """The regular files at or under `real`, as named from `path`, without touched names below."""
+def _files(real: str, path: str, skipped: Container[str]) -> Iterator[tuple[str, str]]:
+    """The regular files at or under `real`, as named from `path`, but for skipped names below."""
     if _is_file(real):
         yield path, real
     elif not os.path.islink(real):
         with contextlib.suppress(OSError):
             for name in os.listdir(real):
-                if (inner := os.path.join(path, name)) not in touched:
+                if (inner := os.path.join(path, name)) not in skipped:
                     yield from _files(os.path.join(real, name), inner, touched)
 
 
@@ -40,13 +40,14 @@ def _is_unwritten(path: str, name: Name) -> bool:
     return (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
 
 
-def list_changes(names: Mapping[str, Name]) -> dict[Path, Path | None]:
+def list_changes(names: Mapping[str, Name], shared: Iterable[str]) -> dict[Path, Path | None]:
+    skipped = {*names, *shared}
     found: dict[str, str | None] = {}
     for path, name in names.items():
         if name.lower != path:
             if os.path.realpath(path) == path:
-                found |= {gone: None for gone, _ in _files(path, path, names)}
-            found |= _files(name.lower, path, names)
+                found |= {gone: None for gone, _ in _files(path, path, skipped)}
+            found |= _files(name.lower, path, skipped)
         if _is_file(name.real) and not _is_unwritten(path, name):
             found[path] = name.real
     return {

@@ -49,13 +49,6 @@ def _warn_once(path: Path) -> None:
         )
 
 
-def _refusal(reason: str) -> WhyoomError:
-    return WhyoomError(
-        f"the program was not run, since its files cannot be protected here ({reason}); "
-        f"to run it on your real files, set {_UNCONTAINED}=1"
-    )
-
-
 def _read_words(stream: IO[bytes]) -> Iterator[str]:
     rest = b""
     while chunk := os.read(stream.fileno(), 1 << 16):
@@ -66,20 +59,24 @@ def _read_words(stream: IO[bytes]) -> Iterator[str]:
 class Sandbox:
     """Runs commands, one at a time, over a scratch area that is removed on leaving the block.
 
-    `writable` are our own folders, which are written for real.
+    `writable` are our own folders, which are written for real. So is `folder`, which goes with the
+    scratch area, even if we are killed.
     """
 
     def __init__(self, writable: Iterable[Path] = ()) -> None:
-        self._writable = [os.path.realpath(folder) for folder in writable]
+        self._shared = [os.path.realpath(folder) for folder in writable]
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> "Sandbox":
         with contextlib.ExitStack() as stack:
-            if _is_contained():
-                try:
-                    self._start(stack)
-                except OSError as error:
-                    raise _refusal(str(error)) from error
+            try:
+                disk = stack.enter_context(scratch_folder(tempfile.gettempdir()))
+                self.folder = Path(disk, "whyoom")
+                self.folder.mkdir()
+                if _is_contained():
+                    self._start(stack, disk)
+            except OSError as error:
+                raise WhyoomError(f"cannot prepare a trial run: {error}") from error
             self._stack = stack.pop_all()
         return self
 
@@ -88,15 +85,15 @@ class Sandbox:
             for path in self.uncopied():
                 _warn_once(path)
 
-    def _start(self, stack: contextlib.ExitStack) -> None:
+    def _start(self, stack: contextlib.ExitStack, disk: str) -> None:
         limit = parse_size(os.environ.get(_COPY_LIMIT) or _DEFAULT_COPY_LIMIT)
-        disk = memory = stack.enter_context(scratch_folder(tempfile.gettempdir()))
+        memory = disk
         if os.access(_SHARED_MEMORY, os.W_OK):
             memory = stack.enter_context(scratch_folder(_SHARED_MEMORY))
-        shared = [*self._writable, *find_caches(os.environ)]
+        self._shared += find_caches(os.environ)
         # In a session of its own it outlives us, however we die, to end the job and clean up.
         self._supervisor = subprocess.Popen(
-            [_PROGRAM, "supervise", str(limit), disk, memory, *shared],
+            [_PROGRAM, "supervise", str(limit), disk, memory, *self._shared],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
@@ -107,9 +104,12 @@ class Sandbox:
         self._words = _read_words(self._supervisor.stdout)
         self._word()
         check = subprocess.run(self.command([]), capture_output=True, text=True, errors="replace")
-        if check.returncode or check.stderr.startswith("whyoom: "):
-            reason = check.stderr.strip().removeprefix("whyoom: ")
-            raise _refusal(reason or "the system forbids ptrace or seccomp")
+        if check.returncode:
+            reason = check.stderr.strip().removeprefix("whyoom: ") or "ptrace or seccomp is off"
+            raise WhyoomError(
+                f"the program was not run, since its files cannot be protected here ({reason}); "
+                f"to run it on your real files, set {_UNCONTAINED}=1"
+            )
 
     def command(self, command: Sequence[str]) -> list[str]:
         """What to start instead. It becomes the command, and all that it starts ends with it."""
@@ -125,7 +125,7 @@ class Sandbox:
 
         A job that is still running is killed first.
         """
-        return list_changes(self._ask()[0])
+        return list_changes(self._ask()[0], self._shared)
 
     def uncopied(self) -> list[Path]:
         """The files that the run opened for writing, but that were too large to copy."""

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +14,11 @@ _MARK = "whyoom-scratch"
 
 
 def _remove(folder: Path) -> None:
-    """It holds only files and empty folders, which need not be readable. The mark goes last."""
+    """The run's directories are empty here, but may be unreadable. The mark goes last."""
     with contextlib.suppress(OSError):
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name == _MARK):
+            if entry.is_dir(follow_symlinks=False):
+                shutil.rmtree(entry, ignore_errors=True)
             with contextlib.suppress(OSError):
                 (os.rmdir if entry.is_dir(follow_symlinks=False) else os.unlink)(entry)
         folder.rmdir()
