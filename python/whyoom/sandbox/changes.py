@@ -29,7 +29,7 @@ def _files(real: str, path: str, skipped: Container[str]) -> Iterator[tuple[str,
         with contextlib.suppress(OSError):
             for name in os.listdir(real):
                 if (inner := os.path.join(path, name)) not in skipped:
-                    yield from _files(os.path.join(real, name), inner, touched)
+                    yield from _files(os.path.join(real, name), inner, skipped)
 
 
 def _is_unwritten(path: str, name: Name) -> bool:
