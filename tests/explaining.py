@@ -15,6 +15,7 @@ def call(*arguments):
     """The status, and what went to standard output and standard error."""
     with (
         mock.patch.object(sys, "argv", ["whyoom", "explain", *map(str, arguments)]),
+        mock.patch.object(cli, "prepare_streams"),  # it would take the real descriptors
         contextlib.redirect_stdout(io.StringIO()) as out,
         contextlib.redirect_stderr(io.StringIO()) as err,
     ):

@@ -163,6 +163,13 @@ def test_a_log_larger_than_memory_is_searched():
     assert f"line {2 * limit // 16 + 1:,}" in output.decode()
 
 
+def test_json_on_standard_output_is_alone_there():
+    command = [*EXPLAIN, "--json", "-"]
+    done = subprocess.run(command, input=modern(), capture_output=True, text=True, check=True)
+    assert figures(json.loads(done.stdout)) == MODERN
+    assert "GPU 0 is full" in done.stderr
+
+
 def test_a_paste_ends_with_one_ctrl_d():
     keyboard, terminal = pty.openpty()
     os.write(keyboard, modern().encode() + b"\n\x04")

@@ -182,6 +182,23 @@ TEST(a_worker_copies_the_pages_of_a_large_object) {
     assert_kinds("");
 }
 
+TEST(views_pin_only_what_is_over_a_kib_for_each_storage) {
+    start_leak(1028, 0)->viewed = 200;
+    assert_kinds("small-values");
+    start_leak(1029, 0)->viewed = 200;
+    assert_kinds("view-pins");
+}
+
+TEST(an_epoch_may_keep_a_little_for_each_of_sixteen_steps) {
+    wo_holder_row *holder = start_leak(0, 32 * WO_KIB);
+    WO_PUSH(job.recording.loops,
+            (wo_loop_row){.id = 2, .parent = 1, .passes = 10000, .working_passes = 10000});
+    WO_PUSH(job.recording.spans, (wo_span_row){.census = 1, .loop = 2, .passes = 1000});
+    assert_kinds("values-kept");
+    holder->gain[WO_SUM_HOST_BYTES]--;
+    assert_kinds("small-values");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_healthy_job_has_no_findings),
@@ -203,6 +220,8 @@ int main(void) {
         cmocka_unit_test(a_queue_beside_a_leak_is_not_a_second_leak),
         cmocka_unit_test(a_list_whose_line_has_long_had_its_most_is_not_rising),
         cmocka_unit_test(a_worker_copies_the_pages_of_a_large_object),
+        cmocka_unit_test(views_pin_only_what_is_over_a_kib_for_each_storage),
+        cmocka_unit_test(an_epoch_may_keep_a_little_for_each_of_sixteen_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -163,6 +163,45 @@ TEST(the_end_is_out_of_memory_only_on_evidence) {
                "'how':'out-of-memory','status':null,'signal':9,'oom_killer':true");
 }
 
+TEST(truncating_a_graph_saves_all_but_32_iterations) {
+    start();
+    evaluate_only();
+    job.census->reason = WO_FOR_LONG_GRAPH;
+    job.census->pass = job.census->run_pass = 96;
+    job.made->allocated = job.made->freed_in_backward = 100;
+    add_holder("state", WO_MIB, 0)->graph_passes = 96;
+    assert_has(report(), "'remedies':[{'kind':'truncate','saves':71303168");
+}
+
+TEST(checkpointing_is_not_advised_for_activations_that_a_leak_keeps) {
+    start_leak(WO_MIB / 2, 0);
+    add_share(WO_PART_ACTIVATIONS, 50 * WO_MIB, "Net.layers.0");
+    wo_share_row *second = add_share(WO_PART_ACTIVATIONS, 50 * WO_MIB, "Net.layers.1");
+    assert_has(report(), "checkpoint");
+    second->tracked--;
+    assert_lacks(report(), "checkpoint");
+}
+
+TEST(loops_are_listed_from_four_iterations) {
+    start();
+    job.loop->passes = 4;
+    assert_has(report(), "'loops':[{");
+    job.loop->passes = 3;
+    assert_has(report(), "'loops':[]");
+}
+
+TEST(a_short_loop_that_left_more_each_time_is_a_gap) {
+    start();
+    job.loop->passes = 2;
+    rise(WO_GAUGE_TENSORS, 100);
+    WO_EACH (stair, job.recording.stairs) stair->level += 2000;
+    assert_has(report(), "'gaps':[{'kind':'short-loop'");
+    job.recording.stairs.at[0].level++;
+    assert_has(report(), "'gaps':[]");
+    rise_until(WO_GAUGE_TENSORS, 100, 1);
+    assert_has(report(), "'gaps':[]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_forecast_is_against_whatever_runs_out_first),
@@ -178,6 +217,10 @@ int main(void) {
         cmocka_unit_test(a_loop_that_runs_no_model_does_not_speak_for_a_job_that_does),
         cmocka_unit_test(growth_has_lasted_after_a_hundred_steps_or_256_mib),
         cmocka_unit_test(the_end_is_out_of_memory_only_on_evidence),
+        cmocka_unit_test(truncating_a_graph_saves_all_but_32_iterations),
+        cmocka_unit_test(checkpointing_is_not_advised_for_activations_that_a_leak_keeps),
+        cmocka_unit_test(loops_are_listed_from_four_iterations),
+        cmocka_unit_test(a_short_loop_that_left_more_each_time_is_a_gap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -204,6 +204,71 @@ TEST(parameters_that_die_young_count_after_eight_steps) {
     assert_int_equal(first_finding()->blame.line, MADE_LINE);
 }
 
+TEST(a_graph_gains_a_node_in_sixteen_iterations) {
+    start_graphs()->gain[WO_SUM_NODES] = 1;
+    job.recording.spans.at[0].passes = 16;
+    assert_kinds("graph-kept");
+    job.recording.spans.at[0].passes = 17;
+    assert_kinds("values-kept");
+}
+
+TEST(a_graphs_tensors_tell_how_far_it_went_on) {
+    wo_holder_row *holder = start_unrolled();
+    job.loop->longest_run = 1000;
+    holder->made_live = WO_MIB;
+    job.made->high = 3 * WO_MIB;
+    holder->graph_passes = 48;
+    holder->tensor_passes = 24;
+    assert_near(first_finding()->graph_passes, 144);
+    holder->tensor_passes = 23;
+    assert_kinds("");
+    holder->tensor_passes = holder->graph_passes = 47;
+    assert_kinds("");
+}
+
+TEST(cycles_of_arrays_count_unless_they_are_mostly_objects) {
+    start();
+    wo_holder_row *holder = add_holder("node", 0, 0);
+    holder->root = WO_ROOT_LATE_CYCLE;
+    holder->tensor_passes = 4;
+    holder->sum[WO_SUM_ARRAY_BYTES] = WO_MIB;
+    holder->sum[WO_SUM_HOST_BYTES] = 2 * WO_MIB;
+    assert_kinds("cycle-late");
+    holder->sum[WO_SUM_HOST_BYTES]++;
+    assert_kinds("");
+}
+
+TEST(native_memory_must_rise_by_eight_kib_an_iteration) {
+    start_unheld(0, 8 * WO_KIB);
+    rise(WO_GAUGE_HOST, 80 * WO_KIB);
+    job.loop->passes *= 10;
+    WO_EACH (stair, job.recording.stairs) stair->pass *= 10;
+    assert_kinds("native-leak");
+    WO_LAST(job.recording.stairs).level--;
+    assert_kinds("");
+}
+
+TEST(a_cache_of_plans_is_small_for_each_shape_and_in_all) {
+    start_unheld(0, 256 * WO_KIB);
+    job.census->new_sizes = 5;
+    assert_kinds("library-cache");
+    job.census->host_gain++;
+    assert_kinds("native-leak");
+    job.census->host_gain--;
+    rise(WO_GAUGE_HOST, 10 * WO_MIB);
+    assert_kinds("library-cache");
+    rise(WO_GAUGE_HOST, 13 * WO_MIB);
+    assert_kinds("native-leak");
+}
+
+TEST(a_note_explains_a_growing_step_if_it_gains_a_quarter_as_much) {
+    start_leak(WO_MIB, 0)->capacity = 500;
+    rise(WO_GAUGE_WORKING, 4 * WO_MIB);
+    assert_kinds("bounded");
+    rise(WO_GAUGE_WORKING, 4 * WO_MIB + 1);
+    assert_kinds("step-grows bounded");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_graph_is_kept_if_backward_ran_through_it_and_unused_if_not),
@@ -223,6 +288,12 @@ int main(void) {
         cmocka_unit_test(a_step_whose_own_peak_rises_is_a_finding),
         cmocka_unit_test(a_holder_explains_the_step_that_grows_with_it),
         cmocka_unit_test(parameters_that_die_young_count_after_eight_steps),
+        cmocka_unit_test(a_graph_gains_a_node_in_sixteen_iterations),
+        cmocka_unit_test(a_graphs_tensors_tell_how_far_it_went_on),
+        cmocka_unit_test(cycles_of_arrays_count_unless_they_are_mostly_objects),
+        cmocka_unit_test(native_memory_must_rise_by_eight_kib_an_iteration),
+        cmocka_unit_test(a_cache_of_plans_is_small_for_each_shape_and_in_all),
+        cmocka_unit_test(a_note_explains_a_growing_step_if_it_gains_a_quarter_as_much),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

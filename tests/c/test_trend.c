@@ -71,6 +71,44 @@ TEST(a_long_pause_is_a_fresh_start_and_a_samplers_noise_is_not) {
     assert_int_equal(resumptions(500), 1);
 }
 
+/* Ten high-water marks, one an iteration but for one `usual` pause, and one more after `last`. */
+static wo_trend climb_until(int64_t usual, int64_t last) {
+    wo_trend trend = {0};
+    int64_t pass = 0;
+    for (int64_t mark = 0; mark < 10; mark++)
+        wo_trend_add(&trend, pass += mark == 5 ? usual : 1, mark * RATE, QUANTUM);
+    wo_trend_add(&trend, pass + last, 10 * RATE, QUANTUM);
+    return trend;
+}
+
+static bool resumes(int64_t usual, int64_t last) {
+    wo_trend trend = climb_until(usual, last);
+    return wo_trend_resumed(&trend);
+}
+
+static bool is_brisk(int64_t last) {
+    wo_trend trend = climb_until(1, last);
+    return wo_trend_is_brisk(&trend);
+}
+
+TEST(a_long_pause_makes_growth_resumed_and_not_brisk) {
+    assert_false(resumes(1, 8));
+    assert_true(resumes(1, 9));
+    assert_false(resumes(10, 30));
+    assert_true(resumes(10, 31));
+    assert_true(is_brisk(11));
+    assert_false(is_brisk(12));
+}
+
+TEST(a_fall_by_half_of_the_climb_is_a_release) {
+    assert_int_equal(JUDGE(400, (pass <= 42 ? pass : 22) * RATE).course, WO_SETTLED);
+    assert_int_equal(JUDGE(400, (pass <= 42 ? pass : 21) * RATE).course, WO_RELEASED);
+}
+
+TEST(the_rate_is_that_of_the_last_twelve_high_water_marks) {
+    assert_int_equal((int64_t)JUDGE(40, (pass + (pass == 40) * 12L) * RATE).rate, 2 * RATE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(growth_of_every_shape_is_rising_at_its_rate),
@@ -79,6 +117,9 @@ int main(void) {
         cmocka_unit_test(what_stops_or_is_released_is_not_rising),
         cmocka_unit_test(noise_is_almost_never_rising),
         cmocka_unit_test(a_long_pause_is_a_fresh_start_and_a_samplers_noise_is_not),
+        cmocka_unit_test(a_long_pause_makes_growth_resumed_and_not_brisk),
+        cmocka_unit_test(a_fall_by_half_of_the_climb_is_a_release),
+        cmocka_unit_test(the_rate_is_that_of_the_last_twelve_high_water_marks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
