@@ -164,15 +164,20 @@ def test_a_data_set_is_not_copied(tmp_path, monkeypatch, capsys):
         open("replaced", "w").close()
         with open("moved/mapped", "r+b") as file:
             samples = mmap.mmap(file.fileno(), 0)
+            os.pwrite(file.fileno(), b"open", 8)
+            try:
+                os.pwrite(file.fileno(), b"sample", 2**20)
+            except OSError as error:
+                print(error.strerror)
         samples[0] = ord("x")
         print(samples[:2], len(open("linked").read()))
     """
     before = snapshot(tmp_path)
     with Sandbox() as sandbox:
         done = call(sandbox.command(python(source)), tmp_path)
-        assert (done.stdout, done.stderr) == (f"b'xd' {4 * MIB}\n", "")
         if sandbox.changes()[tmp_path / "moved/mapped"].read_bytes()[:1] == b"x":
             pytest.skip("this file system shares blocks between copies, so they are free")
+        assert (done.stdout, done.stderr) == (f"Bad file descriptor\nb'xd' {4 * MIB}\n", "")
         assert sum(path.stat().st_size for path in sandbox.folder.parent.iterdir()) < MIB
         assert sandbox.uncopied() == [tmp_path / "moved/mapped"]
     assert "moved/mapped' is too large to copy" in capsys.readouterr().err

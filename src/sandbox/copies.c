@@ -84,15 +84,14 @@ int wo_copy_up(wo_place *place, wo_keeping keeping) {
     return place->owner == WO_RUNS ? 0 : -EIO;
 }
 
-bool wo_is_uncopied(const wo_place *place) {
+bool wo_is_uncopied(const struct stat *status) {
     WO_EACH (file, uncopied)
-        if (file->st_dev == place->status.st_dev && file->st_ino == place->status.st_ino)
-            return true;
+        if (file->st_dev == status->st_dev && file->st_ino == status->st_ino) return true;
     return false;
 }
 
 void wo_note_uncopied(const wo_place *place) {
-    if (wo_is_uncopied(place)) return;
+    if (wo_is_uncopied(&place->status)) return;
     WO_PUSH(uncopied, place->status);
     if (*place->path) wo_buffer_add(&uncopied_paths, place->path, strlen(place->path) + 1);
 }

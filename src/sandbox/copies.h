@@ -19,7 +19,7 @@ int wo_copy_up(wo_place *place, wo_keeping keeping);
 
 /* Notes that the run asked to write a file that was too large to copy. */
 void wo_note_uncopied(const wo_place *place);
-bool wo_is_uncopied(const wo_place *place);
+bool wo_is_uncopied(const struct stat *status);
 /* Writes their paths, each ended by NUL. */
 void wo_print_uncopied(FILE *out);
 

@@ -100,8 +100,8 @@ static int open_existing(wo_place *place, int *flags) {
     if ((*flags & O_DIRECTORY) && !S_ISDIR(place->status.st_mode)) return -ENOTDIR;
     if ((*flags & O_ACCMODE) == O_RDONLY && !(*flags & O_TRUNC)) return 0;
     int error = copy_to_write(place, *flags & O_TRUNC);
-    if (error != -EFBIG || (*flags & O_ACCMODE) != O_RDWR) return error;
-    /* A data set is often opened for writing and only read. See wo_on_map() too. */
+    if (error != -EFBIG) return error;
+    /* A data set is often opened for writing and only read. See wo_on_map() and below. */
     *flags &= ~(O_ACCMODE | O_CREAT);
     return 0;
 }
@@ -337,12 +337,23 @@ int wo_on_address(wo_call *call, const wo_rule *rule) {
     return 0;
 }
 
+static bool is_open_on_uncopied(const wo_call *call, const wo_rule *rule) {
+    char link[PATH_MAX];
+    struct stat status;
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", call->thread, (int)ARGUMENT(rule->folder));
+    return !stat(link, &status) && wo_is_uncopied(&status);
+}
+
 /* A file too large to copy is open only for reading. The kernel copies the pages that change. */
 int wo_on_map(wo_call *call, const wo_rule *rule) {
-    wo_place place;
-    char link[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", call->thread, (int)ARGUMENT(rule->folder));
-    if (!stat(link, &place.status) && wo_is_uncopied(&place))
+    if (is_open_on_uncopied(call, rule))
         ARGUMENT(rule->flags) = (ARGUMENT(rule->flags) & ~MAP_TYPE) | MAP_PRIVATE | MAP_NORESERVE;
     return 0;
+}
+
+/* Formats such as HDF5 mark in their header that the file is open, even if it is only read. */
+int wo_on_write_header(wo_call *call, const wo_rule *rule) {
+    uint64_t size = ARGUMENT(3), offset = ARGUMENT(4);
+    bool in_header = size <= WO_HEADER_BYTES && offset <= WO_HEADER_BYTES - size;
+    return in_header && is_open_on_uncopied(call, rule) ? answer(call, (long)size) : 0;
 }

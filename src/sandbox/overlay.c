@@ -209,6 +209,7 @@ void wo_overlay_print(FILE *out) {
     WO_EACH (node, nodes) {
         wo_place place = {0};
         if (!wo_node_path(*node, place.path) || wo_locate(&place) != 0) continue;
+        if (!place.exists && !(*node)->shadows) continue;
         const char *lower = (*node)->lower ? (*node)->lower : "";
         fprintf(out, "%s%c%s%c%s%c", place.path, 0, place.exists ? place.real : "", 0, lower, 0);
     }

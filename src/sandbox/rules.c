@@ -72,6 +72,7 @@ static const wo_rule rules[] = {
     {SYS_connect, wo_on_address, .buffer = 2},
     {SYS_sendto, wo_on_address, .buffer = 5},
     {SYS_mmap, wo_on_map, .flags = 4, .folder = 5},
+    {SYS_pwrite64, wo_on_write_header, .folder = 1},
 #ifdef __x86_64__
     {SYS_open, wo_on_open, .path = 1, .flags = 2},
     {SYS_creat, wo_on_open, .path = 1, .implied = O_WRONLY | O_CREAT | O_TRUNC},
@@ -135,6 +136,12 @@ static const struct sock_filter shortcuts[] = {
     IF(BPF_JEQ, SYS_sendto, 0, 3),
     LOAD(args[5]),
     IF(BPF_JEQ, 0, 0, 1),
+    RETURN(SECCOMP_RET_ALLOW),
+    /* A write past a file's header */
+    LOAD(nr),
+    IF(BPF_JEQ, SYS_pwrite64, 0, 3),
+    LOAD(args[3]),
+    IF(BPF_JGE, WO_HEADER_BYTES, 0, 1),
     RETURN(SECCOMP_RET_ALLOW),
     /* Any mapping but a shared and writable one of a file */
     LOAD(nr),
