@@ -74,15 +74,15 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* A loop trains, or retains its graph, if it does so in this share of its iterations. */
 #define WO_BACKWARD_SHARE 0.25
 #define WO_RETAINING_SHARE 0.25
-/* A loop that ran once and ran no model was set-up, if more calls of a model than this came later.
- */
+/* A loop that ran once and ran no model was set-up, if more calls of a model than this came
+ * later. */
 #define WO_SET_UP_FORWARDS 8
 /* A loop with no model and fewer iterations a run gives way, as the step, to the one around it. */
 #define WO_SHORT_RUN_PASSES 64
 /* A loop that runs in this share of a training loop's iterations is part of that step. */
 #define WO_PART_OF_STEP_SHARE 0.5
-/* A generator's loop is the step if it shows over this many times the iterations of its consumer.
- */
+/* A generator's loop is the step if it shows over this many times the iterations of its
+ * consumer. */
 #define WO_GENERATOR_RATIO 2
 /* A nested loop with fewer iterations a run is the report's main loop only for want of another. */
 #define WO_BRIEF_RUN_PASSES 3
@@ -97,12 +97,12 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 
 /* ---- Graphs ---- */
 
-/* A holder keeps graphs if it gains this many nodes an iteration, and over this many for each leaf.
- */
+/* A holder keeps graphs if it gains this many nodes an iteration, and over this many for
+ * each leaf. */
 #define WO_NODE_RATE (1.0 / 16)
 #define WO_NODES_PER_LEAF 0.5
-/* backward() has run through a graph if over this share of its nodes gave up their saved tensors.
- */
+/* backward() has run through a graph if over this share of its nodes gave up their saved
+ * tensors. */
 #define WO_SPENT_NODE_SHARE 0.25
 /* Tensors were made for backward() if it freed this share of them. */
 #define WO_CONSUMED_SHARE 0.5
@@ -166,8 +166,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Tensors that no object explains must be this many, and this share of the tensors' rise. */
 #define WO_LOST_STORAGES 3
 #define WO_LOST_SHARE 0.5
-/* A holder that is only a note explains a growing step if it gains this share of the step's rise.
- */
+/* A holder that is only a note explains a growing step if it gains this share of the step's
+ * rise. */
 #define WO_EXTENDED_SHARE 0.25
 
 /* Host memory that no object explains. Libraries' caches fill more slowly, or stay smaller. */
@@ -259,8 +259,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_TRACE_TOTAL_DIVISOR 2
 /* A step is a rise and a fall by this part of the trace's range. */
 #define WO_TRACE_SWING_DIVISOR 4
-/* A setting is advised if it saves this part of the need, and this part more than an earlier one.
- */
+/* A setting is advised if it saves this part of the need, and this part more than an earlier
+ * one. */
 #define WO_SETTING_SAVING_DIVISOR 20
 #define WO_SETTING_TIE_DIVISOR 50
 /* The least memory that a trace needs is found to within this part. */
