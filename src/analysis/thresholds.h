@@ -135,7 +135,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Growth is the training state if gradients and the optimizer have over this share of it. */
 #define WO_TRAINING_STATE_SHARE 0.9
 /* Plain values under this many bytes a pass are only a note. */
-#define WO_PLAIN_RATE (2 * WO_KIB)
+#define WO_PLAIN_RATE (2.0 * WO_KIB)
 /* A pass of an outer loop may add that much for each step within it, for this many steps. */
 #define WO_MOST_STEPS_A_PASS 16
 /* Under this they are not even a note. */
@@ -172,7 +172,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 
 /* Host memory that no object explains. Libraries' caches fill more slowly, or stay smaller. */
 #define WO_NATIVE_RATE (8 * WO_KIB)
-#define WO_NATIVE_TOTAL (2 * WO_MIB)
+#define WO_NATIVE_TOTAL (2.0 * WO_MIB)
 #define WO_NATIVE_SHARE 0.6
 /* It is a context manager's if leaving that freed this share of it. */
 #define WO_CONTEXT_RELEASE_SHARE 0.25
