@@ -4,9 +4,6 @@ import difflib
 import io
 import os
 import re
-import shutil
-import signal
-import tempfile
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
@@ -14,9 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
+from whyoom.fix.rewriting import rewrite
 from whyoom.fix.source import Edit, Source, Unpatchable
-
-_STOPPING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 
 
 def _header(side: str, name: Path) -> bytes:
@@ -87,46 +83,12 @@ class Patch:
         return line
 
     def apply(self, unchanged_since_ns: int) -> None:
-        """All of the files change, or none does. Signals wait until that is settled."""
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
-        drafts: list[Path] = []
-        replaced: list[tuple[Path, Path]] = []
-        try:
-            steps = [
-                (
-                    path,
-                    _draft(path, new.data, drafts),
-                    _draft(path, self.originals[path].data, drafts),
-                )
-                for path, new in self.changed.items()
-            ]
+        def check() -> None:
             for path in self.changed:
                 # It was first read after the unpatched run, so its bytes alone do not tell.
                 touched = unchanged_since_ns < path.stat().st_mtime_ns <= time.time_ns()
                 if touched or path.read_bytes() != self.originals[path].data:
                     raise WhyoomError(f"{path} has changed since the run; nothing was written")
-            for path, new, old in steps:
-                new.replace(path)
-                replaced.append((old, path))
-        except OSError as error:
-            for old, path in replaced:
-                old.replace(path)
-            raise WhyoomError(f"cannot apply the patch: {error}; nothing was written") from error
-        finally:
-            for draft in drafts:
-                draft.unlink(missing_ok=True)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-
-def _draft(path: Path, data: bytes, drafts: list[Path]) -> Path:
-    """A file beside `path` that can take its place. It is listed in `drafts` from the start."""
-    if not path.stat().st_mode & 0o222:
-        raise WhyoomError(f"{path} is read-only; nothing was written")
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".whyoom-")
-    drafts.append(Path(name))
-    with open(descriptor, "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(descriptor)
-    shutil.copymode(path, name)
-    return Path(name)
+        old = {path: self.originals[path].data for path in self.changed}
+        rewrite(old, {path: source.data for path, source in self.changed.items()}, check)
