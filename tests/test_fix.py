@@ -1,12 +1,13 @@
 """`whyoom fix` on real programs."""
 
+import contextlib
 import json
-import os
 import signal
 import subprocess
 import textwrap
 import time
 
+import psutil
 import pytest
 
 from harness import ENVIRONMENT, WHYOOM, Run, record, report_on, torchrun, whyoom, write_script
@@ -53,11 +54,16 @@ def test_two_findings_in_two_files_give_one_patch_that_git_takes(tmp_path):
     folder = tmp_path / "my données"
     write_script(folder, "rows = []\ndef note(batch):\n    rows.append(batch[0])\n", "notes.py")
     body = KEEPS + "    notes.note(torch.randn(64, 64))\n    print(f'{kept[-1]:.4f}')\n"
+    body += "    torch.save(weight, 'best.pt')\n"
+    (folder / "best.pt").write_text("days of work")
     run, result = fix(folder, "import notes\n" + program(body))
     assert run.status == 0, run.err
     assert (result["proved"], result["changes_results"], result["applied"]) == (True, False, False)
     assert result["values"] == {"outcome": "same", "compared": 120, "detail": None}
     assert result["output"]["outcome"] == "same"
+    for key in ("files", "gradients"):
+        assert result[key] == {"outcome": "same", "compared": 1, "detail": None}
+    assert (folder / "best.pt").read_text() == "days of work"
     assert result["after"]["peak_bytes"] < result["before"]["peak_bytes"] / 4
     assert run.text.index("more than once") < run.text.index("run 1")
     assert run.out == result["patch"]
@@ -68,29 +74,35 @@ def test_two_findings_in_two_files_give_one_patch_that_git_takes(tmp_path):
     assert "rows.append(batch[0].clone())" in (folder / "notes.py").read_text()
 
 
-def test_a_patch_that_crashes_gives_way_to_the_next(tmp_path):
-    run, result = fix(tmp_path, program(KEEPS, "print(kept[-1].dim())\n"), "--apply")
+@pytest.mark.slow
+def test_a_patch_that_crashes_gives_way_to_one_that_changes_a_file(tmp_path):
+    run, result = fix(
+        tmp_path, program(KEEPS, "print(kept[-1].dim())\ntorch.save(kept, 'kept.pt')\n"), "--apply"
+    )
+    assert result["changes_results"] and "`kept.pt`" in result["warnings"][0]
     assert "the program failed: AttributeError" in result["attempts"][0]["rejected"]
     assert result["proved"], run.err
     assert "kept.append(forward().detach())" in (tmp_path / "train.py").read_text()
 
 
-def test_a_patch_that_skips_the_work_is_rejected(tmp_path):
+def test_no_grad_that_would_stop_some_training_gives_way_to_a_narrower_one(tmp_path):
     body = """
-        import contextlib
-        kept = []
-        with contextlib.suppress(AttributeError):
-            for i in range(120):
-                step(forward())
-                kept.append(forward())
-                if i > 30:
-                    kept[-1].dim()
+        layer = torch.nn.Linear(64, 32)
+        def evaluate(batches):
+            total = 0
+            for i in range(batches):
+                total = total + layer(torch.randn(64, 64)).tanh().mean()
+            return total
+        print(float(evaluate(120)))
+        (evaluate(2) + forward()).backward()
         """
-    _, result = fix(tmp_path, program(body))
-    assert "it skips work" in result["attempts"][0]["rejected"]
-    assert "forward().detach()" in result["patch"]
+    run, result = fix(tmp_path, program(body), "--apply")
+    assert "a Parameter of shape [32, 64] got a gradient" in result["attempts"][0]["rejected"]
+    assert result["proved"] and not result["changes_results"], run.err
+    assert "no_grad():\n    print(float(" in (tmp_path / "train.py").read_text()
 
 
+@pytest.mark.slow
 def test_detaching_a_loss_that_is_still_to_be_differentiated_is_rejected(tmp_path):
     body = """
         penalty = 0
@@ -108,6 +120,7 @@ def test_detaching_a_loss_that_is_still_to_be_differentiated_is_rejected(tmp_pat
     assert run.findings[0]["advice"] in run.text
 
 
+@pytest.mark.slow
 def test_a_patch_for_part_of_the_growth_is_shown_but_not_applied(tmp_path):
     body = """
         kept = []
@@ -122,6 +135,7 @@ def test_a_patch_for_part_of_the_growth_is_shown_but_not_applied(tmp_path):
     assert [finding["kind"] for finding in result["remaining"]] == ["values-kept"]
 
 
+@pytest.mark.slow
 def test_truncation_comes_with_a_warning(tmp_path):
     body = """
         def cell(state):
@@ -135,14 +149,6 @@ def test_truncation_comes_with_a_warning(tmp_path):
     run, result = fix(tmp_path, program(body))
     assert result["proved"] and result["changes_results"], run.err
     assert "truncated backpropagation" in run.text
-
-
-def test_runs_that_differ_anyway_are_not_compared(tmp_path):
-    body = "import os\nweight.data *= 1 + int.from_bytes(os.urandom(4), 'big') / 2**32\n"
-    run, result = fix(tmp_path, program(body, KEEPS, "print(weight.sum().item())\n"))
-    assert result["proved"] and not result["changes_results"], run.err
-    assert result["values"]["outcome"] == result["output"]["outcome"] == "not-comparable"
-    assert "could not be compared" in run.text
 
 
 def test_an_endless_program_is_stopped_once_it_has_shown_enough(tmp_path):
@@ -161,8 +167,10 @@ def test_an_endless_program_is_stopped_once_it_has_shown_enough(tmp_path):
     assert "the rest of the program" in run.text
 
 
-def test_a_program_that_ran_out_of_memory_now_finishes(tmp_path):
-    run, result = fix(tmp_path, program(KEEPS), "--limit", "3MiB")
+def test_a_program_that_died_before_any_result_is_compared_without_the_limit(tmp_path):
+    body = KEEPS.replace("step(forward())", "pass") + "print(f'{sum(kept):.3f}')\n"
+    run, result = fix(tmp_path, program(body), "--limit", "3MiB")
+    assert result["output"] == {"outcome": "same", "compared": 1, "detail": None}
     assert result["proved"] and not result["changes_results"], run.err
     assert (result["before"]["status"], result["after"]["status"]) == (1, 0)
 
@@ -181,32 +189,26 @@ def test_a_spawned_process_runs_the_patched_script_under_its_own_name(tmp_path):
     assert (result["values"]["compared"], result["output"]["outcome"]) == (120, "same")
 
 
+@pytest.mark.slow
 def test_a_patch_is_proved_on_every_rank_of_torchrun(tmp_path):
     run, result = fix(tmp_path, program(KEEPS), command=torchrun(2))
     assert result["proved"], run.err
     assert (result["values"]["outcome"], result["values"]["compared"]) == ("same", 240)
 
 
-def test_a_file_that_is_edited_meanwhile_is_not_overwritten(tmp_path):
-    source = program(KEEPS, "print('# edited', file=open(__file__, 'a'))\n")
-    write_script(tmp_path, source)
-    done = whyoom(tmp_path, "fix", "--apply", "train.py")
-    assert done.returncode == 2
-    assert "has changed since the run" in done.stderr
-    assert (tmp_path / "train.py").read_text() == source + "# edited\n" * 2
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_fix_leaves_the_files_and_no_process(tmp_path, number):
     folder, scratch = tmp_path / "project", tmp_path / "scratch"
     scratch.mkdir()
-    waits = """
-        import os, time
-        if isinstance(kept[0], float):
-            os.symlink(str(os.getpid()), "pid")
-            time.sleep(600)
-        """
-    write_script(folder, program(KEEPS, waits))
+    write_script(folder, "import os, time\nprint(os.getpid())\ntime.sleep(600)\n")
     before = sources(folder)
     launcher = subprocess.Popen(
         [*WHYOOM, "fix", "--apply", "train.py"],
@@ -214,23 +216,33 @@ def test_an_interrupted_fix_leaves_the_files_and_no_process(tmp_path, number):
         env=ENVIRONMENT | {"TMPDIR": str(scratch)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while not (folder / "pid").is_symlink():
-        assert launcher.poll() is None
-        time.sleep(0.05)
+    pid = wait_until(lambda: "".join(path.read_text() for path in scratch.glob("*/output")))
+    job = psutil.Process(int(pid))
     launcher.send_signal(number)
-    assert launcher.wait() == 130
+    assert launcher.wait() == (-number if number == signal.SIGKILL else 130)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        wait_until(lambda: job.status() == psutil.STATUS_ZOMBIE)
     assert sources(folder) == before
+    if number == signal.SIGKILL:
+        write_script(folder, "pass")
+        whyoom(folder, "fix", "train.py", env={"TMPDIR": str(scratch)})
     assert not list(scratch.iterdir())
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(os.readlink(folder / "pid")), 0)
 
 
-@pytest.mark.parametrize(("source", "status"), [("print(1)", 0), ("raise KeyError('lr')", 1)])
-def test_without_a_finding_there_is_nothing_to_patch(tmp_path, source, status):
-    run, result = fix(tmp_path, source, "--apply")
-    assert (run.status, run.out, result["patch"]) == (status, "", None)
-    assert "nothing to patch" in run.text
-    assert ("KeyError: 'lr'" in run.text) == bool(status)
+@pytest.mark.parametrize("source", ["print(1)", "raise KeyError('lr')"])
+def test_a_run_that_was_not_judged_is_not_called_healthy(tmp_path, source):
+    write_script(tmp_path, source)
+    done = whyoom(tmp_path, "fix", "--json", "-", "train.py", "--api-key", "hunter2")
+    assert (done.returncode, json.loads(done.stdout)["fix"]["patch"]) == (1, None)
+    assert "nothing to patch: nothing was recorded" in done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
+    assert ("KeyError: 'lr'" in done.stderr) == ("raise" in source)
+
+
+def test_a_healthy_program_needs_no_patch(tmp_path):
+    run, _ = fix(tmp_path, program("for i in range(120):\n    step(forward())\n"), "--apply")
+    assert (run.status, run.out) == (0, "")
+    assert "nothing to patch: nothing grows" in run.text
 
 
 def test_the_ordinary_report_shows_the_likely_line_until_the_file_changes(tmp_path):

@@ -1,6 +1,7 @@
 """Patches as text: what is derived from a finding, how it is shown and how it is written."""
 
 import ast
+import contextlib
 import os
 import random
 import subprocess
@@ -100,6 +101,35 @@ def test_apply_writes_through_a_link():
     assert "loss.item()" in Path("real.py").read_text()
 
 
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_apply_keeps_the_owner_mode_links_and_attributes(is_linked):
+    path = Path("a.py")
+    path.write_text(SUM)
+    path.chmod(0o640)
+    with contextlib.suppress(OSError):  # only root can
+        os.chown(path, 1000, 1001)
+    with contextlib.suppress(OSError):  # not every file system has them
+        os.setxattr(path, "user.origin", b"mine")
+    if is_linked:
+        os.link(path, "b.py")
+
+    def properties():
+        facts = path.stat()
+        attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
+        return facts.st_uid, facts.st_gid, facts.st_mode, facts.st_nlink, attributes
+
+    before = properties()
+    sum_patch(path).apply(time.time_ns())
+    assert properties() == before
+    assert ["loss.item()" in each.read_text() for each in Path().iterdir()] == [True] * before[3]
+
+
+def test_apply_refuses_a_file_that_was_saved_during_the_runs():
+    Path("a.py").write_text(SUM)
+    with pytest.raises(WhyoomError, match="has changed since the run"):
+        sum_patch("a.py").apply(time.time_ns() - 10**10)
+
+
 def test_apply_refuses_all_files_if_one_has_changed():
     for name in ("a.py", "b.py"):
         Path(name).write_text(SUM)
@@ -111,9 +141,14 @@ def test_apply_refuses_all_files_if_one_has_changed():
     assert sorted(os.listdir()) == ["a.py", "b.py"]
 
 
-def test_apply_takes_back_the_first_file_if_the_second_fails(monkeypatch):
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_apply_takes_back_the_first_file_if_the_second_fails(
+    monkeypatch, tmp_path_factory, is_linked
+):
     for name in ("a.py", "b.py"):
         Path(name).write_text(SUM)
+    if is_linked:
+        os.link("a.py", tmp_path_factory.mktemp("elsewhere") / "a.py")
     patch, replace = sum_patch("a.py", "b.py"), Path.replace
 
     def failing(draft, target):
@@ -191,9 +226,9 @@ def test_a_run_that_ended_before_the_backward_is_no_reason_for_no_grad():
 )
 def test_a_list_is_trimmed_only_if_nothing_reads_the_rest(use, line):
     found = offers(
-        f"for x in data:\n    kept.append(x)  # blame\n{use}\n", "values-kept", "kept[*]"
+        f"kept = []\nfor x in data:\n    kept.append(x)  # blame\n{use}\n", "values-kept", "kept[*]"
     )
-    assert [text.splitlines()[2].strip() for _, text in found] == ([line] if line else [])
+    assert [text.splitlines()[3].strip() for _, text in found] == ([line] if line else [])
 
 
 def test_any_finding_on_any_line_gives_only_patches_that_compile():

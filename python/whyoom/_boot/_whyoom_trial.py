@@ -1,14 +1,19 @@
 """Runs inside each Python process of a trial by `whyoom fix`.
 
 It serves patched sources under the paths of the originals, seeds the random generators so that
-two runs can be compared, and notes each value that is differentiated.
+two runs can be compared, and notes each value that is differentiated and what gets a gradient.
 """
 
+import contextlib
 import functools
+import gc
 import io
+import itertools
 import linecache
 import os
 import sys
+import time
+from collections import Counter
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
@@ -16,14 +21,20 @@ from types import CodeType, ModuleType
 from typing import Any
 
 _FOLDER = os.environ["WHYOOM_TRIAL"]
+_MOST_CALL_STACKS = 64
+_calls: Counter[int | None] = Counter()
+
+
+@functools.cache
+def _patched_paths() -> list[str]:
+    with open(os.path.join(_FOLDER, "sources"), "rb") as file:
+        return os.fsdecode(file.read()).split("\0")
 
 
 def _patched(path: str) -> bytes | None:
-    """The trial's folder mirrors the file system, as far as that is patched."""
-    copy = os.path.join(_FOLDER, "sources") + os.path.realpath(path)
-    if not os.path.isfile(copy):
+    if (real := os.path.realpath(path)) not in _patched_paths():
         return None
-    with open(copy, "rb") as file:
+    with open(os.path.join(_FOLDER, f"source-{_patched_paths().index(real)}"), "rb") as file:
         data = file.read()
     # For tracebacks and TorchScript. An entry without a time is never checked against the file.
     lines = io.StringIO(decode_source(data)).readlines()
@@ -55,31 +66,98 @@ def _process_name() -> str:
     return "-".join(map(str, [os.environ.get("RANK", "main"), *identity]))
 
 
-def _note(roots: Any) -> None:
+def _append(topic: str, line: str) -> None:
+    path = os.path.join(_FOLDER, f"{_process_name()}.{topic}")
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    os.write(descriptor, f"{line}\n".encode())
+    os.close(descriptor)
+
+
+def _note_values(roots: Any) -> None:
     for root in roots if isinstance(roots, list | tuple) else [roots]:
         try:
             value = root.item() if root.numel() == 1 else root.detach().sum().item()
         except (AttributeError, RuntimeError):
             continue  # a graph edge, or a tensor without data, as under vmap
-        path = os.path.join(_FOLDER, "values", _process_name())
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        os.write(descriptor, b"%a\n" % value)
-        os.close(descriptor)
+        _append("values", f"{time.time()} {value}")
 
 
-def _noting(function: Callable[..., Any], first: str) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def noted(*arguments: Any, **options: Any) -> Any:
-        _note(arguments[0] if arguments else options.get(first))
-        return function(*arguments, **options)
+def _note_gradients(receivers: list[Any]) -> None:
+    """A type and a shape are the same in every run, and need no variable to be looked up."""
+    names = [f"{type(t).__name__} {[] if t.is_nested else list(t.shape)}" for t in receivers]
+    _append("gradients", "\t".join(names))
 
-    return noted
+
+def _is_sampled() -> bool:
+    """Calls 1, 2, 4, 8 and so on from each call stack."""
+    frame: Any = sys._getframe()
+    stack = []
+    while frame := frame.f_back:
+        stack.append((frame.f_code.co_filename, frame.f_lineno))
+    key = hash(tuple(stack))
+    counted = key if key in _calls or len(_calls) < _MOST_CALL_STACKS else None
+    _calls[counted] += 1
+    return _calls[counted].bit_count() == 1
+
+
+def _instances(base: type) -> list[Any]:
+    """It all happens within one call of `list`, so no other thread runs while we hold every
+    object. That thread could not finish a tuple that it was building."""
+    family, objects = [base], list[Any]()
+    for kind in family:
+        family += type.__subclasses__(kind)
+    fill = filter(None, map(objects.extend, itertools.starmap(gc.get_objects, [()])))
+    empty = filter(None, itertools.starmap(objects.clear, [()]))
+    chosen = itertools.compress(objects, map(set(family).__contains__, map(type, objects)))
+    return list(itertools.chain(fill, chosen, empty))
+
+
+def _leaves(tensor_type: type) -> list[Any]:
+    """From the heap: a walk of the graph could crash the program later."""
+    leaves = []
+    for tensor in _instances(tensor_type):
+        with contextlib.suppress(RuntimeError):  # a view whose base has been changed
+            if tensor.requires_grad and tensor.is_leaf:
+                tensor._fix_weakref()  # its graph may be its only owner
+                leaves.append(tensor)
+    return leaves
+
+
+def _gradient_state(leaf: Any) -> tuple[int, int] | None:
+    with contextlib.suppress(RuntimeError):  # an inference tensor has no version
+        if (gradient := leaf.grad) is not None:
+            return gradient._cdata, gradient._version
+    return None
 
 
 def _prepare_torch(torch: Any) -> None:
+    backward, grad = torch.autograd.backward, torch.autograd.grad
+
+    @functools.wraps(backward)
+    def noted_backward(tensors: Any, *arguments: Any, **options: Any) -> None:
+        _note_values(tensors)
+        if not _is_sampled():
+            backward(tensors, *arguments, **options)
+            return
+        with torch._C.DisableTorchFunction():
+            earlier = [(leaf, _gradient_state(leaf)) for leaf in _leaves(torch.Tensor)]
+        try:
+            backward(tensors, *arguments, **options)
+            with torch._C.DisableTorchFunction():
+                _note_gradients([t for t, was in earlier if _gradient_state(t) not in (None, was)])
+        finally:
+            earlier.clear()  # a traceback may keep this frame
+
+    @functools.wraps(grad)
+    def noted_grad(outputs: Any, *arguments: Any, **options: Any) -> Any:
+        _note_values(outputs)
+        gradients = grad(outputs, *arguments, **options)
+        if _is_sampled():
+            _note_gradients([each for each in gradients if isinstance(each, torch.Tensor)])
+        return gradients
+
     torch.manual_seed(0)
-    torch.autograd.backward = _noting(torch.autograd.backward, "tensors")
-    torch.autograd.grad = _noting(torch.autograd.grad, "outputs")
+    torch.autograd.backward, torch.autograd.grad = noted_backward, noted_grad
 
 
 _AFTER_IMPORT: dict[str, Callable[[Any], None]] = {

@@ -3,11 +3,10 @@
 import argparse
 import signal
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 from whyoom.commands.options import Commands, add_command, check_writable, write_json
+from whyoom.destinations import STDOUT
 from whyoom.errors import WhyoomError
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard
@@ -74,18 +73,15 @@ def _fix(arguments: argparse.Namespace) -> int:
     progress = Progress(console)
     progress.warn(program.command)
     started = time.time_ns()
-    with tempfile.TemporaryDirectory(prefix="whyoom-fix-", ignore_cleanup_errors=True) as scratch:
-        runner = Runner(
-            program.command, arguments.limit, Path(scratch), progress.announce, progress.update
-        )
-        try:
-            report, best = _find(runner, progress, arguments.seconds)
-        finally:
-            progress.erase()
+    runner = Runner(program.command, arguments.limit, progress.announce, progress.update)
+    try:
+        report, best = _find(runner, progress, arguments.seconds)
+    finally:
+        progress.erase()
     fix = report["fix"]
     print_outcome(console, report)
     try:
-        if best:
+        if best and arguments.json != STDOUT:
             _print_diff(best.patch.diff())
         if best and best.proved and arguments.apply:
             best.patch.apply(unchanged_since_ns=started)
@@ -93,7 +89,7 @@ def _fix(arguments: argparse.Namespace) -> int:
     finally:
         write_json(arguments.json, report)
     print_next_step(console, fix)
-    is_healthy = not report["findings"] and not fix["before"]["status"]
+    is_healthy = not (report["findings"] or report["unwatched"] or fix["before"]["status"])
     return 0 if fix["proved"] or is_healthy else _NOT_PROVED
 
 

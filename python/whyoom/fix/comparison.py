@@ -1,32 +1,16 @@
 """Whether a patched run computed and printed what the unpatched one did."""
 
 import cmath
-import enum
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import TypeVar
 
+from whyoom.fix.outcome import Comparison, Outcome, worst
 from whyoom.fix.trial import Trial
 
 # Rounding in single precision; and what no reordering of sums amounts to while runs still agree.
 _ROUNDING = 1e-6
 _BEYOND_NOISE = 1e-3
 _Item = TypeVar("_Item")
-
-
-class Outcome(enum.Enum):
-    SAME = "same"
-    DIFFERENT = "different"
-    NOT_COMPARABLE = "not-comparable"
-    NONE = "none"
-
-
-@dataclass(frozen=True)
-class Comparison:
-    outcome: Outcome
-    compared: int
-    # The first difference.
-    detail: str | None = None
 
 
 def _close(first: complex, second: complex, tolerance: float = _ROUNDING) -> bool:
@@ -54,7 +38,7 @@ def _compare_series(
     if other is not None:
         agreeing = [_close(*pair) for pair in zip(old, other, strict=False)]
         noisy = not all(agreeing) or not _same_length(old, other, whole)
-        steady = [*agreeing, False].index(False) if noisy else steady
+        steady = min([*agreeing, False].index(False), steady) if noisy else steady
     for index, (was, now) in enumerate(pairs[:steady]):
         if not _close(was, now, _BEYOND_NOISE if noisy else _ROUNDING):
             detail = f"value {index + 1} was {_shown(was)} and is now {_shown(now)}"
@@ -62,10 +46,12 @@ def _compare_series(
     if not _same_length(old, new, whole) and (other is None or _same_length(old, other, whole)):
         detail = f"there were {len(old):,} values and are now {len(new):,}"
         return Comparison(Outcome.DIFFERENT, len(pairs), detail)
-    return Comparison(Outcome.NOT_COMPARABLE if noisy else Outcome.SAME, len(pairs))
+    if not pairs:
+        return Comparison(Outcome.NONE, 0)
+    return Comparison(Outcome.NOT_COMPARABLE if noisy else Outcome.SAME, steady)
 
 
-def _compare_values(before: Trial, after: Trial, again: Trial | None) -> Comparison:
+def compare_values(before: Trial, after: Trial, again: Trial | None) -> Comparison:
     series = [
         _compare_series(
             before.values.get(name, []),
@@ -75,15 +61,25 @@ def _compare_values(before: Trial, after: Trial, again: Trial | None) -> Compari
         )
         for name in sorted(before.values.keys() | after.values.keys())
     ]
-    compared = sum(each.compared for each in series)
-    for outcome in (Outcome.DIFFERENT, Outcome.NOT_COMPARABLE, Outcome.SAME):
-        for each in series:
-            if each.outcome is outcome:
-                return Comparison(outcome, compared, each.detail)
-    return Comparison(Outcome.NONE, 0)
+    return worst(series)
 
 
-def _compare_output(before: Trial, after: Trial, again: Trial | None) -> Comparison:
+def compare_gradients(
+    before: Trial, after: Trial, again: Trial | None, *, by_count: bool
+) -> Comparison:
+    """A patch that moves backward() shares them out differently, so their counts tell nothing."""
+    wanted = before.gradients & (again or before).gradients
+    for name, number in sorted(wanted.items()):
+        now = after.gradients[name]
+        if now < (number if by_count else 1):
+            kind, shape = name.split(" ", 1)
+            some = f"only {now} of {number} do" if now else "none does"
+            detail = f"a {kind} of shape {shape} got a gradient, and now {some}"
+            return Comparison(Outcome.DIFFERENT, wanted.total(), detail, is_lost=True)
+    return Comparison(Outcome.SAME if wanted else Outcome.NONE, wanted.total())
+
+
+def compare_output(before: Trial, after: Trial, again: Trial | None) -> Comparison:
     """Lines on which two unpatched runs differ hold times and the like, and are passed over."""
     old, new, other = before.output, after.output, (again or before).output
     whole = before.is_whole and after.is_whole
@@ -93,22 +89,13 @@ def _compare_output(before: Trial, after: Trial, again: Trial | None) -> Compari
         return Comparison(Outcome.NOT_COMPARABLE, 0)
     triples = list(zip(old, new, other, strict=False))
     steady = [(was, now) for was, now, again_was in triples if was == again_was]
+    is_lost = after.is_whole and len(new) < len(old)
     for was, now in steady:
         if was != now:
-            return Comparison(Outcome.DIFFERENT, len(steady), f"`{was:.120}` is now `{now:.120}`")
+            detail = f"`{was:.120}` is now `{now:.120}`"
+            return Comparison(Outcome.DIFFERENT, len(steady), detail, is_lost)
     if not _same_length(old, new, whole):
         detail = f"there were {len(old):,} lines and are now {len(new):,}"
-        return Comparison(Outcome.DIFFERENT, len(steady), detail)
-    outcome = Outcome.SAME if len(steady) == len(triples) else Outcome.NOT_COMPARABLE
+        return Comparison(Outcome.DIFFERENT, len(steady), detail, is_lost)
+    outcome = Outcome.SAME if 0 < len(steady) == len(triples) else Outcome.NOT_COMPARABLE
     return Comparison(outcome, len(steady))
-
-
-def compare(
-    before: Trial, after: Trial, again: Callable[[], Trial] | None
-) -> tuple[Comparison, Comparison]:
-    """The values and the output. `again`, a second unpatched run, is asked for if they differ."""
-    found = _compare_values(before, after, None), _compare_output(before, after, None)
-    if not again or all(each.outcome is not Outcome.DIFFERENT for each in found):
-        return found
-    other = again()
-    return _compare_values(before, after, other), _compare_output(before, after, other)

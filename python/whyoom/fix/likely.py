@@ -5,6 +5,7 @@ import os
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case
+from whyoom.fix.remedies.unseen import Unseen
 from whyoom.fix.source import Unpatchable
 from whyoom.words.phrases import Json
 
@@ -23,7 +24,10 @@ def _is_as_recorded(finding: Json, patch: Patch) -> bool:
 
 def _likely_patch(finding: Json, original: Patch) -> Json | None:
     if _is_as_recorded(finding, original):
-        for change, patch in candidates(Case(finding, original, runs_whole=True)):
+        case = Case(finding, original, runs_whole=True, follows_imports=False)
+        for change, patch in candidates(case):
+            if Unseen(case).is_harmful(change):
+                continue
             return {
                 "what": change.what,
                 "lines": [

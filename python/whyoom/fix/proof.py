@@ -1,12 +1,12 @@
 """What a patched run has to show, against the unpatched one."""
 
 import signal
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from whyoom.fix.comparison import Comparison, Outcome, compare
+from whyoom.fix.outcome import Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies.case import Alters, Change
+from whyoom.fix.results import Results
 from whyoom.fix.trial import Trial
 from whyoom.reports import Report
 from whyoom.words.phrases import Json
@@ -26,8 +26,9 @@ class Attempt:
     trial: Trial
     # Why the patch is wrong, whatever it does for memory.
     fault: str | None
-    values: Comparison | None = None
-    output: Comparison | None = None
+    results: Results | None = None
+    # Why it may be wrong for code that the runs did not reach.
+    doubt: str | None = None
 
     @property
     def findings(self) -> list[Json]:
@@ -35,8 +36,12 @@ class Attempt:
         return findings
 
     @property
-    def proved(self) -> bool:
+    def ends_growth(self) -> bool:
         return not self.fault and not self.findings
+
+    @property
+    def proved(self) -> bool:
+        return self.ends_growth and not self.doubt
 
     @property
     def alters(self) -> Alters:
@@ -44,11 +49,14 @@ class Attempt:
 
     @property
     def changes_results(self) -> bool:
-        outcomes = {each.outcome for each in (self.values, self.output) if each}
+        if not self.results:
+            return False
+        outcomes = self.results.outcomes
         # A run that was cut short may not have reached the place where it shows.
-        unsure = not self.trial.is_whole or Outcome.NOT_COMPARABLE in outcomes
+        unsure = not self.results.are_whole or Outcome.NOT_COMPARABLE in outcomes
         return (
             Outcome.DIFFERENT in outcomes
+            or not self.results.were_compared
             or self.alters is Alters.GRADIENTS
             or (self.alters is not Alters.NOTHING and unsure)
         )
@@ -92,7 +100,8 @@ class Standard:
             return True
         return seconds >= self._patience and self._has_caught_up(report, patch)
 
-    def _fault(self, patch: Patch, after: Trial) -> str | None:
+    def fault(self, patch: Patch, after: Trial) -> str | None:
+        """What is wrong with a run, whatever its results."""
         if after.status is None and not self._has_caught_up(after.report, patch):
             return f"the program had not got as far after {after.seconds:.0f} s"
         if after.status and after.status < 0:
@@ -101,21 +110,34 @@ class Standard:
             return f"the program failed: {after.last_error or f'status {after.status}':.200}"
         if short := self._shortfall(after.report, patch, _SHARE_OF_PASSES):
             return f"it skips work: the loop made {short[0]:,} passes and not {short[1]:,}"
-        for process in after.report["processes"]:
-            if reason := process["stopped_because"] or process["census_failure"]:
-                return f"the run could not be judged: {reason}"
-        return None if after.report["judged"] else "the run was too short to judge"
+        if unwatched := after.report["unwatched"]:
+            return f"the run could not be judged: {unwatched[0]}"
+        return None
 
-    def judge(
-        self, changes: tuple[Change, ...], patch: Patch, after: Trial, again: Callable[[], Trial]
-    ) -> Attempt:
-        if fault := self._fault(patch, after):
-            return Attempt(changes, patch, after, fault)
-        alters = max(change.alters for change in changes)
-        values, output = compare(self.before, after, None if alters is Alters.GRADIENTS else again)
-        if values.outcome is Outcome.DIFFERENT and alters < Alters.TRAINING:
-            fault = f"it changes what backward() is called on: {values.detail}"
-        elif output.outcome is Outcome.DIFFERENT and alters is Alters.NOTHING:
-            is_cut = after.is_whole and len(after.output) < len(self.before.output)
-            fault = f"it skips work: {output.detail}" if is_cut else None
-        return Attempt(changes, patch, after, fault, values, output)
+
+def _fault_of_results(changes: tuple[Change, ...], results: Results) -> str | None:
+    alters = max(change.alters for change in changes)
+    if results.gradients.is_lost:
+        return f"it stops training: {results.gradients.detail}"
+    if results.values.outcome is Outcome.DIFFERENT and alters < Alters.TRAINING:
+        return f"it changes what backward() is called on: {results.values.detail}"
+    if alters is not Alters.NOTHING:
+        return None
+    if results.output.is_lost:
+        return f"it skips work: {results.output.detail}"
+    # Cutting a graph or copying a view changes how a value is saved, but not the value.
+    drops_data = any(change.drops or change.trims for change in changes)
+    if results.files.is_lost or (drops_data and results.files.outcome is Outcome.DIFFERENT):
+        return f"it loses results: {results.files.detail}"
+    return None
+
+
+def judge(changes: tuple[Change, ...], patch: Patch, after: Trial, results: Results) -> Attempt:
+    needs_no_graph = after.is_whole and not after.values
+    doubts = [
+        change.doubt.reason
+        for change in changes
+        if change.doubt and not (change.doubt.is_of_graph and needs_no_graph)
+    ]
+    doubt = doubts[0] if doubts and not results.are_whole else None
+    return Attempt(changes, patch, after, _fault_of_results(changes, results), results, doubt)

@@ -3,16 +3,18 @@
 import functools
 from collections.abc import Callable, Iterator
 
+from whyoom.fix.outcome import Outcome
 from whyoom.fix.patch import Patch
-from whyoom.fix.proof import Attempt, Standard
+from whyoom.fix.proof import Attempt, Standard, judge
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.results import Results, compare
 from whyoom.fix.trial import Runner, Trial
 from whyoom.words.phrases import Json
 
 MOST_ATTEMPTS = 10
-# Once a patch works but prints something else, this many more may look for one that does not.
-_MORE_FOR_SAME_OUTPUT = 2
+# Once a patch works but leaves a doubt or other results, this many more may look for a better one.
+_MORE_FOR_BETTER = 2
 _SHARE_LEFT = 0.5
 
 
@@ -36,6 +38,11 @@ def _uncovers_another(attempt: Attempt, earlier: list[Json], since: Patch) -> bo
     )
 
 
+def _is_final(attempt: Attempt) -> bool:
+    differs = attempt.results and Outcome.DIFFERENT in attempt.results.outcomes
+    return attempt.proved and (not differs or attempt.alters > Alters.NOTHING)
+
+
 class Search:
     def __init__(
         self, runner: Runner, standard: Standard, on_attempt: Callable[[Attempt], None]
@@ -45,18 +52,40 @@ class Search:
         self._on_attempt = on_attempt
         self._allowed = MOST_ATTEMPTS
         self._seen: set[bytes] = set()
+        self._unpatched: dict[str, Trial] = {}
         self.attempts: list[Attempt] = []
 
-    @functools.cached_property
-    def _again(self) -> Trial:
-        enough = functools.partial(self._standard.is_enough, Patch())
-        return self._runner.run("unpatched again, to see what differs anyway", Patch(), enough)
+    def _run_unpatched(self, purpose: str, capped: bool) -> Trial:
+        """Once for each purpose."""
+        purpose = f"unpatched{'' if capped else ' and without the limit'}, {purpose}"
+        if purpose not in self._unpatched:
+            enough = functools.partial(self._standard.is_enough, Patch())
+            self._unpatched[purpose] = self._runner.run(purpose, Patch(), enough, capped=capped)
+        return self._unpatched[purpose]
+
+    def _compare(self, changes: tuple[Change, ...], after: Trial) -> Results:
+        """A run that --limit ended before any result gives way to one without the limit."""
+        alters, before = max(change.alters for change in changes), self._standard.before
+        was_capped = self._runner.limit and before.report["end"]["how"] == "out-of-memory"
+        results = compare(before, after, None, alters)
+        is_blank = not results.were_compared or (after.values and not before.values)
+        capped = not (was_capped and is_blank)
+        if not capped:
+            before = self._run_unpatched("for results to compare with", capped)
+            results = compare(before, after, None, alters)
+        if Outcome.DIFFERENT not in results.outcomes or alters is Alters.GRADIENTS:
+            return results
+        again = self._run_unpatched("again, to see what differs anyway", capped)
+        return compare(before, after, again, alters)
 
     def _attempt(self, changes: tuple[Change, ...], patch: Patch) -> Attempt:
         enough = functools.partial(self._standard.is_enough, patch)
         purpose = ("also " if changes[1:] else "") + changes[-1].what
         after = self._runner.run(purpose, patch, enough)
-        attempt = self._standard.judge(changes, patch, after, lambda: self._again)
+        if fault := self._standard.fault(patch, after):
+            attempt = Attempt(changes, patch, after, fault)
+        else:
+            attempt = judge(changes, patch, after, self._compare(changes, after))
         self.attempts.append(attempt)
         self._on_attempt(attempt)
         return attempt
@@ -77,7 +106,7 @@ class Search:
                 self._seen.add(extended.diff())
                 attempt = self._attempt((*changes, change), extended)
                 yield attempt
-                if attempt.fault or attempt.proved:
+                if attempt.fault or attempt.ends_growth:
                     continue
                 if len(attempt.findings) < len(findings) or _is_better(attempt.findings, findings):
                     yield from self._explore(attempt.changes, extended, attempt.findings)
@@ -91,13 +120,13 @@ class Search:
         """A proved patch; failing that, one that ends some findings or most of the growth."""
         findings = self._standard.before.report["findings"]
         for attempt in self._explore((), original, findings):
-            if attempt.proved and (not attempt.changes_results or attempt.alters > Alters.NOTHING):
+            if _is_final(attempt):
                 return attempt
-            if attempt.proved:
-                self._allowed = min(self._allowed, len(self.attempts) + _MORE_FOR_SAME_OUTPUT)
+            if attempt.ends_growth:
+                self._allowed = min(self._allowed, len(self.attempts) + _MORE_FOR_BETTER)
         helpful = [
             attempt
             for attempt in self.attempts
             if not attempt.fault and _is_better(attempt.findings, findings)
         ]
-        return min(helpful, key=lambda attempt: len(attempt.findings), default=None)
+        return min(helpful, key=lambda each: (len(each.findings), bool(each.doubt)), default=None)

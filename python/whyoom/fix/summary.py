@@ -2,16 +2,17 @@
 
 import os
 
-from whyoom.fix.comparison import Comparison, Outcome
+from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard, passes
+from whyoom.fix.results import KINDS, Results
 from whyoom.fix.trial import Trial
 from whyoom.words.phrases import Json, count
 
 
 def rejection(attempt: Attempt) -> str | None:
-    if attempt.fault or attempt.proved:
-        return attempt.fault
+    if attempt.fault or attempt.ends_growth:
+        return attempt.fault or attempt.doubt
     first = attempt.findings[0]
     return f"{count(len(attempt.findings), 'finding')} left: {first['holder'] or first['kind']}"
 
@@ -27,20 +28,28 @@ def _measures(trial: Trial, standard: Standard, patch: Patch) -> Json:
     }
 
 
-def _comparison(comparison: Comparison | None) -> Json | None:
-    return vars(comparison) | {"outcome": comparison.outcome.value} if comparison else None
+def _comparison(comparison: Comparison) -> Json:
+    outcome = comparison.outcome.value
+    return {"outcome": outcome, "compared": comparison.compared, "detail": comparison.detail}
 
 
-def _warnings(best: Attempt) -> list[str]:
-    if not best.changes_results:
-        return []
+def _warnings(best: Attempt, results: Results) -> list[str]:
     warnings = [change.warning for change in best.changes if change.warning]
-    if not warnings and best.output and best.output.outcome is Outcome.DIFFERENT:
-        return ["The program prints something else than before: see whether that matters."]
+    warnings = warnings if best.changes_results else []
+    if not warnings and results.output.outcome is Outcome.DIFFERENT:
+        warnings.append("The program prints something else than before: see whether that matters.")
+    if results.files.outcome is Outcome.DIFFERENT:
+        warnings.append(f"The program writes something else than before: {results.files.detail}.")
+    if not results.were_compared:
+        warnings.append(
+            "The runs gave no loss, output or file that could be compared, so nothing shows that "
+            "the results are unchanged."
+        )
     return warnings
 
 
 def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None) -> Json:
+    results = best.results if best else None
     return {
         "patch": best.patch.diff().decode(errors="surrogateescape") if best else None,
         "proved": bool(best and best.proved),
@@ -48,11 +57,11 @@ def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None)
         "applied": False,
         "root": os.fspath(best.patch.root()) if best else None,
         "changes": [change.what for change in best.changes] if best else [],
-        "warnings": _warnings(best) if best else [],
+        "warnings": _warnings(best, results) if best and results else [],
+        "doubt": best.doubt if best else None,
         "before": _measures(standard.before, standard, Patch()),
         "after": _measures(best.trial, standard, best.patch) if best else None,
-        "values": _comparison(best.values) if best else None,
-        "output": _comparison(best.output) if best else None,
+        **{kind: _comparison(getattr(results, kind)) if results else None for kind in KINDS},
         "remaining": [
             {key: finding[key] for key in ("kind", "holder", "advice")}
             for finding in (best.findings if best else standard.before.report["findings"])

@@ -74,12 +74,22 @@ def statement_at(source: Source, line: int) -> ast.stmt:
     return around[-1]
 
 
-def following(source: Source, statement: ast.stmt) -> list[ast.stmt]:
-    """The rest of the statement's block."""
+def _block_of(source: Source, statement: ast.stmt) -> list[ast.stmt]:
     for _, block in ast.iter_fields(source.parents[statement]):
         if isinstance(block, list) and statement in block:
-            return block[block.index(statement) + 1 :]
-    return []
+            return block
+    return [statement]
+
+
+def following(source: Source, statement: ast.stmt) -> list[ast.stmt]:
+    """The rest of the statement's block."""
+    block = _block_of(source, statement)
+    return block[block.index(statement) + 1 :]
+
+
+def preceding(source: Source, statement: ast.stmt) -> list[ast.stmt]:
+    block = _block_of(source, statement)
+    return block[: block.index(statement)]
 
 
 def functions_named(source: Source, name: str) -> list[ast.FunctionDef]:

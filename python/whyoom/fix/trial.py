@@ -4,16 +4,21 @@ import contextlib
 import os
 import signal
 import subprocess
+import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
+from whyoom.fix.fingerprints import Fingerprint, fingerprints
 from whyoom.fix.patch import Patch
 from whyoom.launcher import probe_environment
 from whyoom.launches import Launch
 from whyoom.reports import Report, read_report
+from whyoom.sandbox import Sandbox
+from whyoom.sandbox.scratch import scratch_folder
 
 _POLL_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 10.0
@@ -32,6 +37,10 @@ class Trial:
     last_error: str
     # What was differentiated, in order, by process.
     values: dict[str, list[complex]]
+    # By type and shape, the most tensors that got a gradient from one call.
+    gradients: Counter[str]
+    # What it left written or deleted.
+    files: dict[Path, Fingerprint]
 
     @property
     def is_whole(self) -> bool:
@@ -41,6 +50,18 @@ class Trial:
 def _whole_lines(path: Path, ended: bool) -> list[str]:
     lines = path.read_bytes().decode(errors="replace").split("\n")
     return lines if ended and lines[-1] else lines[:-1]
+
+
+def _notes(folder: Path, topic: str) -> dict[str, list[str]]:
+    return {path.stem: _whole_lines(path, False) for path in folder.glob(f"*.{topic}")}
+
+
+def _gradients(folder: Path) -> Counter[str]:
+    most: Counter[str] = Counter()
+    for lines in _notes(folder, "gradients").values():
+        for line in filter(None, lines):
+            most |= Counter(line.split("\t"))
+    return most
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -60,44 +81,48 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 class Runner:
     command: list[str]
     limit: int | None
-    scratch: Path
     # Called with the run's number and purpose as it begins, and then with the report so far.
     announce: Callable[[int, str], None]
     update: Callable[[Report, float], None]
     runs: int = 0
 
-    def run(self, purpose: str, patch: Patch, enough: Enough) -> Trial:
+    def run(self, purpose: str, patch: Patch, enough: Enough, *, capped: bool = True) -> Trial:
         self.runs += 1
         self.announce(self.runs, purpose)
-        folder = self.scratch / str(self.runs)
-        try:
-            process = self._start(folder, patch)
-        except OSError as error:
-            raise WhyoomError(f"cannot run {self.command[0]}: {error.strerror}") from error
-        try:
-            return self._follow(process, folder, enough)
-        finally:
-            _stop(process)
+        with (
+            scratch_folder(tempfile.gettempdir()) as name,
+            Sandbox(writable=[folder := Path(name)]) as sandbox,
+        ):
+            try:
+                process = self._start(sandbox, folder, patch, self.limit if capped else None)
+            except OSError as error:
+                raise WhyoomError(f"cannot run {self.command[0]}: {error.strerror}") from error
+            try:
+                return self._follow(sandbox, process, folder, enough)
+            finally:
+                _stop(process)
 
-    def _start(self, folder: Path, patch: Patch) -> "subprocess.Popen[bytes]":
-        (folder / "values").mkdir(parents=True)
-        for path, source in patch.changed.items():
-            copy = folder / "sources" / path.relative_to(path.anchor)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(source.data)
-        environment = {"PYTHONHASHSEED": "0"} | probe_environment(folder, self.limit)
+    def _start(
+        self, sandbox: Sandbox, folder: Path, patch: Patch, limit: int | None
+    ) -> "subprocess.Popen[bytes]":
+        (folder / "sources").write_bytes(b"\0".join(map(os.fsencode, patch.changed)))
+        for index, source in enumerate(patch.changed.values()):
+            (folder / f"source-{index}").write_bytes(source.data)
+        environment = {"PYTHONHASHSEED": "0"} | probe_environment(folder, limit)
         environment |= {"WHYOOM_TRIAL": os.fspath(folder), "PYTHONUNBUFFERED": "1"}
         with open(folder / "output", "wb") as output, open(folder / "errors", "wb") as errors:
             return subprocess.Popen(
-                self.command,
-                env=environment,
+                sandbox.command(self.command),
+                env=sandbox.environment(environment),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=errors,
                 start_new_session=True,
             )
 
-    def _follow(self, process: "subprocess.Popen[bytes]", folder: Path, enough: Enough) -> Trial:
+    def _follow(
+        self, sandbox: Sandbox, process: "subprocess.Popen[bytes]", folder: Path, enough: Enough
+    ) -> Trial:
         start = time.monotonic()
         launch = Launch.begin(self.command, Path.cwd(), process.pid)
         while True:
@@ -107,15 +132,19 @@ class Runner:
             if launch.status is not None or enough(report, seconds):
                 break
             self.update(report, seconds)
+        # What a program prints or trains once it is interrupted is no result of its own.
         errors = [line for line in _whole_lines(folder / "errors", True) if line.strip()]
+        output = _whole_lines(folder / "output", launch.status is not None)
+        values, gradients = _notes(folder, "values"), _gradients(folder)
+        _stop(process)
+        times = sorted(float(line.split()[0]) for lines in values.values() for line in lines)
         return Trial(
             report | {"recording": None},
             launch.status,
             seconds,
-            _whole_lines(folder / "output", launch.status is not None),
+            output,
             errors[-1].strip() if errors else "",
-            {
-                path.name: [complex(line) for line in _whole_lines(path, False)]
-                for path in (folder / "values").iterdir()
-            },
+            {name: [complex(line.split()[1]) for line in lines] for name, lines in values.items()},
+            gradients,
+            fingerprints(sandbox.changes(), times),
         )

@@ -11,6 +11,8 @@ from whyoom.fix.search import MOST_ATTEMPTS
 from whyoom.fix.summary import rejection
 from whyoom.fix.trial import Trial
 from whyoom.reports import Report
+from whyoom.sandbox import describe_limits
+from whyoom.secrets import mask_command
 from whyoom.sizes import format_size
 from whyoom.views import overview
 from whyoom.views.layout import print_hanging, print_headline, print_notes
@@ -19,6 +21,12 @@ from whyoom.words.phrases import Json, cite, count, growing_thing
 _LEAD = " " * len("  run 1   ")
 _ERASE_LINE = "\r\x1b[K"
 _SECONDS_BETWEEN_LINES = 30
+_RESULTS = {
+    "values": ("losses", "value"),
+    "gradients": ("trained", "tensor"),
+    "output": ("output", "line"),
+    "files": ("files", "file"),
+}
 
 
 class Progress:
@@ -27,11 +35,11 @@ class Progress:
         self._next_line = 0.0
 
     def warn(self, command: list[str]) -> None:
-        name = shlex.join([Path(command[0]).name, *command[1:]])
+        name = shlex.join([Path(command[0]).name, *mask_command(command)[1:]])
         print_headline(
             self._console,
-            f"`{name}` will run more than once ({MOST_ATTEMPTS + 2} times at most), with its side "
-            "effects, such as checkpoints and logs. Ctrl-C stops it and changes no source file.",
+            f"`{name}` will run more than once ({MOST_ATTEMPTS + 4} times at most). "
+            f"{describe_limits()} Ctrl-C stops it.",
         )
 
     def erase(self) -> None:
@@ -66,6 +74,8 @@ class Progress:
 
     def attempted(self, attempt: Attempt) -> None:
         verdict = "rejected: " if attempt.fault else ""
+        if attempt.ends_growth and attempt.doubt:
+            verdict = "nothing grows, but "
         self._say(_LEAD, verdict + (rejection(attempt) or "nothing grows"))
 
 
@@ -81,12 +91,14 @@ def _measures(run: Json) -> str:
 
 
 def _compared(comparison: Json, noun: str) -> str:
+    compared = count(comparison["compared"], noun)
     if comparison["outcome"] == "different":
         return f"not the same: {comparison['detail']}"
     if comparison["outcome"] == "same":
-        return f"the same, in {count(comparison['compared'], noun)}"
-    agreeing = noun == "line" and comparison["compared"]
-    rest = f"; the {count(agreeing, noun)} on which they agree stayed the same" if agreeing else ""
+        return f"the same, in {compared}"
+    rest = f"; {compared} stayed the same" if comparison["compared"] and noun != "value" else ""
+    if comparison["detail"]:
+        return f"{comparison['detail']} could not be compared: it differs from run to run{rest}"
     return f"could not be compared, since two unpatched runs differ too{rest}"
 
 
@@ -95,9 +107,11 @@ def _rows(fix: Json) -> Iterator[tuple[str, str]]:
         yield from (("change", change) for change in fix["changes"])
         yield "before", _measures(fix["before"])
         yield "after", _measures(fix["after"])
-        for label, key, noun in (("losses", "values", "value"), ("output", "output", "line")):
+        for key, (label, noun) in _RESULTS.items():
             if fix[key]["outcome"] != "none":
                 yield label, _compared(fix[key], noun)
+        if fix["doubt"]:
+            yield "doubt", fix["doubt"]
         if fix["after"]["status"] is None:
             yield "not run", "the rest of the program; `--seconds` lets each run go on for longer"
         yield from (("warning", warning) for warning in fix["warnings"])
@@ -110,7 +124,12 @@ def _headline(report: Report) -> str:
     fix = report["fix"]
     if fix["proved"]:
         caveat = ", but it changes the results" if fix["changes_results"] else ""
+        produced = fix["values"], fix["output"], fix["files"]
+        if not any(each["compared"] or each["outcome"] == "different" for each in produced):
+            caveat = ", but it may change the results: none could be compared"
         return f"proved: this patch ends the growth{caveat}"
+    if fix["patch"] and not fix["remaining"]:
+        return "not proved: this patch ends the growth, but may harm code that was not run"
     if fix["patch"]:
         return "not proved: this patch ends only part of the growth"
     if fix["attempts"]:

@@ -1,11 +1,13 @@
 """From a finding to the changes that might end it, the likeliest first."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries
-from whyoom.fix.remedies.case import Case, Change
+from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.remedies.unseen import Unseen
 from whyoom.fix.source import Unpatchable
 
 _Remedy = Callable[[Case], Iterator[Change]]
@@ -40,7 +42,13 @@ _BREAK_CYCLE = (
 )
 _BY_KIND: dict[str, tuple[_Remedy, ...]] = {
     "graph-kept": (libraries.remove_hook, *_CUT_GRAPH, *_LET_GO, cycles.save_for_backward),
-    "graph-unused": (libraries.remove_hook, graphs.infer_without_grad, *_CUT_GRAPH, *_LET_GO),
+    "graph-unused": (
+        libraries.remove_hook,
+        graphs.infer_without_grad,
+        graphs.call_without_grad,
+        *_CUT_GRAPH,
+        *_LET_GO,
+    ),
     "graph-unrolled": (graphs.truncate,),
     "cycle-stuck": _BREAK_CYCLE,
     "cycle-late": _BREAK_CYCLE,
@@ -72,8 +80,7 @@ def _remedies(case: Case) -> tuple[_Remedy, ...]:
     return (*_LET_GO, kept.copy_part) if case.holder else ()
 
 
-def candidates(case: Case) -> Iterator[tuple[Change, Patch]]:
-    """Each is the case's own patch with one more change. All parse, and no two are alike."""
+def _offers(case: Case) -> Iterator[tuple[Change, Patch]]:
     seen = set()
     for remedy in _remedies(case):
         with contextlib.suppress(Unpatchable):
@@ -83,3 +90,19 @@ def candidates(case: Case) -> Iterator[tuple[Change, Patch]]:
                     if change.edits and patch.diff() not in seen:
                         seen.add(patch.diff())
                         yield change, patch
+
+
+def candidates(case: Case) -> Iterator[tuple[Change, Patch]]:
+    """Each is the case's own patch with one more change. All parse, and no two are alike.
+
+    Those that may harm code which the run did not reach give way to those that are harmless.
+    """
+    doubtful: list[tuple[Change, Patch]] = []
+    unseen = None if case.runs_whole else Unseen(case)
+    for change, patch in _offers(case):
+        doubt = unseen.doubt(change) if unseen else None
+        if doubt or (doubtful and change.alters is not Alters.NOTHING):
+            doubtful.append((dataclasses.replace(change, doubt=doubt), patch))
+        else:
+            yield change, patch
+    yield from doubtful

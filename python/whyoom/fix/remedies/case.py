@@ -3,10 +3,13 @@
 import ast
 import contextlib
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from whyoom.fix import syntax
 from whyoom.fix.patch import Patch
+from whyoom.fix.project import Project
 from whyoom.fix.source import Edit, Source, Unpatchable
 from whyoom.words.phrases import Json
 
@@ -22,11 +25,29 @@ class Alters(enum.IntEnum):
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """How a change may harm code that a run did not reach."""
+
+    reason: str
+    # Whether only a backward() could come to harm.
+    is_of_graph: bool = False
+
+
+@dataclass(frozen=True)
 class Change:
     what: str
     edits: list[Edit]
     alters: Alters = Alters.NOTHING
     warning: str | None = None
+    # The expressions and assignment targets that lose their graph.
+    cuts: Sequence[ast.expr] = ()
+    # The variables and attributes through which the program could miss data that is let go.
+    drops: Sequence[str] = ()
+    # Those that lead to data which the text never reads, but which is saved if they are.
+    trims: Sequence[str] = ()
+    # Whether it is right for whatever the edited function is given.
+    suits_any_caller: bool = False
+    doubt: Doubt | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,8 @@ class Case:
     patch: Patch
     # Whether a trial runs the program to its end, and so tries every later use of a value.
     runs_whole: bool
+    # Whether there is time to read more of the program than the files on the stack.
+    follows_imports: bool = True
 
     @property
     def holder(self) -> Json:
@@ -76,3 +99,7 @@ class Case:
             with contextlib.suppress(Unpatchable):
                 found.append(self.at(place)[0])
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def project(self) -> Project:
+        return Project(self.sources(), self.patch, self.follows_imports)

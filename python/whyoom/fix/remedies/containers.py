@@ -1,5 +1,5 @@
 """Remedies for the program's own lists and dicts. Each needs the text to show that what it
-drops is not wanted later: a run cannot show that of data that goes to a file."""
+drops is not wanted later: a run cannot show that of data that goes over the network."""
 
 import ast
 import re
@@ -10,6 +10,8 @@ from whyoom.fix.remedies.case import Alters, Case, Change
 from whyoom.fix.source import Source, Unpatchable
 
 _REDUCERS = ("cat", "concat", "concatenate", "stack", "sum", "mean", "median", "tensor")
+_PASS_ON = (ast.Return, ast.Yield, ast.Assign, ast.Tuple, ast.List, ast.Dict)
+_CONTAINERS = ("list", "dict", "defaultdict", "OrderedDict", "deque", "field")
 
 
 def _appended(case: Case) -> tuple[Source, ast.stmt, ast.expr]:
@@ -19,17 +21,33 @@ def _appended(case: Case) -> tuple[Source, ast.stmt, ast.expr]:
     raise Unpatchable
 
 
-def _reads(source: Source, container: ast.expr, statement: ast.stmt) -> list[ast.expr]:
-    """Every other place that reads something of the container's name."""
+def _is_made_empty(source: Source, store: ast.AST) -> bool:
+    statement = syntax.statement_of(source, store)
+    value, stored = getattr(statement, "value", None), syntax.targets(statement)
+    values = value.elts if isinstance(value, ast.Tuple) else [value]
+    if store not in stored or len(stored) != len(values):
+        return False
+    value = next(made for target, made in zip(stored, values, strict=True) if target is store)
+    if isinstance(value, ast.Call):
+        return syntax.last_name(value) in _CONTAINERS
+    return isinstance(value, ast.List | ast.Dict | ast.ListComp | ast.DictComp)
+
+
+def _reads(case: Case, container: ast.expr, statement: ast.stmt) -> list[ast.expr]:
+    """Every other place that reads the container. It has to be made under its own name: a
+    parameter, or a second name for a list, is also someone else's."""
+    source, root = case.project.source_of(container), container
+    while isinstance(root, ast.Subscript):
+        root = root.value
     own = set(ast.walk(statement))
-    return [
-        node
-        for node in syntax.find(source.tree, ast.expr)
-        if isinstance(node, ast.Name | ast.Attribute)
-        and isinstance(node.ctx, ast.Load)
-        and syntax.last_name(node) == syntax.last_name(container)
-        and node not in own
-    ]
+    mentions = [node for node in case.project.mentions(root) if node not in own]
+    reads = [node for node in mentions if isinstance(getattr(node, "ctx", None), ast.Load)]
+    stores = [node for node in mentions if node not in reads]
+    if not stores or any(node not in source.parents for node in mentions):
+        raise Unpatchable
+    if not all(_is_made_empty(source, store) for store in stores):
+        raise Unpatchable
+    return [read for read in reads if isinstance(read, ast.expr)]
 
 
 def _entries(source: Source, read: ast.expr) -> list[ast.expr]:
@@ -45,11 +63,15 @@ def _entries(source: Source, read: ast.expr) -> list[ast.expr]:
     raise Unpatchable
 
 
+def _owners(case: Case, container: ast.expr) -> list[str]:
+    """The container, and the objects on the way to it."""
+    route = re.sub(r"\[[^\]]*\]", "", f"{case.path} {ast.unparse(container)}")
+    return [*re.findall(r"(\w+)\.", route), syntax.last_name(container)]
+
+
 def keep_the_newest(case: Case) -> Iterator[Change]:
     source, statement, container = _appended(case)
-    reads = [read for file in case.sources() for read in _reads(file, container, statement)]
-    if not reads or any(read not in source.parents for read in reads):
-        return
+    reads = _reads(case, container, statement)
     if isinstance(container, ast.Subscript):
         reads = [entry for read in reads for entry in _entries(source, read)]
     depths = []
@@ -64,15 +86,17 @@ def keep_the_newest(case: Case) -> Iterator[Change]:
     if depths:
         line = f"del {source.of(container)}[:-{max(depths)}]"
         what = f"keep only the newest {max(depths)}, since no more are ever read"
-        yield Change(what, [source.after(statement, line)])
+        yield Change(what, [source.after(statement, line)], trims=_owners(case, container))
 
 
 def clear_after_use(case: Case) -> Iterator[Change]:
     """For outputs that are gathered in each epoch and summed up, in one place, at its end."""
     source, statement, container = _appended(case)
-    reads = _reads(source, container, statement)
+    reads = _reads(case, container, statement)
     readers = [syntax.statement_of(source, read) for read in reads]
     if not reads or any(ast.unparse(read) != ast.unparse(container) for read in reads):
+        return
+    if any(isinstance(source.parents[read], _PASS_ON) for read in reads):
         return
     if any(reader not in [readers[0], *syntax.following(source, readers[0])] for reader in readers):
         return
@@ -102,7 +126,11 @@ def record_only_with_grad(case: Case) -> Iterator[Change]:
     ):
         guard = source.before(statement, "if torch.is_grad_enabled():")
         edits = [*source.importing("torch"), guard, *source.deepen([statement])]
-        yield Change("keep nothing in passes that no backward() will follow", edits)
+        yield Change(
+            "keep nothing in passes that no backward() will follow",
+            edits,
+            drops=[syntax.last_name(container)],
+        )
 
 
 def copy_record(case: Case) -> Iterator[Change]:
@@ -119,7 +147,7 @@ def copy_record(case: Case) -> Iterator[Change]:
                 and not isinstance(source.parents[item], ast.Subscript)
                 and syntax.last_name(item) == records[1]
             ]
-            yield Change("work on a copy of the record", edits)
+            yield Change("work on a copy of the record", edits, drops=[records[1]])
 
 
 def copy_rows(case: Case) -> Iterator[Change]:

@@ -79,7 +79,9 @@ def release_gradient(case: Case) -> Iterator[Change]:
             for statement, read in reads[-1:]:
                 line = f"{source.of(read)} = None"
                 yield Change(
-                    f"set `{source.of(read)}` to None once it is read", source.then(statement, line)
+                    f"set `{source.of(read)}` to None once it is read",
+                    source.then(statement, line),
+                    drops=["grad"],
                 )
 
 
@@ -114,7 +116,12 @@ def forget_nested_function(case: Case) -> Iterator[Change]:
             users = [s for s in syntax.following(source, function) if syntax.uses(s, name[1])]
             for statement in users[-1:]:
                 edits = source.then(statement, f"del {name[1]}")
-                yield Change(f"drop `{name[1]}`, which refers to itself, after its last use", edits)
+                yield Change(
+                    f"drop `{name[1]}`, which refers to itself, after its last use",
+                    edits,
+                    drops=[name[1]],
+                    suits_any_caller=True,
+                )
 
 
 def refer_weakly(case: Case) -> Iterator[Change]:
@@ -129,4 +136,4 @@ def refer_weakly(case: Case) -> Iterator[Change]:
         ):
             edit = source.replace(store.value, f"weakref.proxy({store.value.id})")
             what = f"make `{source.of(store.targets[0])}` a weak reference"
-            yield Change(what, [*source.importing("weakref"), edit])
+            yield Change(what, [*source.importing("weakref"), edit], drops=[store.targets[0].attr])

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from whyoom.fix import syntax
 from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.remedies.flow import DIFFERENTIATES
 from whyoom.fix.source import Source, Unpatchable
 
 _WINDOW = 20
-_DIFFERENTIATES = "backward|grad|fit"
 _DETACH_ONE = "{0}.detach()"
 _DETACH_EACH = "tuple(part.detach() for part in {0})"
 
@@ -19,7 +19,7 @@ def _differentiates(source: Source, root: ast.AST, seen: set[str]) -> bool:
     """Whether this code, or a function of the same file that it calls, needs gradients."""
     called = {syntax.last_name(call) for call in syntax.find(root, ast.Call)} - seen
     seen |= called
-    return bool(syntax.calls(root, _DIFFERENTIATES)) or any(
+    return bool(syntax.calls(root, DIFFERENTIATES)) or any(
         _differentiates(source, function, seen)
         for name in called
         for function in syntax.functions_named(source, name)
@@ -42,18 +42,28 @@ def awaits_backward(case: Case) -> bool:
     return False
 
 
+def _computed(root: ast.AST) -> list[ast.expr]:
+    """What has no graph once this code runs under `no_grad`."""
+    return [n for n in syntax.find(root, ast.expr) if isinstance(n, ast.Call | ast.BinOp)]
+
+
+def _suspends(root: ast.AST) -> bool:
+    """The mode would stay off in the caller while a generator or coroutine is suspended."""
+    return any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) for node in ast.walk(root))
+
+
 def _decorate(source: Source, scope: syntax.Scope) -> Iterator[Change]:
     if isinstance(scope, ast.FunctionDef) and not _differentiates(source, scope, set()):
         start = source.span(scope)[0]
         line = f"@torch.no_grad()\n{source.indent_of(scope)}"
         edits = [*source.importing("torch"), source.insert(start, line)]
-        yield Change(f"run `{scope.name}` under `torch.no_grad()`", edits)
+        yield Change(f"run `{scope.name}` under `torch.no_grad()`", edits, cuts=_computed(scope))
 
 
 def _enclose(source: Source, statement: ast.stmt, what: str) -> Change:
     opening = source.before(statement, "with torch.no_grad():")
     edits = [*source.importing("torch"), opening, *source.deepen([statement])]
-    return Change(f"run {what} under `torch.no_grad()`", edits)
+    return Change(f"run {what} under `torch.no_grad()`", edits, cuts=_computed(statement))
 
 
 def infer_without_grad(case: Case) -> Iterator[Change]:
@@ -66,9 +76,22 @@ def infer_without_grad(case: Case) -> Iterator[Change]:
     source, loop = case.loop()
     scope = syntax.scope_of(source, loop)
     yield from _decorate(source, scope)
-    # The mode would stay off in the caller while a generator or coroutine is suspended.
-    if not any(isinstance(node, ast.Yield | ast.YieldFrom | ast.Await) for node in ast.walk(loop)):
+    if not _suspends(loop):
         yield _enclose(source, loop, "the loop")
+
+
+def call_without_grad(case: Case) -> Iterator[Change]:
+    """For a function that is also called where gradients are needed."""
+    if case.loop_facts.get("runs_backward"):
+        return
+    functions = [place.get("function") for place in case.finding["stack"]]
+    inner = case.loop_facts.get("function")
+    first = functions.index(inner) if inner in functions else 0
+    for callee, place in list(zip(functions, case.finding["stack"][1:], strict=False))[first:][:2]:
+        source, statement = case.at(place)
+        is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return)
+        if is_simple and not _suspends(statement) and not _differentiates(source, statement, set()):
+            yield _enclose(source, statement, f"this call of `{callee}`")
 
 
 def update_without_grad(case: Case) -> Iterator[Change]:
@@ -116,7 +139,8 @@ def detach_between_passes(case: Case) -> Iterator[Change]:
         together = syntax.carried(statement)
     for form in forms:
         line = f"{', '.join(together)} = {', '.join(map(form.format, together))}"
-        yield Change(what, [source.after(loop.body[-1], line)], alters, warning)
+        cuts = [use for each in together for use in syntax.uses(loop, each)]
+        yield Change(what, [source.after(loop.body[-1], line)], alters, warning, cuts)
 
 
 def detach_on_entry(case: Case) -> Iterator[Change]:
@@ -129,7 +153,8 @@ def detach_on_entry(case: Case) -> Iterator[Change]:
         lines = []
         for name in names:
             lines += [f"if {name} is not None:", f"\t{name} = {form.format(name)}"]
-        yield Change(what, [source.before(statement, *lines)], alters, warning)
+        cuts = [use for name in names for use in syntax.uses(statement, name)]
+        yield Change(what, [source.before(statement, *lines)], alters, warning, cuts)
 
 
 def unset_gradients(case: Case) -> Iterator[Change]:

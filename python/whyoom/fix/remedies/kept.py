@@ -40,9 +40,12 @@ def _is_any_entry(source: Source, node: ast.expr) -> bool:
 
 def _guarded(source: Source, values: list[ast.expr], method: str) -> Iterator[Change]:
     if values and all(isinstance(value, ast.Name) for value in values):
-        form = "{0}.{1} if torch.is_tensor({0}) else {0}"
-        edits = [source.replace(value, form.format(source.of(value), method)) for value in values]
-        yield Change(f"keep `.{method}` of each tensor", edits + source.importing("torch"))
+        edits = source.importing("torch")
+        for value in values:
+            text = "{0}.{1} if torch.is_tensor({0}) else {0}".format(source.of(value), method)
+            is_operand = isinstance(source.parents[value], ast.BinOp | ast.UnaryOp | ast.IfExp)
+            edits.append(source.replace(value, f"({text})" if is_operand else text))
+        yield Change(f"keep `.{method}` of each tensor", edits, cuts=values, suits_any_caller=True)
 
 
 def _each_entry(case: Case, source: Source, value: ast.expr, method: str) -> Iterator[Change]:
@@ -58,7 +61,7 @@ def _each_entry(case: Case, source: Source, value: ast.expr, method: str) -> Ite
     else:
         return
     edits = [source.replace(value, text), *source.importing("torch")]
-    yield Change(f"keep `.{method}` of each tensor in it", edits)
+    yield Change(f"keep `.{method}` of each tensor in it", edits, cuts=[value])
 
 
 def drop_graph(case: Case) -> Iterator[Change]:
@@ -100,11 +103,13 @@ def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[
     for chosen in (terms, values) if are_tensors else ():
         for method in methods if chosen else ():
             edits = [source.call_on(node, method) for node in chosen]
-            yield Change(f"keep `.{method}` of the value, without its graph", edits)
+            yield Change(f"keep `.{method}` of the value, without its graph", edits, cuts=chosen)
     for method in methods:
         yield from _guarded(source, values if are_tensors else [], method)
         if len(values) == 1:
             yield from _each_entry(case, source, values[0], method)
+    if not case.runs_whole:
+        yield from _guarded(source, terms if are_tensors else [], "detach()")
 
 
 def copy_part(case: Case) -> Iterator[Change]:
@@ -125,15 +130,16 @@ def copy_part(case: Case) -> Iterator[Change]:
 
 def drop_traceback(case: Case) -> Iterator[Change]:
     source, statement = case.blamed()
+    kept = re.findall(r"[^\W\d]\w*", re.sub(r"\[[^\]]*\]", "", case.path))[-1:]
     if infos := syntax.calls(statement, "exc_info"):
         form = "({0}[0], {0}[1].with_traceback(None), None)"
         edits = [source.replace(call, form.format(source.of(call))) for call in infos]
-        yield Change("keep the exception without its traceback", edits)
+        yield Change("keep the exception without its traceback", edits, drops=kept)
     caught = {handler.name for handler in syntax.find(source.tree, ast.ExceptHandler)}
     names = [value for value in kept_values(source, statement) if isinstance(value, ast.Name)]
     if errors := [name for name in names if name.id in caught] or names[-1:]:
         edits = [source.call_on(error, "with_traceback(None)") for error in errors]
-        yield Change("keep the exception without its traceback", edits)
+        yield Change("keep the exception without its traceback", edits, drops=kept)
         # One that was raised from another leads on to that one's frames.
         edits = [source.replace(error, f"str({error.id})") for error in errors]
-        yield Change("keep only the exception's message", edits)
+        yield Change("keep only the exception's message", edits, drops=kept)

@@ -36,7 +36,9 @@ def remove_hook(case: Case) -> Iterator[Change]:
         naming = [source.insert(source.span(statement)[0], f"{handle} = ")]
     if syntax.following(source, statement):
         edits = naming + _at_block_end(source, statement, f"{handle}.remove()")
-        yield Change("remove the hook once it has done its work", edits)
+        hooked = syntax.calls(statement, r"register_\w*hook")[:1]
+        owners = [name.id for call in hooked for name in syntax.find(call.func, ast.Name)]
+        yield Change("remove the hook once it has done its work", edits, drops=owners)
 
 
 def unregister_at_exit(case: Case) -> Iterator[Change]:
@@ -83,7 +85,8 @@ def close_figure(case: Case) -> Iterator[Change]:
             else []
         )
         line = f"{source.of(syntax.receiver(call))}.close({''.join(map(source.of, made))})"
-        yield Change("close each figure", _at_block_end(source, statement, line))
+        users = ["show", "savefig", "gcf", "get_fignums"]
+        yield Change("close each figure", _at_block_end(source, statement, line), drops=users)
 
 
 def free_accelerator(case: Case) -> Iterator[Change]:
@@ -92,7 +95,11 @@ def free_accelerator(case: Case) -> Iterator[Change]:
         for call in syntax.calls(syntax.scope_of(source, statement), r"prepare\w*")[:1]:
             line = f"{source.of(syntax.receiver(call))}.free_memory()"
             edit = source.before(syntax.statement_of(source, call), line)
-            yield Change("let the Accelerator forget what it prepared before", [edit])
+            yield Change(
+                "let the Accelerator forget what it prepared before",
+                [edit],
+                drops=["save_state", "load_state"],
+            )
 
 
 def reset_metric(case: Case) -> Iterator[Change]:

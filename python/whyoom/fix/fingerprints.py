@@ -1,0 +1,78 @@
+"""What is kept of the files that a trial run wrote: checksums of their parts, and no contents."""
+
+import bisect
+import contextlib
+import functools
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from whyoom.errors import WhyoomError
+
+_BLOCK_BYTES = 1 << 16
+_LARGEST_TEXT_BYTES = 32 << 20
+# A file's time comes from a coarser clock than the program's.
+_CLOCK_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    # None if the run deleted the file.
+    size: int | None
+    # One for each line of a text, member of an archive, or block of anything else.
+    parts: tuple[int, ...] = ()
+    is_text: bool = False
+    modified: float = 0.0
+    # The fewest and the most values that had been differentiated when it was last written.
+    progress: tuple[int, int] = (0, 0)
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(functools.partial(file.read, _BLOCK_BYTES), b"")
+
+
+def _members(path: Path) -> Iterator[int]:
+    """Without their times, and without what `torch.save` adds: the file's own name as a folder,
+    and an id."""
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if not member.filename.endswith("/.data/serialization_id"):
+                checksum = zlib.crc32(member.filename.split("/", 1)[-1].encode())
+                with archive.open(member) as file:
+                    for block in _blocks(file):
+                        checksum = zlib.crc32(block, checksum)
+                yield checksum
+
+
+def _parts(path: Path, size: int) -> tuple[tuple[int, ...], bool]:
+    with open(path, "rb") as file:
+        head = file.read(_BLOCK_BYTES)
+        if head.startswith(b"PK"):
+            # It may be cut off, or be packed in a way that we cannot read.
+            with contextlib.suppress(Exception):
+                return tuple(_members(path)), False
+        file.seek(0)
+        is_text = size <= _LARGEST_TEXT_BYTES and b"\0" not in head
+        return tuple(map(zlib.crc32, file if is_text else _blocks(file))), is_text
+
+
+def _fingerprint(path: Path, contents: Path | None, times: list[float]) -> Fingerprint:
+    if not contents:
+        return Fingerprint(None)
+    try:
+        facts = contents.stat()
+        parts, is_text = _parts(contents, facts.st_size)
+    except OSError as error:
+        raise WhyoomError(f"cannot read what the run wrote to {path}: {error.strerror}") from error
+    early, late = (bisect.bisect(times, facts.st_mtime + _CLOCK_SECONDS * n) for n in (-1, 1))
+    return Fingerprint(facts.st_size, parts, is_text, facts.st_mtime, (early, late))
+
+
+def fingerprints(
+    changes: Mapping[Path, Path | None], times: list[float]
+) -> dict[Path, Fingerprint]:
+    """`times` are those at which the run differentiated a value, in order."""
+    return {path: _fingerprint(path, contents, times) for path, contents in changes.items()}

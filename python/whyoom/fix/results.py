@@ -1,0 +1,42 @@
+"""All that a program produces, held against what it produced without the patch."""
+
+from dataclasses import dataclass
+
+from whyoom.fix.comparison import compare_gradients, compare_output, compare_values
+from whyoom.fix.files import compare_files
+from whyoom.fix.outcome import Comparison, Outcome
+from whyoom.fix.remedies.case import Alters
+from whyoom.fix.trial import Trial
+
+KINDS = ("values", "gradients", "output", "files")
+
+
+@dataclass(frozen=True)
+class Results:
+    values: Comparison
+    gradients: Comparison
+    output: Comparison
+    files: Comparison
+    # Whether both runs reached the program's end.
+    are_whole: bool
+
+    @property
+    def outcomes(self) -> set[Outcome]:
+        return {getattr(self, kind).outcome for kind in KINDS}
+
+    @property
+    def were_compared(self) -> bool:
+        """That the same tensors are trained says nothing of what they become."""
+        produced = self.values, self.output, self.files
+        return Outcome.DIFFERENT in self.outcomes or any(each.compared for each in produced)
+
+
+def compare(before: Trial, after: Trial, again: Trial | None, alters: Alters) -> Results:
+    """`again` is a second unpatched run, which shows what differs anyway."""
+    return Results(
+        compare_values(before, after, again),
+        compare_gradients(before, after, again, by_count=alters < Alters.TRAINING),
+        compare_output(before, after, again),
+        compare_files(before, after, again),
+        before.is_whole and after.is_whole,
+    )
