@@ -245,7 +245,8 @@ def test_any_finding_on_any_line_gives_only_patches_that_compile():
             finding = finding_at(file, line, line, chance.choice(kinds), chance.choice(paths))
             finding["holders"][0] |= {"scalar": True, "graph_nodes": chance.randrange(2)}
             finding["library"] = {"file": chance.choice(["/accelerate/", "/torchmetrics/"])}
-            for _, patch in candidates(Case(finding, original, True)):
+            finding["loop"] |= {"iterations": 9, "runs_backward": chance.random() < 0.3}
+            for _, patch in candidates(Case(finding, original, chance.random() < 0.5)):
                 compile(patch.source(file).data, file, "exec")
                 offered += 1
     assert offered > 100

@@ -14,7 +14,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType, ModuleType
@@ -106,8 +106,8 @@ def _instances(base: type) -> list[Any]:
     family, objects = [base], list[Any]()
     for kind in family:
         family += type.__subclasses__(kind)
-    fill = filter(None, map(objects.extend, itertools.starmap(gc.get_objects, [()])))
-    empty = filter(None, itertools.starmap(objects.clear, [()]))
+    fill: Iterator[Any] = filter(None, map(objects.extend, itertools.starmap(gc.get_objects, [()])))
+    empty: Iterator[Any] = filter(None, itertools.starmap(objects.clear, [()]))
     chosen = itertools.compress(objects, map(set(family).__contains__, map(type, objects)))
     return list(itertools.chain(fill, chosen, empty))
 

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,7 +40,7 @@ class Project:
         self.sources = list(first)
         roots = list(dict.fromkeys(folder for s in first for folder in s.path.parents[:2]))
         for source in self.sources if follows_imports else ():
-            for path in filter(Path.is_file, dict.fromkeys(_imported_files(source, roots))):
+            for path in filter(os.path.isfile, dict.fromkeys(_imported_files(source, roots))):
                 with contextlib.suppress(Unpatchable):
                     if (imported := patch.source(path)) not in self.sources:
                         self.sources.append(imported)

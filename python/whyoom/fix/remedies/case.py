@@ -102,4 +102,7 @@ class Case:
 
     @cached_property
     def project(self) -> Project:
-        return Project(self.sources(), self.patch, self.follows_imports)
+        first = self.sources()
+        with contextlib.suppress(Unpatchable):
+            first.append(self.at(self.finding["loop"])[0])
+        return Project(list(dict.fromkeys(first)), self.patch, self.follows_imports)
