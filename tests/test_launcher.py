@@ -61,6 +61,20 @@ def test_the_job_and_its_status_survive(tmp_path, prepare):
     assert seen == (tmp_path / "seen").read_text()
 
 
+@pytest.mark.parametrize("prepare", [close_all, break_stderr_and_ignore_children])
+def test_the_probes_last_word_harms_nothing(tmp_path, prepare):
+    source = """
+        import os, signal
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        results = [open("results", "a") for _ in range(3)]
+        os.rename("run", "moved"); os.symlink("no/where", "run")
+        import torch
+    """
+    run = record(tmp_path, source, preexec_fn=prepare)
+    assert (run.status, (tmp_path / "results").read_text()) == (0, "")
+    assert not run.report["processes"]
+
+
 def test_a_fault_of_our_own_costs_only_the_report(tmp_path):
     write_script(tmp_path / "site", "raise RuntimeError('half installed')", "rich.py")
     write_script(tmp_path, SURROUNDINGS)

@@ -9,6 +9,7 @@
 #include "probe/hooks/torch.h"
 #include "probe/inquiry/inquiry.h"
 #include "probe/inquiry/parameters.h"
+#include "probe/notice.h"
 #include "probe/python/collector.h"
 #include "probe/python/holds.h"
 #include "probe/python/torch.h"
@@ -41,8 +42,7 @@ static void forget_program(void) {
 static void give_up(void *Py_UNUSED(unused)) {
     wo_probe.on = false;
     forget_program();
-    dprintf(STDERR_FILENO, "whyoom: recording stopped: %s. The program goes on.\n",
-            wo_probe.failure);
+    wo_notice_stopped(wo_probe.failure);
     if (!wo_archive.processes.len) return;
     wo_archive_process()->state = WO_STOPPED;
     wo_archive_process()->stop_reason = wo_intern(&wo_archive, wo_probe.failure);

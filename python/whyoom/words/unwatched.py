@@ -45,7 +45,7 @@ def why_unjudged(report: Json) -> str | None:
     """Why the run as a whole says nothing of growth, if that is so."""
     loop = report["loop"]
     if not report["processes"]:
-        return "nothing was recorded: no process of this job imported torch, or none could write"
+        return "nothing was recorded: no process of this job imported torch in this Python, or none could write"
     if report["judged"]:
         return None
     if not loop:
