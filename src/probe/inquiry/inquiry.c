@@ -91,7 +91,8 @@ static void take_census(const wo_request *request, wo_answer *answer) {
 }
 
 static void inquire(wo_loop *loop, int reason, const wo_question *question) {
-    long start = wo_now_us(), host_bytes = WO_LOAD(wo_probe.samples.bytes);
+    long elapsed_us = wo_elapsed_us(), start = wo_now_us();
+    long host_bytes = WO_LOAD(wo_probe.samples.bytes);
     memory none = {0}, *before = loop && reason == WO_FOR_GROWTH ? memory_of(loop) : &none;
     wo_watch_stop();
     wo_archive_prune();
@@ -103,7 +104,7 @@ static void inquire(wo_loop *loop, int reason, const wo_question *question) {
                                   .new_sizes = wo_distinct_sizes() - before->sizes,
                                   .site = wo_current_site(),
                                   .tick = WO_LOAD(wo_probe.ledger.tick),
-                                  .elapsed_us = wo_elapsed_us(),
+                                  .elapsed_us = elapsed_us,
                                   .pass = loop ? loop->row.passes : 0,
                                   .run_pass = loop ? loop->run_pass : 0,
                                   .baseline_tick = before->baseline.tick,
