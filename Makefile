@@ -3,13 +3,22 @@ PYTHON := $(shell command -v python3)
 VENV ?= .venv
 GPU_JOBS ?= 4
 FUZZ_SECONDS ?= 600
+# How many states clang's analyzer explores in a function. This is its own default.
+ANALYZER_NODES ?= 225000
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
 C_FILES = $(shell find src tests bench fuzz -name '*.[ch]')
+HEADERS = $(filter %.h,$(C_FILES))
+# A stamp for each C file that clang-tidy has passed, so that it sees only what has changed.
+TIDY = build/tidy-$(ANALYZER_NODES)
+TIDIED = $(patsubst %,$(TIDY)/%.ok,$(filter src/%.c tests/c/%.c,$(C_FILES)))
+CLANG_TIDY = clang-tidy --quiet $(addprefix --extra-arg=,-Wno-ignored-optimization-argument \
+	-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES))
 INSTALL = pip install -q --no-build-isolation --no-deps -Ccmake.define.WHYOOM_WERROR=ON
 
-.PHONY: accuracy bench fuzz matrix wheel demo test-gpu build test test-c test-python lint format system-packages
+.PHONY: accuracy recordings bench fuzz matrix wheel demo test-gpu build test test-c test-python \
+	lint format system-packages
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -28,7 +37,10 @@ demo: | $(VENV)/pyvenv.cfg
 	pip install -q . numpy $(shell grep '^torch==' requirements-dev.txt)
 	whyoom run examples/leak.py
 
-test: lint test-c test-python
+# `make lint` lets the analyzer go all the way, which alone takes minutes the first time.
+test: build system-packages
+	$(MAKE) --no-print-directory -j 2 -o build -o system-packages ANALYZER_NODES=15000 test-c lint
+	$(MAKE) --no-print-directory -o build -o system-packages test-python
 
 # Uses the PyTorch and the build tools that $(PYTHON) already has, since they must suit the card.
 test-gpu:
@@ -64,19 +76,29 @@ test-c: $(VENV)/.dev system-packages
 	setarch -R build/threads/tests/c/test_ledger
 
 test-python: build system-packages
-	pytest -q -n 2
+	pytest -q -n 2 --dist loadgroup
 
+# ONLY selects as `pytest -k` does: `make accuracy ONLY="core/ and not patch"`.
 accuracy: build system-packages
-	pytest -q -n 2 -m slow
+	FRESH_PROCESSES=1 pytest -q -n 2 --dist loadgroup --accuracy -k "$(ONLY)"
 
-lint: build test-c
+# ONLY lists parts of names: `make recordings ONLY="mlp-loss-sum .fixed"`.
+recordings: build
+	PYTHONPATH=tests python tests/recordings/remake.py $(ONLY)
+
+lint: build $(TIDIED)
 	ruff check .
 	ruff format --check .
 	mypy
 	@clang-format --dry-run -Werror $(C_FILES)
-	find src -name '*.c' | xargs -P 2 -n 8 clang-tidy --quiet -p build/modules \
-		--extra-arg=-Wno-ignored-optimization-argument
-	clang-tidy --quiet -p build/tests tests/c/*.c
+
+$(TIDY)/src/%.ok: src/% $(filter src/%,$(HEADERS)) .clang-tidy $(VENV)/.dev | build
+	@$(CLANG_TIDY) -p build/modules $<
+	@mkdir -p $(@D) && touch $@
+
+$(TIDY)/tests/%.ok: tests/% $(HEADERS) .clang-tidy $(VENV)/.dev | test-c
+	@$(CLANG_TIDY) -p build/tests $<
+	@mkdir -p $(@D) && touch $@
 
 format: $(VENV)/.dev
 	ruff check -q --fix-only .
