@@ -93,9 +93,14 @@ def python_for(script):
     if ALWAYS_FRESH or not re.search(r"^(from |import (.*, )?)torch\b", imports, re.MULTILINE):
         return sys.executable
     # These lead to torch._dynamo, which doubles the heap, and so the cost of looking at it.
-    if re.search(r"optim|compile\(|checkpoint|distributed|profil|transformers|lightning", source):
+    if re.search("optim|dynamo|checkpoint|distributed|profil|FakeTensor|transformers", source):
         return preloaded_python("torch", "torch._dynamo")
     return preloaded_python("torch")
+
+
+def run_alone(folder, script="train.py"):
+    """Without whyoom."""
+    return call([python_for(folder / script), script], folder)
 
 
 def whyoom(folder, *arguments, fresh=False, **options):

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
-from harness import call, record, whyoom, write_script
+from harness import call, record, run_alone, whyoom, write_script
+
+# One worker runs them all, since they share a slow fixture.
+pytestmark = pytest.mark.xdist_group(__name__)
 
 WATCHES = """
     import collections, gc, json, torch, whyoom
@@ -171,10 +174,10 @@ def test_a_watch_allows_growth_by_name(watched):
     assert "at train.py:9, which is allowed" in watched["allowed"]["notes"][0]
 
 
-@pytest.mark.parametrize("launcher", [[], ["-m", "whyoom", "run"]], ids=["alone", "under run"])
-def test_holders_names_every_reference_and_keeps_none(tmp_path, launcher):
+@pytest.mark.parametrize("under_run", [False, True], ids=["alone", "under run"])
+def test_holders_names_every_reference_and_keeps_none(tmp_path, under_run):
     write_script(tmp_path, HOLDERS)
-    done = call([sys.executable, *launcher, "train.py"], tmp_path)
+    done = whyoom(tmp_path, "run", "train.py") if under_run else run_alone(tmp_path)
     found, freed, refusal = done.stdout.splitlines()
     many, (in_cycle,) = json.loads(found)
     assert sorted(many) == [
@@ -188,7 +191,8 @@ def test_holders_names_every_reference_and_keeps_none(tmp_path, launcher):
 
 
 def test_a_watch_leaves_the_recording_of_a_run_going(tmp_path):
-    run = record(tmp_path, "\n    import whyoom\n    with whyoom.watch():\n        pass" + GROWS)
+    source = "\n    import whyoom\n    with whyoom.watch():\n        pass" + GROWS
+    run = record(tmp_path, source, fresh=True)
     assert run.findings[0]["blame"]["line"] == run.line("kept.append")
 
 
@@ -217,7 +221,7 @@ def test_the_plugin_loads_nothing_where_it_is_unused(tmp_path):
 
 
 def test_growth_has_its_own_status_and_can_be_allowed_afterwards(tmp_path):
-    assert record(tmp_path, GROWS, "--fail-on-growth").status == 86
+    assert record(tmp_path, GROWS, "--fail-on-growth", fresh=True).status == 86
     for what, meant in [
         ("kept", 1),
         ("train.py:4", 1),
@@ -262,7 +266,7 @@ def test_a_watch_may_start_while_another_thread_drops_gradients(tmp_path):
         done.set()
     """
     write_script(tmp_path, source)
-    done = call([sys.executable, "train.py"], tmp_path)
+    done = run_alone(tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -289,5 +293,5 @@ def test_a_watch_may_start_while_a_dropped_gradient_waits_in_its_finalizer(tmp_p
         print(weight.grad, sum(torch.ones(1000).sum().item() for _ in range(100)))
     """
     write_script(tmp_path, source)
-    done = call([sys.executable, "train.py"], tmp_path)
+    done = run_alone(tmp_path)
     assert (done.returncode, done.stdout, done.stderr) == (0, "None 100000.0\n", "")

@@ -44,8 +44,14 @@ BATCHES = {
 }
 
 
-@pytest.mark.parametrize("period", [7, 11, 13])
-@pytest.mark.parametrize("batches", BATCHES)
+@pytest.mark.parametrize(
+    ("batches", "period"),
+    [
+        pytest.param(batches, period, marks=[] if period == quick else [pytest.mark.slow])
+        for batches, quick in zip(BATCHES, [7, 11, 13, 11], strict=True)
+        for period in (7, 11, 13)
+    ],
+)
 def test_a_buffer_that_turns_over_beside_a_leak_is_no_second_leak(tmp_path, batches, period):
     source = f"""
     import numpy

@@ -78,6 +78,13 @@ train(STEPS)
     assert_leak_is_named(run)
 
 
+def test_without_a_heap_snapshot_the_line_that_made_the_bytes_is_named(folder):
+    run = record_unharmed(folder, sized("os.abort") + "train(STEPS)")
+    (finding,) = run.findings
+    assert finding["kind"] == "unexplained"
+    assert finding["blame"]["line"] == run.line("loss = model")
+
+
 def test_a_worker_whose_census_failed_says_so(folder):
     data = """
 import torch

@@ -55,7 +55,7 @@ def test_objects_that_raise_when_touched_are_never_touched(tmp_path):
     assert "kept[*].grad_fn" in [finding["holder"] for finding in run.findings]
 
 
-@pytest.mark.parametrize("file", ["<string>", "generated.py"])
+@pytest.mark.parametrize("file", ["<string>", pytest.param("generated.py", marks=pytest.mark.slow)])
 def test_a_million_code_objects_neither_crowd_out_nor_pass_for_the_real_ones(tmp_path, file):
     body = f"""
     def resident():

@@ -1,10 +1,8 @@
 """PyTorch's features neither break a census nor are changed by one."""
 
-import sys
-
 import pytest
 
-from harness import call, record
+from harness import record, run_alone
 
 LOOP = """
 kept = []
@@ -42,9 +40,10 @@ def step(x):
 outcome = lambda: len(calls)
 """,
     "fsdp": """
-import torch.distributed as dist
+import os, torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
 fully_shard(net, mesh=init_device_mesh("cpu", (1,)))
 def step(x):
@@ -89,9 +88,9 @@ outcome = lambda: os.fstat(log).st_size
 
 @pytest.mark.parametrize("feature", FEATURES)
 def test_the_leak_is_named_and_the_program_is_unchanged(tmp_path, feature):
-    loopback = {"GLOO_SOCKET_IFNAME": "lo"}
-    run = record(tmp_path, START + FEATURES[feature] + LOOP, env=loopback)
-    alone = call([sys.executable, "train.py"], tmp_path, env=loopback)
+    # One of them imports torch._dynamo with the probe already on, as a real program does.
+    run = record(tmp_path, START + FEATURES[feature] + LOOP, fresh=feature == "compile")
+    alone = run_alone(tmp_path)
     assert (alone.returncode, run.out) == (0, alone.stdout), alone.stderr
     assert run.err.count("Warning") == alone.stderr.count("Warning")
     assert run.report["processes"][0]["census_failure"] is None

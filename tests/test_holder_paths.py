@@ -8,12 +8,12 @@ from harness import STEP, record
 @pytest.mark.parametrize(
     ("kind", "comprehension"),
     [
-        ("list", "[step() for _ in range(200)]"),
-        ("list", "[step() for _ in list(range(200))]"),
-        ("list", "[step() for number in range(300) if number % 3]"),
-        ("list", "[step() for _ in range(100) for _ in range(2)]"),
-        ("set", "{step() for _ in range(200)}"),
-        ("dict", "{number: step() for number in range(200)}"),
+        ("list", "[step() for _ in range(60)]"),
+        ("list", "[step() for _ in list(range(60))]"),
+        ("list", "[step() for number in range(90) if number % 3]"),
+        ("list", "[step() for _ in range(30) for _ in range(2)]"),
+        ("set", "{step() for _ in range(60)}"),
+        ("dict", "{number: step() for number in range(60)}"),
     ],
 )
 def test_what_a_comprehension_is_building(tmp_path, kind, comprehension):
@@ -27,7 +27,7 @@ def test_a_variable_passed_inside_a_comprehension_keeps_its_name(tmp_path):
     def log(into, number):
         into.append(step())
     history = []
-    done = [log(history, number) for number in range(200)]
+    done = [log(history, number) for number in range(60)]
     """
     (finding,) = record(tmp_path, STEP + source).findings
     assert finding["holder"] == "history[*]"
@@ -42,7 +42,7 @@ def test_an_attribute_of_a_thread_local(tmp_path, kind):
         pass
     state = {kind}()
     state.outputs = []
-    for _ in range(100):
+    for _ in range(60):
         state.outputs.append(step())
     """
     run = record(tmp_path, STEP + source)

@@ -1,10 +1,10 @@
 """The ledger against PyTorch's own counts, and the CUDA path without a card."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-import torch
 
 from harness import build_library, record
 
@@ -92,7 +92,7 @@ CARD = """
 
 @pytest.fixture(params=["-Wl,-z,lazy", "-fno-plt -Wl,-z,relro,-z,now"], ids=["plt", "relro"])
 def card(request, tmp_path):
-    libraries = Path(torch.__file__).with_name("lib")
+    libraries = Path(find_spec("torch").origin).with_name("lib")
     build_library(tmp_path, "fake_card", f"-L{libraries}", "-lc10", *request.param.split())
 
 

@@ -9,6 +9,9 @@ from nbclient import NotebookClient
 
 from harness import ENVIRONMENT, call
 
+# One worker runs them all, since they share a slow fixture.
+pytestmark = pytest.mark.xdist_group(__name__)
+
 FAILING = """
 from torch.multiprocessing import reductions; import torch
 storages = {}

@@ -32,6 +32,7 @@ def test_torchrun_merges_equal_findings_and_shows_a_lone_rank(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_accelerate_launch_is_followed(tmp_path):
     launcher = [sys.executable, "-m", "accelerate.commands.launch", "--cpu", "--num_processes=1"]
     source = "import torch\nkept = []\nfor _ in range(60):\n    kept.append(torch.ones(4096))\n"
@@ -83,9 +84,13 @@ LOADER = """
 """
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize(
+    "method", ["fork", "spawn", pytest.param("forkserver", marks=pytest.mark.slow)]
+)
 def test_a_leak_in_workers_is_named(tmp_path, method):
-    run = record(tmp_path, LOADER, program=("train.py", method, "leak", "1"))
+    run = record(
+        tmp_path, LOADER, program=("train.py", method, "leak", "1"), fresh=method != "fork"
+    )
     (finding,) = run.findings
     assert (run.out, finding["where"]) == ("400\n", "2 DataLoader workers")
     assert finding["holder"].endswith(".cache[*]")

@@ -14,6 +14,9 @@ from harness import ENVIRONMENT, WHYOOM, record, start, whyoom, write_script
 from whyoom.views.chart import draw_chart
 from whyoom.views.series import Layer, Series, memory_series
 
+# One worker runs them all, since they share a slow fixture.
+pytestmark = pytest.mark.xdist_group(__name__)
+
 HOSTILE = "</script><img src=x>[bold red]\x1b[Hx"
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
 FILE = "<i>é [red]\x1b[J.py"
@@ -182,8 +185,10 @@ def test_each_process_opens_by_keyboard(visit):
 
 
 def test_light_and_dark(visit):
+    pages = {scheme: visit("healthy", color_scheme=scheme) for scheme in ("light", "dark")}
+
     def brightness(scheme, what):
-        page = visit("healthy", color_scheme=scheme)
+        page = pages[scheme]
         return int(re.search(r"\d+", page.evaluate(f"getComputedStyle(document.body).{what}"))[0])
 
     assert brightness("light", "color") < 64 < 192 < brightness("light", "backgroundColor")
