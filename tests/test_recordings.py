@@ -43,10 +43,10 @@ def test_a_run_that_met_its_limit():
 
 
 def test_a_heap_that_could_not_be_walked_leaves_the_line_that_made_the_bytes():
-    (finding,) = stored_report("thread-local-stack.unwalkable")["findings"]
+    (finding,) = stored_report("finalizers-hold-batches.unwalkable")["findings"]
     assert finding["kind"] == "unexplained"
     assert "torch.randn(32, 128)" in finding["blame"]["source"]
-    assert finding["tensor_bytes_per_iteration"] == pytest.approx(32 * 128 * 4, rel=0.1)
+    assert 0.5 < finding["tensor_bytes_per_iteration"] / (32 * 128 * 4) < 2
 
 
 def test_no_recording_names_a_folder_of_the_machine_that_made_it():

@@ -61,8 +61,8 @@ def programs():
             yield f"{case.name}.{variant}", (case / f"{variant}.py").read_text(), ()
     unrolled = (case_named("gru-unrolled-loss") / "faulty.py").read_text()
     yield "gru-unrolled-loss.limited", unrolled, ("--limit", "25MiB")
-    stack = (case_named("thread-local-stack") / "faulty.py").read_text()
-    yield "thread-local-stack.unwalkable", CRASH + stack, ()
+    batches = (case_named("finalizers-hold-batches") / "faulty.py").read_text()
+    yield "finalizers-hold-batches.unwalkable", CRASH + batches, ()
 
 
 def main(wanted):

@@ -1,1 +1,0 @@
-{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 18052, "identity": "301796", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1}
