@@ -87,9 +87,9 @@ static __attribute__((noinline)) bool grow(wo_shard *shard) {
 }
 
 bool wo_blocks_put(wo_blocks *table, const wo_block *block, wo_block *replaced) {
-    wo_shard *shard;
-    while ((shard = lock_shard(table, block->address)) && 4 * shard->len >= 3 * shard->cap)
-        if (!grow(shard)) return false;
+    wo_shard *shard = lock_shard(table, block->address);
+    while (shard && 4 * shard->len >= 3 * shard->cap)
+        shard = grow(shard) ? lock_shard(table, block->address) : NULL;
     if (!shard) return false;
     wo_block *slot = probe(shard, block->address);
     *replaced = *slot;
@@ -157,11 +157,12 @@ void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), v
     wo_block *copies = NULL;
     size_t room = 0;
     EACH_SHARD(shard, table) {
-        bool locked;
-        while ((locked = wo_acquire(&shard->lock)) && shard->len > room) {
+        bool locked = wo_acquire(&shard->lock);
+        while (locked && shard->len > room) {
             room = shard->len + shard->len / 4;
             wo_release(&shard->lock);
             copies = wo_resize(copies, room, sizeof *copies);
+            locked = wo_acquire(&shard->lock);
         }
         if (!locked) continue;
         size_t count = 0;

@@ -26,7 +26,8 @@ static bool is_stub(void *function) {
 static void *first_definition(const char *symbol) {
     const struct link_map *map = NULL;
     dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, (void *)&map);
-    while (map && (map = map->l_next)) {
+    while (map && map->l_next) {
+        map = map->l_next;
         void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
         if (!handle) continue;
         void *function = dlsym(handle, symbol), *owner = NULL;
