@@ -40,7 +40,7 @@ def stored_report(name):
     return read_report(STORE / name)
 
 
-def assert_fault_is_named(report, case):
+def assert_fault_is_named(report, case, rate=True):
     expected, findings = expected_of(case), report["findings"]
     faults = [expected, *filter(None, [expected.get("also")])]
     said = [(found["kind"], found["holder"], found["blame"]["line"]) for found in findings]
@@ -54,7 +54,8 @@ def assert_fault_is_named(report, case):
         else:
             names = "|".join(map(re.escape, fault["holder"]))
             assert names and re.search(rf"\b({names})\b", blamed[0]["holder"] or ""), said
-    assert_rate(findings, expected)
+    if rate:
+        assert_rate(findings, expected)
 
 
 def assert_rate(findings, expected):

@@ -7,10 +7,11 @@ import sys
 import pytest
 
 from harness import CASES, record
-from test_cases import cases, check_faulty
+from judging import assert_fault_is_named
 
 pytestmark = pytest.mark.gpu
 ON_CARD = {"env": {"CUDA_VISIBLE_DEVICES": "0"}}
+CORE = [pytest.param(case, id=case.name) for case in sorted(CASES.glob("core/*"))]
 
 # Printed as late as the program can: the probe takes its last figures just after.
 TOTALS = """
@@ -30,19 +31,18 @@ def assert_totals_match(run):
     assert sum(run.report["peak"]["parts"].values()) == run.report["peak"]["bytes"]
 
 
-@pytest.mark.parametrize("program", cases("core/*/faulty.py"))
-def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, program):
-    counted = tmp_path / "case" / "faulty.py"
-    counted.parent.mkdir()
-    counted.write_text(program.read_text() + TOTALS)
-    counted.with_name("expect.json").write_text(program.with_name("expect.json").read_text())
-    run, _ = check_faulty(tmp_path, counted, **ON_CARD)
+@pytest.mark.parametrize("case", CORE)
+def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, case):
+    run = record(tmp_path, (case / "faulty.py").read_text() + TOTALS, **ON_CARD)
+    assert run.status == 0, run.err
+    # The labels' rates are the CPU's.
+    assert_fault_is_named(run.report, case, rate=False)
     assert_totals_match(run)
 
 
-@pytest.mark.parametrize("program", cases("core/*/fixed.py"))
-def test_the_twin_is_quiet(tmp_path, program):
-    run = record(tmp_path, program.read_text() + TOTALS, **ON_CARD)
+@pytest.mark.parametrize("case", CORE)
+def test_the_twin_is_quiet(tmp_path, case):
+    run = record(tmp_path, (case / "fixed.py").read_text() + TOTALS, **ON_CARD)
     assert (run.status, run.findings) == (0, []), run.err
     assert_totals_match(run)
 
