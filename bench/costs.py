@@ -43,7 +43,7 @@ def results(futures):
 def loops(pool, options):
     rivals = ["torch.profiler"]
     rivals += ["memray"] if find_spec("memray") else []
-    rivals += ["_record_memory_history"] if options.card else []
+    rivals += ["_record_memory_history"] if options.gpu else []
     rivals = [] if options.no_rivals else rivals
     queued = {name: [] for name in options.workloads}
     for number in range(options.pairs):
@@ -51,7 +51,7 @@ def loops(pool, options):
         tools = tools[:: -1 if number % 2 else 1]
         for name, rounds in queued.items():
             script = f"workloads/{name}.py"
-            rounds.append(pool.submit(run_in_turns, tools, script, card=options.card))
+            rounds.append(pool.submit(run_in_turns, tools, script, gpu=options.gpu))
     yield
     outside = []
     for name, futures in queued.items():
@@ -63,8 +63,8 @@ def loops(pool, options):
             written = max(a.written for a, _ in pairs)
             remark = f"wrote {written / MB:.2f} MB" if written else ""
             if tool == "whyoom":
-                censuses = max(a.report["processes"][0]["censuses"] for a, _ in pairs)
-                remark += f", up to {censuses} censuses"
+                snapshots = max(a.report["processes"][0]["censuses"] for a, _ in pairs)
+                remark += f", up to {snapshots} heap snapshots"
                 outside += [sum(a.seconds[::2]) - sum(b.seconds[::2]) for a, b in pairs]
             row(f"{name}: {tool} over plain", ratios, "x", remark)
     row("start-up and report, added", outside, "s")
@@ -73,7 +73,7 @@ def loops(pool, options):
 def leak(pool, options):
     program = ("subjects/leak.py", options.leak_seconds)
     queued = [
-        pool.submit(run_in_turns, ["whyoom", "plain"], *program, card=options.card)
+        pool.submit(run_in_turns, ["whyoom", "plain"], *program, gpu=options.gpu)
         for _ in range(options.leak_pairs)
     ]
     yield
@@ -86,31 +86,33 @@ def leak(pool, options):
     ]
     row(f"leak for {options.leak_seconds:g} s: whyoom over plain", ratios, "x")
     processes = [ours.report["processes"][0] for ours, _ in pairs]
-    row("leak: censuses", (process["censuses"] for process in processes))
+    row("leak: heap snapshots", (process["censuses"] for process in processes))
     row("leak: the recording", (ours.written / MB for ours, _ in pairs), "MB")
 
 
-def census(pool, options):
+def snapshot(pool, options):
     models = ["transformers.models.bert.modeling_bert"] if find_spec("transformers") else []
     heaps = {f"{count:,} nodes": [[count]] for count in (10 * options.nodes, options.nodes)}
     heaps |= {"torch": [[0]] * 3} | (
         {"torch and transformers": [[0, *models]] * 3} if models else {}
     )
     queued = {
-        label: [pool.submit(run, "whyoom", "subjects/census.py", *words) for words in programs]
+        label: [
+            pool.submit(run, "whyoom", "subjects/heap_snapshot.py", *words) for words in programs
+        ]
         for label, programs in heaps.items()
     }
     yield
     for label, futures in reversed(queued.items()):
         runs = results(futures)
         if failure := runs[0].report["processes"][0]["census_failure"]:
-            raise RuntimeError(f"the census with {label} failed: {failure}")
+            raise RuntimeError(f"the heap snapshot with {label} failed: {failure}")
         worst = {key: max(one.figures[key] for one in runs) for key in runs[0].figures}
         remark = (
             f"{worst['cpu_seconds']:.2f} s of CPU; its child took {worst['child_bytes'] / MB:.0f} "
             f"MB, and {worst['kept_bytes'] / MB:.1f} MB stayed"
         )
-        row(f"census with {label}", (one.figures["seconds"] for one in runs), "s", remark)
+        row(f"heap snapshot with {label}", (one.figures["seconds"] for one in runs), "s", remark)
 
 
 def memory(pool, _):
@@ -146,7 +148,7 @@ def soak(pool, _):
 
 
 # The longest runs are queued first.
-SECTIONS = {section.__name__: section for section in (leak, soak, census, loops, memory, ranks)}
+SECTIONS = {section.__name__: section for section in (leak, soak, snapshot, loops, memory, ranks)}
 
 
 def parse_options():
@@ -161,8 +163,13 @@ def parse_options():
     add("--jobs", type=int, default=max(len(os.sched_getaffinity(0)) * 3 // 4, 1), help="at once")
     add("--leak-pairs", type=int, default=2, help="pairs of leaking runs")
     add("--leak-seconds", type=float, default=60, help="the length of each")
-    add("--nodes", type=int, default=1_000_000, help="for a census; another has ten times as many")
-    add("--card", action="store_true", help="run the loops and the leak on the CUDA card")
+    add(
+        "--nodes",
+        type=int,
+        default=1_000_000,
+        help="for a heap snapshot; another has ten times as many",
+    )
+    add("--gpu", "--card", action="store_true", help="run the loops and the leak on the CUDA GPU")
     add("--no-rivals", action="store_true", help="leave the other recorders out")
     return parser.parse_args()
 
@@ -171,9 +178,9 @@ def main():
     options = parse_options()
     describe = (
         "import sys, torch; print('Python', sys.version.split()[0], 'PyTorch', torch.__version__, "
-        + ("'on', torch.cuda.get_device_name())" if options.card else "'on the CPU')")
+        + ("'on', torch.cuda.get_device_name())" if options.gpu else "'on the CPU')")
     )
-    print(python(["-c", describe], BENCH, options.card)[0].strip(), f"with {options.jobs} jobs")
+    print(python(["-c", describe], BENCH, options.gpu)[0].strip(), f"with {options.jobs} jobs")
     for optional in ("memray", "transformers"):
         if not find_spec(optional):
             print(f"{optional} is not installed, so its rows are left out")

@@ -36,8 +36,8 @@ class Run:
         return self.seconds[1]
 
 
-def environment(card: bool) -> dict[str, str]:
-    return {"OMP_NUM_THREADS": "1", **os.environ, **({} if card else {"CUDA_VISIBLE_DEVICES": ""})}
+def environment(gpu: bool) -> dict[str, str]:
+    return {"OMP_NUM_THREADS": "1", **os.environ, **({} if gpu else {"CUDA_VISIBLE_DEVICES": ""})}
 
 
 def check(process: subprocess.Popen | subprocess.CompletedProcess, errors: str) -> None:
@@ -45,13 +45,11 @@ def check(process: subprocess.Popen | subprocess.CompletedProcess, errors: str) 
         raise RuntimeError(f"{process.args}: status {process.returncode}\n{errors[-2000:]}")
 
 
-def python(arguments: list[str], folder: str | Path, card: bool = False) -> tuple[str, float]:
+def python(arguments: list[str], folder: str | Path, gpu: bool = False) -> tuple[str, float]:
     """Its output and its wall time."""
     start = time.perf_counter()
     command = [sys.executable, *arguments]
-    done = subprocess.run(
-        command, cwd=folder, env=environment(card), text=True, capture_output=True
-    )
+    done = subprocess.run(command, cwd=folder, env=environment(gpu), text=True, capture_output=True)
     check(done, done.stderr)
     return done.stdout, time.perf_counter() - start
 
@@ -77,7 +75,7 @@ def run(tool: str, *program: object) -> Run:
         return collect(Path(name), out, [seconds])
 
 
-def run_in_turns(tools: list[str], *program: object, card: bool = False) -> dict[str, Run]:
+def run_in_turns(tools: list[str], *program: object, gpu: bool = False) -> dict[str, Run]:
     with tempfile.TemporaryDirectory() as name:
         players = {}
         for tool in tools:
@@ -86,7 +84,7 @@ def run_in_turns(tools: list[str], *program: object, card: bool = False) -> dict
             command = [sys.executable, *arguments_for(tool, *program)]
             with (folder / "errors").open("w") as errors:
                 players[tool] = turns.enter(
-                    command, cwd=folder, env=environment(card), stderr=errors
+                    command, cwd=folder, env=environment(gpu), stderr=errors
                 )
         turns.play(players.values())
         for tool, player in players.items():

@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 
 from harness import CASES
-from whyoom.reports import read_report
+from whyoom.report.load import read_report
 
 STORE = Path(__file__).with_name("recordings") / "cases"
 FAULTY = sorted(path.parent for path in CASES.glob("*/*/faulty.py"))

@@ -131,7 +131,7 @@ def test_names_the_cause(explain, cause, text, words):
     assert words in output
 
 
-def test_parts_add_up_to_the_card(explain):
+def test_parts_add_up_to_the_gpu(explain):
     text = modern(who=own("7.50 GiB")).replace(
         "PyTorch, and", "PyTorch, with 1.00 GiB allocated in private pools (e.g., CUDA Graphs), and"
     )

@@ -23,7 +23,7 @@ def test_under_coverage_every_line_is_still_counted(tmp_path):
     body = """
     train(STEPS)
     def late():
-        return "traced after the censuses"
+        return "traced after the heap snapshots"
     late()
     """
     program = ("-m", "coverage", "run", "--include=train.py", "train.py")
@@ -33,7 +33,7 @@ def test_under_coverage_every_line_is_still_counted(tmp_path):
     assert json.loads((tmp_path / "coverage.json").read_text())["totals"]["percent_covered"] == 100
 
 
-def test_under_pdb_a_breakpoint_after_the_censuses_still_stops(tmp_path):
+def test_under_pdb_a_breakpoint_after_the_heap_snapshots_still_stops(tmp_path):
     body = """
     def late():
         return "stop here"

@@ -61,7 +61,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_one_before(tmp_path, bad_dis
 
 
 def test_200_processes_killed_at_random_moments_all_open(tmp_path):
-    """The delays reach from the fork itself, through writes, into censuses."""
+    """The delays reach from the fork itself, through writes, into heap snapshots."""
     body = """
 import glob, random, signal, time
 draw = random.Random(7)

@@ -1,4 +1,4 @@
-"""Programs that strain the probe's stacks, tables and census."""
+"""Programs that strain the probe's stacks, tables and heap snapshot."""
 
 import pytest
 
@@ -45,7 +45,7 @@ def test_objects_that_raise_when_touched_are_never_touched(tmp_path):
     armed = True
     train(STEPS)
     try:
-        torch.empty(1 << 50)  # the census at an error names everything that is large
+        torch.empty(1 << 50)  # the heap snapshot at an error names everything that is large
     except RuntimeError:
         armed = False
     """
@@ -76,7 +76,7 @@ def test_a_million_code_objects_neither_crowd_out_nor_pass_for_the_real_ones(tmp
 
 
 @pytest.mark.parametrize("spare_mib", [1, 12])
-def test_a_census_with_almost_no_memory_left(tmp_path, spare_mib):
+def test_a_heap_snapshot_with_almost_no_memory_left(tmp_path, spare_mib):
     """The program's own steps fit in the space that it freed beforehand."""
     body = f"""
     import resource
@@ -96,7 +96,7 @@ def test_a_census_with_almost_no_memory_left(tmp_path, spare_mib):
     assert process["census_failure"] in run.text
 
 
-def test_no_census_starts_while_a_gradient_is_being_destroyed(tmp_path):
+def test_no_heap_snapshot_starts_while_a_gradient_is_being_destroyed(tmp_path):
     """Dropping it gives up the GIL, and is the first thing to do so after growth is noticed."""
     body = """
     import threading

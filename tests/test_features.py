@@ -1,4 +1,4 @@
-"""PyTorch's features neither break a census nor are changed by one."""
+"""PyTorch's features neither break a heap snapshot nor are changed by one."""
 
 import pytest
 
@@ -34,7 +34,7 @@ net.register_forward_pre_hook(lambda *_: calls.append(None))
 def step(x):
     with torch.autocast("cpu"):
         waiting.append(checkpoint(net, x, use_reentrant=False))
-    if len(waiting) > 1:  # so that every census meets a graph that is still to be recomputed
+    if len(waiting) > 1:  # so that every heap snapshot meets a graph that is still to be recomputed
         waiting.pop(0).sum().backward()
     return waiting[0]
 outcome = lambda: len(calls)

@@ -1,4 +1,4 @@
-"""`whyoom fit` on the CPU. tests/test_gpu_fit.py holds it against a card."""
+"""`whyoom fit` on the CPU. tests/test_gpu_fit.py holds it against a GPU."""
 
 import json
 import sys
@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import whyoom, write_script
-from whyoom.cards import parse_card
-from whyoom.sandbox import describe_limits
+from whyoom.fit.gpus import parse_gpu
+from whyoom.launch.sandbox import describe_limits
 
 MIB = 2**20
 ENDLESS = """
@@ -24,9 +24,9 @@ for step in itertools.count():
 """
 
 
-def fit(folder, source, card, *flags, program=("train.py",), **options):
+def fit(folder, source, gpu, *flags, program=("train.py",), **options):
     write_script(folder, source)
-    done = whyoom(folder, "fit", "--gpu", card, "--json", "fit.json", *flags, *program, **options)
+    done = whyoom(folder, "fit", "--gpu", gpu, "--json", "fit.json", *flags, *program, **options)
     assert done.returncode == 0, done.stderr
     answer = json.loads((folder / "fit.json").read_text())["fit"]
     assert answer["low"] <= answer["likely"] <= answer["high"]
@@ -81,7 +81,7 @@ def test_data_made_on_the_device_counts(tmp_path):
     assert "does not fit in 1 GiB" in text
 
 
-def test_growth_gives_the_step_at_which_the_card_fills(tmp_path):
+def test_growth_gives_the_step_at_which_the_gpu_fills(tmp_path):
     answer, _, text = fit(tmp_path, ENDLESS + "    kept.append(torch.ones(2**19))", "4GiB")
     growth = answer["growth"]
     assert (answer["fits"], growth["bytes_per_step"]) == (False, 2 * MIB)
@@ -176,7 +176,7 @@ def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
     [
         ("raise SystemExit(3)", ["--gpu", "8GiB"], "ended with status 3"),
         ("pass", ["--gpu", "8GiB"], "no PyTorch tensors"),
-        ("pass", ["--gpu", "9090"], "not a card"),
+        ("pass", ["--gpu", "9090"], "not a GPU"),
         ("pass", ["--gpu", "A100 64GB"], "no A100 of 64 GB"),
         ("pass", ["--gpu", "T4", "--steps", "-1"], "--steps takes"),
     ],
@@ -203,8 +203,8 @@ def test_no_answer_is_one_line_and_a_failure(tmp_path, source, flags, complaint)
         ("8 gb", None),
     ],
 )
-def test_cards_are_read_as_people_name_them(typed, name):
-    card = parse_card(typed)
+def test_gpus_are_read_as_people_name_them(typed, name):
+    gpu = parse_gpu(typed)
     nominal = int((name or "8GB").split()[-1][:-2]) * 2**30
-    assert card.name == name
-    assert 0.9 * nominal < card.capacity <= nominal
+    assert gpu.name == name
+    assert 0.9 * nominal < gpu.capacity <= nominal

@@ -13,8 +13,8 @@ from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Standard, judge
 from whyoom.fix.remedies.case import Alters, Change, Doubt
 from whyoom.fix.results import compare
+from whyoom.fix.runner import TrialRun
 from whyoom.fix.summary import summarize
-from whyoom.fix.trial import Trial
 
 LOOP = {"file": "/a.py", "function": "f", "line": 1, "last_line": 2}
 PLAIN = Change("a change", [])
@@ -42,7 +42,7 @@ def run(tmp_path_factory):
         report |= {"unwatched": []} | facts
         written = fingerprints(changes, list(range(len(values))))
         series = {"main": list(values)} if values else {}
-        return Trial(report, status, 1.0, list(output), "", series, Counter(gradients), written)
+        return TrialRun(report, status, 1.0, list(output), "", series, Counter(gradients), written)
 
     return make
 

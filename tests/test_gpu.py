@@ -1,4 +1,4 @@
-"""The CUDA path on a real card: `make test-gpu`."""
+"""The CUDA path on a real GPU: `make test-gpu`."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ from harness import CASES, record
 from judging import assert_fault_is_named
 
 pytestmark = pytest.mark.gpu
-ON_CARD = {"env": {"CUDA_VISIBLE_DEVICES": "0"}}
+ON_GPU = {"env": {"CUDA_VISIBLE_DEVICES": "0"}}
 CORE = [pytest.param(case, id=case.name) for case in sorted(CASES.glob("core/*"))]
 
 # Printed as late as the program can: the probe takes its last figures just after.
@@ -33,7 +33,7 @@ def assert_totals_match(run):
 
 @pytest.mark.parametrize("case", CORE)
 def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, case):
-    run = record(tmp_path, (case / "faulty.py").read_text() + TOTALS, **ON_CARD)
+    run = record(tmp_path, (case / "faulty.py").read_text() + TOTALS, **ON_GPU)
     assert run.status == 0, run.err
     # The labels' rates are the CPU's.
     assert_fault_is_named(run.report, case, rate=False)
@@ -42,7 +42,7 @@ def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, case):
 
 @pytest.mark.parametrize("case", CORE)
 def test_the_twin_is_quiet(tmp_path, case):
-    run = record(tmp_path, (case / "fixed.py").read_text() + TOTALS, **ON_CARD)
+    run = record(tmp_path, (case / "fixed.py").read_text() + TOTALS, **ON_GPU)
     assert (run.status, run.findings) == (0, []), run.err
     assert_totals_match(run)
 
@@ -57,7 +57,7 @@ with torch.cuda.stream(torch.cuda.Stream()):
 del kept[0]
 torch.cuda.empty_cache()
 """
-    environment = ON_CARD["env"] | {"PYTORCH_CUDA_ALLOC_CONF": settings}
+    environment = ON_GPU["env"] | {"PYTORCH_CUDA_ALLOC_CONF": settings}
     assert_totals_match(record(tmp_path, TOTALS + source, env=environment))
 
 
@@ -73,7 +73,7 @@ def test_the_parts_of_the_peak_are_pytorchs_own_counts(tmp_path):
             model(torch.randn(256, 512, device="cuda")).sum().backward()
             optimizer.step()
         """,
-        **ON_CARD,
+        **ON_GPU,
     )
     peak, size = run.report["peak"], 4 * 513 * 512 * 4
     assert [peak["parts"][part] for part in ("parameters", "gradients", "optimizer")] == [
@@ -91,7 +91,7 @@ def test_the_limit_raises_cudas_own_error(tmp_path):
         source.replace("8, 64, 32, 300", "8, 64, 1024, 300"),
         "--limit",
         "700MiB",
-        **ON_CARD,
+        **ON_GPU,
     )
     parts, first = run.report["peak"]["parts"], run.findings[0]
     assert "CUDA out of memory" in run.err
@@ -112,11 +112,11 @@ def test_the_limit_raises_cudas_own_error(tmp_path):
 )
 def test_each_cause_is_told_apart(tmp_path, cause, statements):
     source = f"import torch\nblock = lambda mib: torch.ones(mib << 18, device='cuda')\n{statements}"
-    run = record(tmp_path, source, "--limit", "450MiB", **ON_CARD)
+    run = record(tmp_path, source, "--limit", "450MiB", **ON_GPU)
     assert run.findings[0]["error"]["cause"] == cause, run.err
 
 
-def test_another_process_on_the_card_is_named(tmp_path):
+def test_another_process_on_the_gpu_is_named(tmp_path):
     size = "torch.cuda.mem_get_info()[1] // 2"
     hog = f"import torch; x = torch.empty({size}, dtype=torch.uint8, device='cuda')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -124,12 +124,12 @@ def test_another_process_on_the_card_is_named(tmp_path):
         [sys.executable, "-c", hog + "; print(flush=True); input()"], **pipes
     ) as other:
         other.stdout.readline()
-        run = record(tmp_path, hog.replace("// 2", "// 5 * 3"), **ON_CARD)
+        run = record(tmp_path, hog.replace("// 2", "// 5 * 3"), **ON_GPU)
         other.communicate(b"\n")
     assert run.findings[0]["error"]["cause"] == "other-process", run.err
 
 
-def test_small_values_on_a_card_are_no_pinned_views(tmp_path):
+def test_small_values_on_a_gpu_are_no_pinned_views(tmp_path):
     source = """
         import torch
         model, losses = torch.nn.Linear(64, 64).cuda(), []
@@ -138,7 +138,7 @@ def test_small_values_on_a_card_are_no_pinned_views(tmp_path):
             loss.backward()
             losses.append(loss.detach())
     """
-    assert record(tmp_path, source, **ON_CARD).findings == []
+    assert record(tmp_path, source, **ON_GPU).findings == []
 
 
 def test_a_leak_on_the_threads_of_data_parallel_is_named(tmp_path):
@@ -153,5 +153,5 @@ def test_a_leak_on_the_threads_of_data_parallel_is_named(tmp_path):
         for _ in range(60):
             model(torch.randn(64, 64, device="cuda"))
     """
-    run = record(tmp_path, source, **ON_CARD)
+    run = record(tmp_path, source, **ON_GPU)
     assert run.findings[0]["blame"]["line"] == run.line("seen.append")

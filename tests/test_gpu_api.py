@@ -1,4 +1,4 @@
-"""A probe that starts late, with tensors already on the card."""
+"""A probe that starts late, with tensors already on the GPU."""
 
 import json
 import sys
@@ -33,7 +33,7 @@ NOTEBOOK = """
 """
 
 
-def run_on_card(folder, source):
+def run_on_gpu(folder, source):
     write_script(folder, source)
     environment = {"CUDA_VISIBLE_DEVICES": "0", "IPYTHONDIR": str(folder)}
     done = call([sys.executable, "train.py"], folder, environment)
@@ -42,7 +42,7 @@ def run_on_card(folder, source):
 
 
 def test_a_watch_adopts_the_model_and_finds_the_leak(tmp_path):
-    report, holder = run_on_card(tmp_path, LATE).splitlines()
+    report, holder = run_on_gpu(tmp_path, LATE).splitlines()
     report = json.loads(report)
     assert report["peak"]["device"] == report["findings"][0]["memory"] == "cuda:0"
     assert report["peak"]["parts"]["parameters"] == 1025 * 1024 * 4
@@ -51,5 +51,5 @@ def test_a_watch_adopts_the_model_and_finds_the_leak(tmp_path):
 
 def test_a_cell_that_ran_out_of_memory_is_explained_and_freed(tmp_path):
     pytest.importorskip("IPython")
-    out = run_on_card(tmp_path, NOTEBOOK)
+    out = run_on_gpu(tmp_path, NOTEBOOK)
     assert "256 MiB on cuda:0" in out and "big in step()" in out and "left: 0" in out

@@ -1,4 +1,4 @@
-"""`whyoom fit` from a CPU run, against the real peak on a card: `make test-gpu`."""
+"""`whyoom fit` from a CPU run, against the real peak on a GPU: `make test-gpu`."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from harness import call, whyoom
 
 pytestmark = pytest.mark.gpu
 MODELS = Path(__file__).with_name("programs") / "models.py"
-ON_CARD = {"CUDA_VISIBLE_DEVICES": "0"}
+ON_GPU = {"CUDA_VISIBLE_DEVICES": "0"}
 AIM = 0.10
 
 
@@ -22,10 +22,10 @@ def predict(folder, program, env):
 
 
 @pytest.mark.parametrize("model", ["mlp", "conv", "transformer", "lstm", "inference"])
-def test_a_cpu_run_predicts_the_peak_on_a_card(tmp_path, capsys, model):
+def test_a_cpu_run_predicts_the_peak_on_a_gpu(tmp_path, capsys, model):
     program = [str(MODELS), model, "32"]
     fit, _ = predict(tmp_path, program, {"OMP_NUM_THREADS": "4"})
-    alone = call([sys.executable, *program], tmp_path, ON_CARD)
+    alone = call([sys.executable, *program], tmp_path, ON_GPU)
     assert alone.returncode == 0, alone.stderr
     real, predicted = json.loads(alone.stdout), fit["allocated"]
     error = predicted["likely"] / real["allocated"] - 1
@@ -42,8 +42,8 @@ def test_a_cpu_run_predicts_the_peak_on_a_card(tmp_path, capsys, model):
     assert abs(error) <= AIM
 
 
-def test_a_run_on_a_card_is_replayed_as_it_was(tmp_path):
-    fit, out = predict(tmp_path, [str(MODELS), "transformer", "32"], ON_CARD)
+def test_a_run_on_a_gpu_is_replayed_as_it_was(tmp_path):
+    fit, out = predict(tmp_path, [str(MODELS), "transformer", "32"], ON_GPU)
     real = json.loads(out)
     assert (fit["trial"]["ran_on"], fit["trial"]["kernels"]) == ("cuda", [])
     assert fit["allocated"]["likely"] == pytest.approx(real["allocated"], rel=0.02)

@@ -75,7 +75,7 @@ def test_descriptors_that_no_object_owns_are_counted(tmp_path):
     """
     (finding,) = record(tmp_path, STEP + source).findings
     assert finding["kind"] == "descriptors-kept"
-    # A reading may fall on either side of the pass's own open().
+    # A reading may fall on either side of the iteration's own open().
     assert finding["descriptors_per_100_iterations"] == pytest.approx(100, abs=1)
 
 

@@ -156,7 +156,11 @@ def test_another_python_is_silent_and_reported_only_if_it_imports_torch(tmp_path
 @pytest.mark.parametrize("name", ["sitecustomize.py", "_whyoom_unrecorded.py"])
 def test_what_every_python_runs_has_no_recent_syntax(name):
     tree = ast.parse(
-        Path(find_spec("whyoom").origin).with_name("_boot").joinpath(name).read_text(),
+        Path(find_spec("whyoom").origin)
+        .with_name("inject")
+        .joinpath("boot")
+        .joinpath(name)
+        .read_text(),
         feature_version=(3, 4),
     )
     for node in ast.walk(tree):

@@ -1,4 +1,4 @@
-"""The ledger against PyTorch's own counts, and the CUDA path without a card."""
+"""The ledger against PyTorch's own counts, and the CUDA path without a GPU."""
 
 import json
 from importlib.util import find_spec
@@ -80,33 +80,33 @@ def test_no_byte_is_lost_while_threads_allocate_and_fork_at_once(tmp_path):
     assert run.report["processes"][0]["devices"][0]["allocated"] == 10_000
 
 
-CARD = """
+GPU = """
     import ctypes, sys, torch
-    card = ctypes.CDLL("./libfake_card.so")
-    card.card_change.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_int64, ctypes.c_size_t]
-    card.card_fail.argtypes = [ctypes.c_int, ctypes.c_int64, ctypes.c_size_t]
+    gpu = ctypes.CDLL("./libfake_gpu.so")
+    gpu.gpu_change.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_int64, ctypes.c_size_t]
+    gpu.gpu_fail.argtypes = [ctypes.c_int, ctypes.c_int64, ctypes.c_size_t]
     import colorsys; torch.ones(1)  # libraries are patched at the first operation after an import
     MIB = 1 << 20
 """
 
 
 @pytest.fixture(params=["-Wl,-z,lazy", "-fno-plt -Wl,-z,relro,-z,now"], ids=["plt", "relro"])
-def card(request, tmp_path):
+def gpu(request, tmp_path):
     libraries = Path(find_spec("torch").origin).with_name("lib")
-    build_library(tmp_path, "fake_card", f"-L{libraries}", "-lc10", *request.param.split())
+    build_library(tmp_path, "fake_gpu", f"-L{libraries}", "-lc10", *request.param.split())
 
 
-def test_a_cards_reports_enter_the_ledger_and_its_error_is_explained(tmp_path, card):
+def test_a_gpus_reports_enter_the_ledger_and_its_error_is_explained(tmp_path, gpu):
     run = record(
         tmp_path,
-        CARD
+        GPU
         + """
-    card.card_change(0, 0x1000, 512, 2 * MIB)
+    gpu.gpu_change(0, 0x1000, 512, 2 * MIB)
     for block in range(1, 21):
-        card.card_change(1, block << 32, 3 * MIB, 100 * MIB)
+        gpu.gpu_change(1, block << 32, 3 * MIB, 100 * MIB)
     for block in range(1, 21, 2):
-        card.card_change(1, block << 32, -3 * MIB, 100 * MIB)
-    card.card_fail(1, 30 * MIB, 100 * MIB)
+        gpu.gpu_change(1, block << 32, -3 * MIB, 100 * MIB)
+    gpu.gpu_fail(1, 30 * MIB, 100 * MIB)
     raise torch.OutOfMemoryError("CUDA out of memory")
     """,
     )

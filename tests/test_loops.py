@@ -117,7 +117,7 @@ cell, x = torch.nn.Linear(64, 64), torch.ones(32, 64)
 """
 
 
-def test_a_short_leak_in_a_loop_of_one_pass_is_named(tmp_path):
+def test_a_short_leak_in_a_loop_of_one_iteration_is_named(tmp_path):
     source = """
 cell(x).sum().backward()
 kept = []
@@ -144,7 +144,7 @@ for epoch in range(3):
     ]
 
 
-def test_a_recurrent_forward_pass_costs_no_census(tmp_path):
+def test_a_recurrent_forward_pass_costs_no_heap_snapshot(tmp_path):
     source = """
 for step in range(30):
     state = x
@@ -156,7 +156,7 @@ for step in range(30):
     assert (run.findings, run.report["processes"][0]["censuses"]) == ([], 0)
 
 
-def test_building_a_deep_model_costs_no_census(tmp_path):
+def test_building_a_deep_model_costs_no_heap_snapshot(tmp_path):
     source = "layers = [torch.nn.Linear(64, 64) for _ in range(100)]"
     assert record(tmp_path, CELL + source).report["processes"][0]["censuses"] == 0
 

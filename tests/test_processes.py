@@ -112,7 +112,7 @@ def test_a_script_started_by_another_is_followed(tmp_path):
 
 
 def test_a_leak_on_threads_that_last_one_step_is_named(tmp_path):
-    """nn.DataParallel starts a thread for each replica in each step. It needs cards to do so."""
+    """nn.DataParallel starts a thread for each replica in each step. It needs GPUs to do so."""
     run = record(
         tmp_path,
         """

@@ -12,8 +12,8 @@ import pytest
 
 from harness import call
 from sandboxes import snapshot
-from whyoom.sandbox import Sandbox, containment
-from whyoom.sandbox.caches import find_caches
+from whyoom.launch.sandbox import Sandbox, containment
+from whyoom.launch.sandbox.caches import find_caches
 
 MIB = 2**20
 
@@ -206,7 +206,7 @@ def test_a_call_at_the_edge_of_the_stack_is_redirected(tmp_path):
 def test_an_ordinary_user_keeps_to_the_real_permissions():
     source = """
         import os, sys
-        from whyoom.sandbox import Sandbox, containment
+        from whyoom.launch.sandbox import Sandbox, containment
         import encodings.utf_8, getpass, pwd, subprocess
         containment._PROGRAM = os.path.abspath("whyoom-sandbox")
         if not os.geteuid():

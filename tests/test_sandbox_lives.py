@@ -12,13 +12,13 @@ import pytest
 
 from harness import WHYOOM, call, write_script
 from whyoom.errors import WhyoomError
-from whyoom.sandbox import Sandbox
+from whyoom.launch.sandbox import Sandbox
 
 # Prints its own number and a daemon's.
 JOB = "echo > made; echo > /dev/shm/whyoom-made; setsid sleep 600 & echo $$ $!; read line"
 OWNER = f"""
 import subprocess
-from whyoom.sandbox import Sandbox
+from whyoom.launch.sandbox import Sandbox
 with Sandbox() as sandbox:
     subprocess.run(sandbox.command(["sh", "-c", {JOB!r}]))
 """

@@ -9,7 +9,7 @@ import pytest
 
 from harness import call
 from sandboxes import contents, snapshot
-from whyoom.sandbox import Sandbox
+from whyoom.launch.sandbox import Sandbox
 
 OPERATIONS = [sys.executable, "-S", str(Path(__file__).with_name("file_operations.py"))]
 

@@ -130,7 +130,7 @@ def test_a_sum_of_200000_losses_is_diagnosed_and_then_dropped(tmp_path):
             total = total + (weight * 2).sum()
         torch.empty(1)
         try:
-            torch.empty(1 << 50)  # so that a census walks the whole chain
+            torch.empty(1 << 50)  # so that a heap snapshot walks the whole chain
         except RuntimeError:
             del total
         print("dropped")
@@ -142,7 +142,7 @@ def test_a_sum_of_200000_losses_is_diagnosed_and_then_dropped(tmp_path):
     assert (leak["holder"], leak["blame"]["line"]) == ("total.grad_fn", 4)
 
 
-def test_a_census_runs_none_of_the_programs_code(tmp_path):
+def test_a_heap_snapshot_runs_none_of_the_programs_code(tmp_path):
     run = record(
         tmp_path,
         """

@@ -16,8 +16,8 @@ LOOP = """
 # PyTorch's own account of one GPU, made of built-in functions as the real ones are.
 GPU = """
     import ctypes
-    gpu = ctypes.CDLL("./libfake_card.so")
-    gpu.card_change.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_int64, ctypes.c_size_t]
+    gpu = ctypes.CDLL("./libfake_gpu.so")
+    gpu.gpu_change.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_int64, ctypes.c_size_t]
     import colorsys; torch.ones(1)  # libraries are patched at the first operation after an import
     MIB = 1 << 20
     counted, pinned = {"current": 0, "peak": 0}, {"peak": 0}
@@ -32,7 +32,7 @@ GPU = """
 
 @pytest.fixture
 def gpu(tmp_path):
-    build_library(tmp_path, "fake_card", f"-L{Path(torch.__file__).with_name('lib')}", "-lc10")
+    build_library(tmp_path, "fake_gpu", f"-L{Path(torch.__file__).with_name('lib')}", "-lc10")
 
 
 def blind_spot(folder, source, **options):
@@ -48,7 +48,7 @@ def blind_spot(folder, source, **options):
 
 def test_a_gpu_whose_counters_agree_is_watched(tmp_path, gpu):
     source = """
-    gpu.card_change(0, 0x1000, 8 * MIB, 20 * MIB)
+    gpu.gpu_change(0, 0x1000, 8 * MIB, 20 * MIB)
     counted.update(current=8 * MIB, peak=8 * MIB)
     for index in range(100):
         step()
@@ -64,7 +64,7 @@ def test_a_gpu_whose_counters_agree_is_watched(tmp_path, gpu):
     [
         ("counted.update(current=64 * MIB, peak=64 * MIB)", {}, "from whyoom's by 64 MiB"),
         ("counted.update(peak=64 * MIB)", {}, "from whyoom's by 64 MiB"),
-        ("gpu.card_change(0, 0x1000, 8 * MIB, 8 * MIB)", {}, "from whyoom's by 8 MiB"),
+        ("gpu.gpu_change(0, 0x1000, 8 * MIB, 8 * MIB)", {}, "from whyoom's by 8 MiB"),
         ("torch._C._cuda_getAllocatorBackend = 'cudaMallocAsync'.strip", {}, "cudaMallocAsync"),
         ("pass", {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}, "switched off"),
     ],

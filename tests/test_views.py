@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from harness import ENVIRONMENT, WHYOOM, record, start, whyoom, write_script
-from whyoom.views.chart import draw_chart
-from whyoom.views.series import Layer, Series, memory_series
+from whyoom.render.chart import draw_chart
+from whyoom.render.series import Layer, Series, memory_series
 
 # One worker runs them all, since they share a slow fixture.
 pytestmark = pytest.mark.xdist_group(__name__)
@@ -125,7 +125,8 @@ def test_the_verdict_comes_first_and_the_page_fits_a_phone(visit, runs, name, ve
 def test_a_leak_is_drawn_from_variable_to_bytes(visit, runs):
     page = visit("leak")
     assert (
-        f"at pass {runs['leak'].findings[0]['counted_at']}" in page.locator("dl").first.inner_text()
+        f"at iteration {runs['leak'].findings[0]['counted_at']}"
+        in page.locator("dl").first.inner_text()
     )
     links = page.locator(".wo-chain").first.locator("code").all_inner_texts()
     assert links[:3] == ["logs", f'["{SHOWN}"]', "[*]"] and links[-1].endswith("iB")

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from whyoom.api import Watch, holders, watch
+    from whyoom.api.results import Finding, Holder, Report
+    from whyoom.api.watching import Watch, holders, watch
     from whyoom.errors import WhyoomError
     from whyoom.notebook.magics import load_ipython_extension
-    from whyoom.results import Finding, Holder, Report
 
 __all__ = [
     "Finding",
@@ -22,14 +22,14 @@ __all__ = [
 
 # pytest imports this package in every run, for the plugin, so nothing is loaded until it is used.
 _HOMES = {
-    "Finding": "results",
-    "Holder": "results",
-    "Report": "results",
-    "Watch": "api",
+    "Finding": "api.results",
+    "Holder": "api.results",
+    "Report": "api.results",
+    "Watch": "api.watching",
     "WhyoomError": "errors",
-    "holders": "api",
+    "holders": "api.watching",
     "load_ipython_extension": "notebook.magics",
-    "watch": "api",
+    "watch": "api.watching",
 }
 
 if not TYPE_CHECKING:

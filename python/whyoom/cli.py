@@ -7,12 +7,12 @@ from typing import NoReturn
 
 import whyoom
 from whyoom.commands.options import claim_outputs
+from whyoom.commands.streams import abandon_stdout, prepare_streams
 from whyoom.errors import WhyoomError
-from whyoom.folders import working_directory
+from whyoom.launch.run_dir import working_directory
+from whyoom.launch.signals import keep_child_statuses
+from whyoom.render.text import print_error
 from whyoom.secrets import mask_text
-from whyoom.signals import keep_child_statuses
-from whyoom.streams import abandon_stdout, prepare_streams
-from whyoom.views.text import print_error
 
 COMMANDS = ("run", "report", "explain", "fit", "fix")
 USAGE_ERROR = 2

@@ -22,7 +22,7 @@ def pytest_configure(config: "pytest.Config") -> None:
 def _watched(run: Callable[[], None], marker: "pytest.Mark") -> Callable[[], None]:
     def runtest() -> None:
         __tracebackhide__ = True
-        from whyoom.api import watch
+        from whyoom.api.watching import watch
 
         if marker.args or set(marker.kwargs) - {"allow"}:
             pytest.fail(f"{_MARKER} takes only allow=[NAME or FILE:LINE, ...]", pytrace=False)

@@ -9,7 +9,7 @@ _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(?:i?b?)|b|bytes?)?", re.IGN
 
 
 def parse_size(text: str) -> int:
-    """Read `8GiB`, `8gb` or `8 G`. Units are binary, as on a card's box."""
+    """Read `8GiB`, `8gb` or `8 G`. Units are binary, as on a GPU's box."""
     match = _SIZE.fullmatch(text.strip())
     if not match:
         raise WhyoomError(f"{text!r} is not a size: write it like 8GiB or 1.5GB")

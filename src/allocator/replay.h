@@ -38,7 +38,7 @@ wo_replay_result wo_replay(const wo_cache_settings *settings, uint64_t cap,
                            const wo_cache_event *events, size_t count);
 
 /* A cap under which the events fit, and within 0.5% or 2 MiB of one under which they do not. This
- * is less than the uncapped peak of reserved bytes, as a full card makes PyTorch give back its
+ * is less than the uncapped peak of reserved bytes, as a full GPU makes PyTorch give back its
  * cache. Found by bisection, so a lucky lower cap may exist. 0 if they never fit. */
 uint64_t wo_least_cap(const wo_cache_settings *settings, const wo_cache_event *events,
                       size_t count);

@@ -1,7 +1,7 @@
-/* Directed graphs and the algorithms that a census needs. None of them recurses: a chain of a
- * million autograd nodes is an ordinary input. */
-#ifndef WO_GRAPH_H
-#define WO_GRAPH_H
+/* Directed graphs and the algorithms that a heap snapshot needs. None of them recurses: a chain of
+ * a million autograd nodes is an ordinary input. */
+#ifndef WO_ANALYSIS_GRAPH_H
+#define WO_ANALYSIS_GRAPH_H
 
 #include "base/vec.h"
 

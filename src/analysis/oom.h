@@ -1,7 +1,7 @@
 /* Why an allocation failed, from whichever of its figures are known. `whyoom run` takes them from a
  * recording, and `whyoom explain` from an error message. */
-#ifndef WO_OOM_H
-#define WO_OOM_H
+#ifndef WO_ANALYSIS_OOM_H
+#define WO_ANALYSIS_OOM_H
 
 #include <stdbool.h>
 #include <stddef.h>

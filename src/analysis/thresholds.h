@@ -4,8 +4,8 @@
  *
  * A SHARE multiplies the whole that it is a share of, and a DIVISOR divides it. Constants of
  * PyTorch's allocator are facts, and are in allocator/rules.h. */
-#ifndef WO_THRESHOLDS_H
-#define WO_THRESHOLDS_H
+#ifndef WO_ANALYSIS_THRESHOLDS_H
+#define WO_ANALYSIS_THRESHOLDS_H
 
 #include <stdbool.h>
 
@@ -21,26 +21,26 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 
 /* ---- Trends ---- */
 
-/* The least rise that makes a new stair. Host memory is sampled, so its quantum is above the
- * sampler's noise. */
+/* The least rise that makes a new high-water mark. Host memory is sampled, so its quantum is above
+ * the sampler's noise. */
 #define WO_TENSOR_QUANTUM 2048
 #define WO_HOST_QUANTUM 40960
 #define WO_PRIVATE_QUANTUM 1048576
 #define WO_DESCRIPTOR_QUANTUM 3
 
-/* Growth is this many stairs, with the last few in this last share of the loop's life. */
-#define WO_GROWTH_STAIRS 7
-#define WO_LATE_STAIRS 4
+/* Growth is this many high-water marks, with the last few in this last share of the loop's life. */
+#define WO_GROWTH_MARKS 7
+#define WO_LATE_MARKS 4
 #define WO_LATE_SHARE 0.5
-#define WO_SHORT_LIFE 100 /* beyond this many passes it takes one more */
-/* It still goes on if the wait since the last stair is within this many usual pauses, or this
- * share of the loop's life. */
+#define WO_SHORT_LOOP_LENGTH 100 /* beyond this many passes it takes one more */
+/* It still goes on if the wait since the last high-water mark is within this many usual pauses, or
+ * this share of the loop's life. */
 #define WO_PAUSE_RATIO 2.5
 #define WO_END_SHARE 0.04
 /* The usual pause leaves out this first part of the climb. */
 #define WO_WARM_UP_DIVISOR 4
 /* The rate is taken over this many of the latest high-water marks. */
-#define WO_RATE_STAIRS 12
+#define WO_RATE_MARKS 12
 /* A jump this many times the one before is a passing spike, once this part of it is given back. */
 #define WO_SPIKE_RATIO 8
 #define WO_SPIKE_FALL_DIVISOR 2
@@ -56,21 +56,21 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 
 /* ---- When the heap is looked at ---- */
 
-/* The stairs at which a loop gets its first census: sooner if it runs a model. */
-#define WO_FIRST_CENSUS_STAIRS 4
-#define WO_FIRST_IDLE_CENSUS_STAIRS 12
-#define WO_HOST_EXTRA_STAIRS 2
-#define WO_SHARED_EXTRA_STAIRS 4
+/* The high-water marks at which a loop gets its first heap snapshot: sooner if it runs a model. */
+#define WO_FIRST_SNAPSHOT_MARKS 4
+#define WO_FIRST_IDLE_SNAPSHOT_MARKS 12
+#define WO_HOST_EXTRA_MARKS 2
+#define WO_SHARED_EXTRA_MARKS 4
 /* After this many, growth that keeps its pace within this ratio gets another only once the loop has
  * run for this many times what the last one took. */
-#define WO_CONFIRMING_CENSUSES 4
+#define WO_CONFIRMING_SNAPSHOTS 4
 #define WO_SAME_PACE 1.5
-#define WO_WAIT_PER_CENSUS_COST 500
+#define WO_WAIT_PER_SNAPSHOT_COST 500
 
 /* ---- Loops ---- */
 
 /* With fewer iterations a loop is never the step, and has no forecast. */
-#define WO_LEAST_LOOP_PASSES 2
+#define WO_LEAST_LOOP_ITERATIONS 2
 /* A loop trains, or retains its graph, if it does so in this share of its iterations. */
 #define WO_BACKWARD_SHARE 0.25
 #define WO_RETAINING_SHARE 0.25
@@ -78,22 +78,22 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
  * later. */
 #define WO_SET_UP_FORWARDS 8
 /* A loop with no model and fewer iterations a run gives way, as the step, to the one around it. */
-#define WO_SHORT_RUN_PASSES 64
+#define WO_SHORT_RUN_ITERATIONS 64
 /* A loop that runs in this share of a training loop's iterations is part of that step. */
 #define WO_PART_OF_STEP_SHARE 0.5
 /* A generator's loop is the step if it shows over this many times the iterations of its
  * consumer. */
 #define WO_GENERATOR_RATIO 2
 /* A nested loop with fewer iterations a run is the report's main loop only for want of another. */
-#define WO_BRIEF_RUN_PASSES 3
-/* A run in which no loop made this many passes is too short to judge. */
-#define WO_JUDGED_PASSES 8
+#define WO_BRIEF_RUN_ITERATIONS 3
+/* A run in which no loop made this many iterations is too short to judge. */
+#define WO_JUDGED_ITERATIONS 8
 /* So is a shorter loop that left more tensors behind in every iteration, if it did so this often,
  * and they add this share to what it began with. */
 #define WO_SHORT_LOOP_RISES 2
 #define WO_SHORT_LOOP_SHARE 0.1
 /* The report lists the loops with this many. */
-#define WO_LISTED_LOOP_PASSES 4
+#define WO_LISTED_LOOP_ITERATIONS 4
 
 /* ---- Graphs ---- */
 
@@ -109,9 +109,9 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* No one line made a graph whose tensors are under this share of its host bytes. */
 #define WO_BARE_GRAPH_SHARE 0.05
 
-/* A graph is long when it spans this many passes. It is looked for just before, so that a loop of
- * exactly that length is still running. */
-#define WO_LONG_GRAPH_PASSES 100
+/* A graph is long when it spans this many iterations. It is looked for just before, so that a loop
+ * of exactly that length is still running. */
+#define WO_LONG_GRAPH_ITERATIONS 100
 #define WO_LONG_GRAPH_CHECK 96
 /* It must have been seen to span this many. */
 #define WO_LONG_GRAPH_SEEN (WO_LONG_GRAPH_CHECK / 2)
@@ -127,35 +127,35 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* ---- Holders ---- */
 
 /* What a holder has is old if it was made in this many iterations. */
-#define WO_OLD_PASSES 3
+#define WO_OLD_ITERATIONS 3
 /* Up to this many objects, none of them new, are values that get longer. */
 #define WO_FEW_OBJECTS 8
 /* Memory is mostly tensors or arrays if they come to this share of its host bytes. */
 #define WO_STORAGE_SHARE 0.5
 /* Growth is the training state if gradients and the optimizer have over this share of it. */
 #define WO_TRAINING_STATE_SHARE 0.9
-/* Plain values under this many bytes a pass are only a note. */
+/* Plain values under this many bytes an iteration are only a note. */
 #define WO_PLAIN_RATE (2.0 * WO_KIB)
-/* A pass of an outer loop may add that much for each step within it, for this many steps. */
-#define WO_MOST_STEPS_A_PASS 16
+/* An iteration of an outer loop may add that much for each step within it, for this many steps. */
+#define WO_MOST_STEPS_A_ITERATION 16
 /* Under this they are not even a note. */
 #define WO_NOTE_RATE 128
 /* The results of one finished pass over the data are a note, under this share of the peak. */
 #define WO_COLLECTED_PEAK_SHARE 0.1
-/* A holder must be borne out by a gauge that rises by this share of its rate. */
-#define WO_GAUGE_SHARE 0.25
+/* A holder must be borne out by a metric that rises by this share of its rate. */
+#define WO_METRIC_SHARE 0.25
 /* Rising tensors bear out one that gains more on the host, if they are this share of that. */
 #define WO_TENSOR_BESIDE_HOST_SHARE 0.25
 /* The largest holder explains all the tensors' rise if the two rates are within this ratio. */
 #define WO_SAME_RATE_RATIO 2
 /* A view pins its storage when that is this many times larger, and larger by more than a
- * card rounds a block up. It takes this many storages. */
+ * GPU rounds a block up. It takes this many storages. */
 #define WO_PIN_RATIO 4
 #define WO_PIN_BYTES 1024
 #define WO_PIN_STORAGES 4
 
-/* Cycles that the collector will free count once they hold tensors of this many passes. */
-#define WO_CYCLE_PASSES 4
+/* Cycles that the collector will free count once they hold tensors of this many iterations. */
+#define WO_CYCLE_ITERATIONS 4
 #define WO_LATE_CYCLE_RATE (8 * WO_KIB)
 
 /* Findings are ordered by their rate times a weight for each precedence in engine/finding.h. */
@@ -189,7 +189,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_COPIED_SOURCE (16 * WO_MIB)
 
 /* Steps after which parameters that die young are a finding. */
-#define WO_CHURN_STEPS 8
+#define WO_REBUILT_STEPS 8
 
 /* ---- Forecasts ---- */
 
@@ -199,13 +199,13 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* A forecast follows resident memory, where that rises faster than the leak, from this rise on,
  * given this many points of the timeline. */
 #define WO_RESIDENT_RISE (64 * WO_MIB)
-#define WO_RESIDENT_MOMENTS 8
+#define WO_RESIDENT_POINTS 8
 
 /* Growth is announced while the job runs after this many steps, or bytes. A loop that runs no model
  * gets longer. */
-#define WO_LASTING_PASSES 100
+#define WO_LASTING_ITERATIONS 100
 #define WO_LASTING_BYTES (256 * WO_MIB)
-#define WO_LASTING_IDLE_PASSES 10000
+#define WO_LASTING_IDLE_ITERATIONS 10000
 
 /* ---- Memory that is not followed ---- */
 
@@ -222,7 +222,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_MENDED_SHARE 0.5
 /* What each is taken to do: the iterations left in a truncated graph, the share of activations and
  * inputs that a smaller batch saves, and the share of its state that a lighter optimizer saves. */
-#define WO_TRUNCATED_PASSES 32
+#define WO_TRUNCATED_ITERATIONS 32
 #define WO_SMALLER_BATCH_SAVING 0.5
 #define WO_LIGHTER_OPTIMIZER_SAVING 0.75
 

@@ -20,7 +20,7 @@ bool wo_guarded(void (*work)(void *), void *argument) {
     return true;
 }
 
-/* A census jumps about in arrays of many megabytes, and huge pages make that much faster. */
+/* A heap snapshot jumps about in arrays of many megabytes, and huge pages make that much faster. */
 static void *checked(void *memory, size_t size) {
     enum { PAGE = 4096, LARGE = 32 << 20 };
     if (memory && size >= LARGE) {

@@ -1,7 +1,7 @@
 /* Allocation that never returns NULL: a failure unwinds to the nearest wo_guarded() on this
  * thread. What the abandoned work had allocated is lost, and it must hold no lock of its own. */
-#ifndef WO_ALLOC_H
-#define WO_ALLOC_H
+#ifndef WO_BASE_ALLOC_H
+#define WO_BASE_ALLOC_H
 
 #include <stdbool.h>
 #include <stddef.h>

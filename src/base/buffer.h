@@ -1,6 +1,6 @@
 /* A growable run of bytes, always followed by a NUL once written to. A zeroed one is empty. */
-#ifndef WO_BUFFER_H
-#define WO_BUFFER_H
+#ifndef WO_BASE_BUFFER_H
+#define WO_BASE_BUFFER_H
 
 #include <stdbool.h>
 #include <stddef.h>

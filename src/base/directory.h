@@ -1,8 +1,8 @@
 /* A number for each of very many objects, by address. Neighbours share a sheet, so this is smaller
  * than a hash map of them, keeps to the cache better, and is never rehashed. Addresses less than
  * WO_DIRECTORY_GRAIN bytes apart may share a number. A zeroed one is empty. */
-#ifndef WO_DIRECTORY_H
-#define WO_DIRECTORY_H
+#ifndef WO_BASE_DIRECTORY_H
+#define WO_BASE_DIRECTORY_H
 
 #include "base/map.h"
 #include "base/vec.h"

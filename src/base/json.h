@@ -1,6 +1,6 @@
 /* Writes JSON into a buffer. `key` is NULL inside an array and at the top. */
-#ifndef WO_JSON_H
-#define WO_JSON_H
+#ifndef WO_BASE_JSON_H
+#define WO_BASE_JSON_H
 
 #include <stdint.h>
 

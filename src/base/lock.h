@@ -2,8 +2,8 @@
  *
  * Its holder calls nothing that can wait, not even malloc, and none is held for the sake of a fork.
  * A child may therefore inherit one that is taken, and has to repair what it guards. */
-#ifndef WO_LOCK_H
-#define WO_LOCK_H
+#ifndef WO_BASE_LOCK_H
+#define WO_BASE_LOCK_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

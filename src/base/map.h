@@ -1,6 +1,6 @@
 /* A hash map from non-zero 64-bit keys to 64-bit values. A zeroed one is empty. */
-#ifndef WO_MAP_H
-#define WO_MAP_H
+#ifndef WO_BASE_MAP_H
+#define WO_BASE_MAP_H
 
 #include <stddef.h>
 #include <stdint.h>

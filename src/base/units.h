@@ -1,6 +1,6 @@
 /* Sizes in bytes. */
-#ifndef WO_UNITS_H
-#define WO_UNITS_H
+#ifndef WO_BASE_UNITS_H
+#define WO_BASE_UNITS_H
 
 #include <stdint.h>
 

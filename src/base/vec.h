@@ -1,6 +1,6 @@
 /* Growable arrays. A zeroed one is empty. Pushing may move the items. */
-#ifndef WO_VEC_H
-#define WO_VEC_H
+#ifndef WO_BASE_VEC_H
+#define WO_BASE_VEC_H
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* whyoom._fit: from a trial run's recordings to whether the job fits a card. */
+/* whyoom._fit: from a trial run's recordings to whether the job fits a GPU. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -6,7 +6,7 @@
 
 typedef struct {
     PyObject *files;
-    wo_fit_card target;
+    wo_fit_gpu target;
     wo_recording *recordings;
     size_t opened;
     const char *error;
@@ -39,9 +39,9 @@ static PyObject *verdict(PyObject *Py_UNUSED(module), PyObject *arguments, PyObj
                                      &max_split_size))
         return NULL;
     self.target =
-        (wo_fit_card){capacity,
-                      generation,
-                      {.max_split_size = (uint64_t)max_split_size, .expandable = expandable}};
+        (wo_fit_gpu){capacity,
+                     generation,
+                     {.max_split_size = (uint64_t)max_split_size, .expandable = expandable}};
     PyObject *result = NULL;
     if (!wo_guarded(judge, &self))
         PyErr_NoMemory();

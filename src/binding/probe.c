@@ -4,16 +4,16 @@
 #include "probe/session.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"folder", "library_folders", "limit", "helper", "card_visible", NULL};
+    static char *names[] = {"folder", "library_folders", "limit", "helper", "gpu_visible", NULL};
     PyObject *folder, *libraries;
     long limit = 0;
-    int helper = 0, card_visible = 0;
+    int helper = 0, gpu_visible = 0;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O!|$lpp", names, PyUnicode_FSConverter,
                                      &folder, &PyList_Type, &libraries, &limit, &helper,
-                                     &card_visible))
+                                     &gpu_visible))
         return NULL;
     wo_session_start(
-        &(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper, card_visible});
+        &(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper, gpu_visible});
     Py_DECREF(folder);
     Py_RETURN_NONE;
 }
@@ -38,7 +38,7 @@ static PyObject *is_on(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 }
 
 static PyObject *adopt(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
-    wo_request_adoption();
+    wo_request_existing_tensors();
     Py_RETURN_NONE;
 }
 

@@ -43,15 +43,15 @@ static bool contains_training_loop(const wo_recorded *process, const wo_loop_row
 }
 
 /* The step is the innermost loop that runs a model. One that only runs parts of it, on nearly
- * every pass of a loop that trains, is a part of that step instead. */
+ * every iteration of a loop that trains, is a part of that step instead. */
 static const wo_loop_row *better_step(const wo_recorded *process, const wo_loop_row *best,
                                       const wo_loop_row *outer) {
-    if (outer->inner || outer->passes < WO_LEAST_LOOP_PASSES) return best;
+    if (outer->inner || outer->iterations < WO_LEAST_LOOP_ITERATIONS) return best;
     if (!best) return outer;
-    bool is_short = best->passes < WO_SHORT_RUN_PASSES * best->runs;
+    bool is_short = best->iterations < WO_SHORT_RUN_ITERATIONS * best->runs;
     if (!wo_runs_model(best)) return wo_runs_model(outer) || is_short ? outer : best;
     bool is_part = !wo_runs_backward(best) && wo_runs_backward(outer) &&
-                   wo_at_least(best->runs, WO_PART_OF_STEP_SHARE, outer->passes) &&
+                   wo_at_least(best->runs, WO_PART_OF_STEP_SHARE, outer->iterations) &&
                    !contains_training_loop(process, outer);
     return is_part ? outer : best;
 }
@@ -67,31 +67,32 @@ const wo_loop_row *wo_step_around(const wo_recorded *process, const wo_site_row 
     return best;
 }
 
-/* A loop over a generator that trains may allocate nothing itself, and then most of its passes go
- * unseen. The generator's own loop has them all. */
+/* A loop over a generator that trains may allocate nothing itself, and then most of its iterations
+ * go unseen. The generator's own loop has them all. */
 static bool is_driven_by(const wo_recorded *process, const wo_loop_row *loop,
                          const wo_loop_row *consumer) {
-    if (!wo_runs_model(loop) || loop->passes <= WO_GENERATOR_RATIO * consumer->passes) return false;
+    if (!wo_runs_model(loop) || loop->iterations <= WO_GENERATOR_RATIO * consumer->iterations)
+        return false;
     for (const wo_site_row *site = wo_find_site(process, loop->site); site;
          site = wo_caller(process, site))
         if (site->loop == consumer->id && site->line == consumer->line) return true;
     return false;
 }
 
-wo_finding wo_finding_for(const wo_recorded *process, const wo_census_row *census,
+wo_finding wo_finding_for(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
                           const wo_holder_row *holder) {
     wo_finding finding = {
-        .kind = WO_VALUES_KEPT, .process = process, .census = census, .holder = holder};
+        .kind = WO_VALUES_KEPT, .process = process, .snapshot = snapshot, .holder = holder};
     wo_blame_holder(&finding, holder);
     finding.loop = wo_step_around(process, finding.blame_site);
-    const wo_loop_row *measured = wo_find_loop(process, census->loop);
-    if (!finding.loop || wo_passes_in(process, census, finding.loop) < 1 ||
+    const wo_loop_row *measured = wo_find_loop(process, snapshot->loop);
+    if (!finding.loop || wo_iterations_in(process, snapshot, finding.loop) < 1 ||
         (measured && is_driven_by(process, measured, finding.loop)))
         finding.loop = measured;
-    double passes = finding.loop ? wo_passes_in(process, census, finding.loop) : 0;
-    if (passes < 1) return finding;
-    finding.tensor_rate = (double)WO_MAX(holder->gain[WO_SUM_TENSOR_BYTES], 0) / passes;
-    finding.host_rate = (double)WO_MAX(holder->gain[WO_SUM_HOST_BYTES], 0) / passes;
-    finding.descriptor_rate = (double)WO_MAX(holder->gain[WO_SUM_DESCRIPTORS], 0) / passes;
+    double iterations = finding.loop ? wo_iterations_in(process, snapshot, finding.loop) : 0;
+    if (iterations < 1) return finding;
+    finding.tensor_rate = (double)WO_MAX(holder->gain[WO_SUM_TENSOR_BYTES], 0) / iterations;
+    finding.host_rate = (double)WO_MAX(holder->gain[WO_SUM_HOST_BYTES], 0) / iterations;
+    finding.descriptor_rate = (double)WO_MAX(holder->gain[WO_SUM_DESCRIPTORS], 0) / iterations;
     return finding;
 }

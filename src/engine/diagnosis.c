@@ -2,7 +2,7 @@
 
 #include "analysis/thresholds.h"
 #include "engine/blame.h"
-#include "engine/rules.h"
+#include "engine/rules/rules.h"
 
 static bool is_graph(const wo_finding *finding) {
     return wo_precedence(finding->kind) == wo_precedence(WO_GRAPH_KEPT);
@@ -21,24 +21,25 @@ static int more_serious_first(const void *left, const void *right) {
     return order ? order : WO_ORDER(a->blame.line, b->blame.line);
 }
 
-/* Several censuses, of several loops, see one holder. The best view of it is a finding rather
+/* Several heap snapshots, of several loops, see one holder. The best view of it is a finding rather
  * than a note, then one that measured a gain, then one of the step's own loop, then the latest. */
 static bool is_better_view(const wo_finding *a, const wo_finding *b) {
     if (wo_is_note(a) != wo_is_note(b)) return wo_is_note(b);
-    if (a->kind == WO_CYCLE_LATE) return a->holder->tensor_passes > b->holder->tensor_passes;
-    if ((a->graph_passes > 0) != (b->graph_passes > 0)) return b->graph_passes > 0;
-    bool a_own = a->loop && a->loop->id == a->census->loop,
-         b_own = b->loop && b->loop->id == b->census->loop;
-    return a_own != b_own ? a_own : a->census->id > b->census->id;
+    if (a->kind == WO_CYCLE_LATE)
+        return a->holder->tensor_iterations > b->holder->tensor_iterations;
+    if ((a->graph_iterations > 0) != (b->graph_iterations > 0)) return b->graph_iterations > 0;
+    bool a_own = a->loop && a->loop->id == a->snapshot->loop,
+         b_own = b->loop && b->loop->id == b->snapshot->loop;
+    return a_own != b_own ? a_own : a->snapshot->id > b->snapshot->id;
 }
 
 static bool absorb_view(wo_finding *kept, const wo_finding *other) {
-    if (!wo_same_holder(kept->holder, other->holder) || !kept->census || !other->census)
+    if (!wo_same_holder(kept->holder, other->holder) || !kept->snapshot || !other->snapshot)
         return false;
-    double span = WO_MAX(kept->graph_passes, other->graph_passes);
+    double span = WO_MAX(kept->graph_iterations, other->graph_iterations);
     double working = WO_MAX(kept->working_rate, other->working_rate);
     if (is_better_view(other, kept)) *kept = *other;
-    kept->graph_passes = span;
+    kept->graph_iterations = span;
     kept->working_rate = working;
     return true;
 }
@@ -100,17 +101,17 @@ static void blame_the_accumulator(wo_finding *finding) {
     const wo_holder_row *container = finding->holder;
     if (!is_graph(finding) || container->count < 2) return;
     WO_EACH (holder, finding->process->recording.holders) {
-        if (holder->count != 1 || holder->graph_passes < WO_OLD_PASSES ||
+        if (holder->count != 1 || holder->graph_iterations < WO_OLD_ITERATIONS ||
             holder->graph_kind != container->graph_kind || wo_same_holder(holder, container) ||
             !wo_watched_site(finding->process, holder))
             continue;
         wo_blame_holder(finding, holder);
         add_coholder(finding, holder);
         const wo_loop_row *step = wo_step_around(finding->process, finding->blame_site);
-        double before = finding->loop ? (double)finding->loop->passes : 0;
-        if (!step || step->passes < 1 || before < 1) return;
-        finding->tensor_rate *= before / (double)step->passes;
-        finding->host_rate *= before / (double)step->passes;
+        double before = finding->loop ? (double)finding->loop->iterations : 0;
+        if (!step || step->iterations < 1 || before < 1) return;
+        finding->tensor_rate *= before / (double)step->iterations;
+        finding->host_rate *= before / (double)step->iterations;
         finding->loop = step;
         return;
     }

@@ -1,6 +1,6 @@
 /* Runs the rules over every process of a job, and merges what is the same. */
-#ifndef WO_DIAGNOSIS_H
-#define WO_DIAGNOSIS_H
+#ifndef WO_ENGINE_DIAGNOSIS_H
+#define WO_ENGINE_DIAGNOSIS_H
 
 #include "engine/finding.h"
 

@@ -1,6 +1,6 @@
 /* What the engine concludes. A finding is something to change; a note is only worth knowing. */
-#ifndef WO_FINDING_H
-#define WO_FINDING_H
+#ifndef WO_ENGINE_FINDING_H
+#define WO_ENGINE_FINDING_H
 
 #include "engine/process.h"
 
@@ -44,7 +44,7 @@ enum { WO_NOTE_PRECEDENCE = 5, WO_MOST_COHOLDERS = 3 };
 typedef struct {
     wo_finding_kind kind;
     const wo_recorded *process;
-    const wo_census_row *census;
+    const wo_heap_snapshot_row *snapshot;
     const wo_holder_row *holder; /* may be NULL */
     const wo_holder_row *coholders[WO_MOST_COHOLDERS];
     const wo_loop_row *loop; /* the one that the rates count; may be NULL */
@@ -54,7 +54,7 @@ typedef struct {
     const char *evidence;
 
     double tensor_rate, host_rate, working_rate, descriptor_rate;
-    double graph_passes;                   /* the most that one graph came to span */
+    double graph_iterations;               /* the most that one graph came to span */
     int64_t steps;                         /* for parameters that are rebuilt */
     const char *cause;                     /* for an out-of-memory error */
     WO_VEC(const wo_recorded *) processes; /* all that have it, once they are merged */

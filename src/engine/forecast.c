@@ -18,17 +18,18 @@ static void consider(wo_forecast *forecast, const char *against, double free, do
 }
 
 /* Small blocks that stay keep malloc from giving back the large ones between them, so resident
- * memory can rise many times faster than the leak. Per pass, over the second half of the run. */
+ * memory can rise many times faster than the leak. Per iteration, over the second half of the run.
+ */
 static double resident_rate(const wo_recorded *process, const wo_loop_row *loop) {
-    const wo_moment_row *moments = process->recording.moments.at;
-    size_t last = process->recording.moments.len;
-    while (last && moments[last - 1].tick > loop->last_tick) last--;
-    if (last < WO_RESIDENT_MOMENTS) return 0;
-    const wo_moment_row *early = &moments[last / 2], *late = &moments[last - 1];
+    const wo_timeline_row *timeline = process->recording.timeline.at;
+    size_t last = process->recording.timeline.len;
+    while (last && timeline[last - 1].tick > loop->last_tick) last--;
+    if (last < WO_RESIDENT_POINTS) return 0;
+    const wo_timeline_row *early = &timeline[last / 2], *late = &timeline[last - 1];
     double rise = (double)late->resident - (double)early->resident;
-    double passes =
-        (double)loop->passes * (1 - (double)early->tick / (double)WO_MAX(late->tick, 1));
-    return rise >= WO_RESIDENT_RISE && passes >= 1 ? rise / passes : 0;
+    double iterations =
+        (double)loop->iterations * (1 - (double)early->tick / (double)WO_MAX(late->tick, 1));
+    return rise >= WO_RESIDENT_RISE && iterations >= 1 ? rise / iterations : 0;
 }
 
 wo_forecast wo_forecast_for(const wo_finding *finding) {
@@ -38,24 +39,25 @@ wo_forecast wo_forecast_for(const wo_finding *finding) {
     wo_finding_kind kind = finding->kind;
     bool ends_by_itself =
         kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED || kind == WO_CYCLE_LATE;
-    if (!loop || loop->passes < WO_LEAST_LOOP_PASSES || ends_by_itself || (kind >= WO_COLLECTED))
+    if (!loop || loop->iterations < WO_LEAST_LOOP_ITERATIONS || ends_by_itself ||
+        (kind >= WO_COLLECTED))
         return forecast;
-    /* Memory runs out by all that grows, which the gauges have, and at the top of a step. */
-    double held = wo_loop_verdict(process, loop, WO_GAUGE_TENSORS).rate;
-    double tensors = held + wo_loop_verdict(process, loop, WO_GAUGE_WORKING).rate;
-    double host = wo_loop_verdict(process, loop, WO_GAUGE_HOST).rate;
+    /* Memory runs out by all that grows, which the metrics have, and at the top of a step. */
+    double held = wo_loop_verdict(process, loop, WO_METRIC_TENSORS).rate;
+    double tensors = held + wo_loop_verdict(process, loop, WO_METRIC_WORKING).rate;
+    double host = wo_loop_verdict(process, loop, WO_METRIC_HOST).rate;
     const wo_device_row *device = wo_find_device(process, wo_finding_device(finding));
-    bool on_card = device && device->device;
+    bool on_gpu = device && device->device;
     if (device && process->row.limit)
         consider(&forecast, "limit", (double)process->row.limit - (double)device->peak, tensors);
-    if (on_card && device->capacity)
+    if (on_gpu && device->capacity)
         consider(&forecast, "card",
                  (double)device->free + (double)device->reserved - (double)device->peak, tensors);
     if (process->row.memory_free)
         consider(&forecast, process->row.cgroup_bound ? "cgroup" : "machine",
                  (double)process->row.memory_free,
-                 WO_MAX(host + (on_card ? 0 : tensors), resident_rate(process, loop)));
-    forecast.seconds = forecast.steps * (double)loop->busy_us / 1e6 / (double)loop->passes;
+                 WO_MAX(host + (on_gpu ? 0 : tensors), resident_rate(process, loop)));
+    forecast.seconds = forecast.steps * (double)loop->busy_us / 1e6 / (double)loop->iterations;
     return forecast;
 }
 

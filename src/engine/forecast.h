@@ -1,6 +1,6 @@
 /* When a finding's growth will use up the memory that is left. */
-#ifndef WO_FORECAST_H
-#define WO_FORECAST_H
+#ifndef WO_ENGINE_FORECAST_H
+#define WO_ENGINE_FORECAST_H
 
 #include "engine/finding.h"
 
@@ -9,7 +9,7 @@ typedef struct {
     double free, steps, seconds;
 } wo_forecast;
 
-/* Counted from the last pass that was recorded. */
+/* Counted from the last iteration that was recorded. */
 wo_forecast wo_forecast_for(const wo_finding *finding);
 /* Whether it would soon end a job that has not finished. */
 bool wo_is_doomed(const wo_finding *finding);

@@ -41,9 +41,9 @@ const wo_loop_row *wo_find_loop(const wo_recorded *process, int64_t id) {
     return id ? (const wo_loop_row *)(uintptr_t)wo_map_get(&process->loops, id_key(id)) : NULL;
 }
 
-const wo_census_row *wo_find_census(const wo_recorded *process, int64_t id) {
-    WO_EACH (census, process->recording.censuses)
-        if (census->id == id) return census;
+const wo_heap_snapshot_row *wo_find_heap_snapshot(const wo_recorded *process, int64_t id) {
+    WO_EACH (snapshot, process->recording.snapshots)
+        if (snapshot->id == id) return snapshot;
     return NULL;
 }
 
@@ -89,25 +89,26 @@ bool wo_same_place(wo_place a, wo_place b) {
     return a.line == b.line && wo_same_text(a.file, b.file);
 }
 
-wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int gauge) {
+wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int metric) {
     wo_trend trend = {0};
-    WO_EACH (row, process->recording.stairs) {
-        if (row->loop != loop->id || row->gauge != gauge || trend.len == WO_STAIRS) continue;
-        trend.stairs[trend.len++] = (wo_stair){row->ordinal, row->pass, row->level, row->pause};
+    WO_EACH (row, process->recording.marks) {
+        if (row->loop != loop->id || row->metric != metric || trend.len == WO_MARKS) continue;
+        trend.marks[trend.len++] =
+            (wo_high_water_mark){row->ordinal, row->iteration, row->level, row->pause};
         trend.falls = row->falls;
     }
     return trend;
 }
 
-wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, int gauge) {
-    wo_trend trend = wo_loop_trend(process, loop, gauge);
-    return wo_trend_judge(&trend, loop->passes);
+wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, int metric) {
+    wo_trend trend = wo_loop_trend(process, loop, metric);
+    return wo_trend_judge(&trend, loop->iterations);
 }
 
-double wo_passes_in(const wo_recorded *process, const wo_census_row *census,
-                    const wo_loop_row *loop) {
+double wo_iterations_in(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                        const wo_loop_row *loop) {
     WO_EACH (span, process->recording.spans)
-        if (span->census == census->id && span->loop == loop->id)
-            return (double)WO_MAX(span->passes, 0);
+        if (span->snapshot == snapshot->id && span->loop == loop->id)
+            return (double)WO_MAX(span->iterations, 0);
     return 0;
 }

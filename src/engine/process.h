@@ -1,7 +1,7 @@
 /* One process's recording, with the look-ups that the engine needs. Nothing in a recording is
  * trusted: every look-up may give NULL, and every walk is bounded. */
-#ifndef WO_PROCESS_H
-#define WO_PROCESS_H
+#ifndef WO_ENGINE_PROCESS_H
+#define WO_ENGINE_PROCESS_H
 
 #include "analysis/thresholds.h"
 #include "analysis/trend.h"
@@ -28,7 +28,7 @@ void wo_recorded_free(wo_recorded *process);
 const char *wo_text_of(const wo_recorded *process, wo_text text);
 const wo_site_row *wo_find_site(const wo_recorded *process, int64_t id);
 const wo_loop_row *wo_find_loop(const wo_recorded *process, int64_t id);
-const wo_census_row *wo_find_census(const wo_recorded *process, int64_t id);
+const wo_heap_snapshot_row *wo_find_heap_snapshot(const wo_recorded *process, int64_t id);
 const wo_device_row *wo_find_device(const wo_recorded *process, int64_t device);
 const char *wo_source_line(const wo_recorded *process, const char *file, int64_t line);
 
@@ -41,20 +41,20 @@ wo_place wo_loop_place(const wo_recorded *process, const wo_loop_row *loop);
 bool wo_same_text(const char *a, const char *b);
 bool wo_same_place(wo_place a, wo_place b);
 
-wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int gauge);
-wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, int gauge);
-/* How many passes the loop made between the census and its baseline. */
-double wo_passes_in(const wo_recorded *process, const wo_census_row *census,
-                    const wo_loop_row *loop);
+wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int metric);
+wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, int metric);
+/* How many passes the loop made between the heap snapshot and its baseline. */
+double wo_iterations_in(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                        const wo_loop_row *loop);
 
-/* Under gradient accumulation, or with batches that are skipped, not every pass has one. */
+/* Under gradient accumulation, or with batches that are skipped, not every iteration has one. */
 static inline bool wo_runs_backward(const wo_loop_row *loop) {
-    return loop->backward_passes > 0 &&
-           wo_at_least(loop->backward_passes, WO_BACKWARD_SHARE, loop->passes);
+    return loop->backward_iterations > 0 &&
+           wo_at_least(loop->backward_iterations, WO_BACKWARD_SHARE, loop->iterations);
 }
 
 static inline bool wo_retains_graph(const wo_loop_row *loop) {
-    return wo_at_least(loop->retaining_passes, WO_RETAINING_SHARE, loop->passes);
+    return wo_at_least(loop->retaining_iterations, WO_RETAINING_SHARE, loop->iterations);
 }
 
 /* A loop that runs no model, and was over before the models that came after it. */

@@ -4,12 +4,12 @@
 
 #include "analysis/thresholds.h"
 #include "engine/diagnosis.h"
-#include "engine/gaps.h"
-#include "engine/history.h"
-#include "engine/inventory.h"
-#include "engine/peak.h"
-#include "engine/write_finding.h"
-#include "engine/writing.h"
+#include "engine/json/common.h"
+#include "engine/json/finding.h"
+#include "engine/json/gaps.h"
+#include "engine/json/history.h"
+#include "engine/json/inventory.h"
+#include "engine/json/peak.h"
 
 enum { REPORT_FORMAT = 1, MOST_NOTES = 6, MOST_TIMELINES = 16 };
 
@@ -51,14 +51,15 @@ static void write_findings(wo_buffer *out, const wo_findings *findings,
     wo_json_close(out, ']');
 }
 
-/* Training comes before running a model, and that before anything else; then the most passes. */
+/* Training comes before running a model, and that before anything else; then the most iterations.
+ */
 static double merit(const wo_recorded *process, const wo_loop_row *loop) {
-    double passes = (double)loop->passes + (double)loop->runs;
+    double iterations = (double)loop->iterations + (double)loop->runs;
     if (loop->inner || (!wo_runs_model(loop) && (process->row.forwards || process->row.backwards)))
         return 0;
-    if (passes < WO_JUDGED_PASSES) return passes;
-    bool is_brief = loop->parent && loop->passes < WO_BRIEF_RUN_PASSES * loop->runs;
-    return (is_brief ? WO_JUDGED_PASSES : passes) + (wo_runs_backward(loop) ? 1e15 : 0);
+    if (iterations < WO_JUDGED_ITERATIONS) return iterations;
+    bool is_brief = loop->parent && loop->iterations < WO_BRIEF_RUN_ITERATIONS * loop->runs;
+    return (is_brief ? WO_JUDGED_ITERATIONS : iterations) + (wo_runs_backward(loop) ? 1e15 : 0);
 }
 
 static void write_step(wo_buffer *out, const wo_recorded *processes, size_t count) {
@@ -76,7 +77,7 @@ static void write_step(wo_buffer *out, const wo_recorded *processes, size_t coun
         wo_write_loop(out, "loop", owner, step);
     else
         wo_json_null(out, "loop");
-    wo_json_bool(out, "judged", best >= WO_JUDGED_PASSES);
+    wo_json_bool(out, "judged", best >= WO_JUDGED_ITERATIONS);
 }
 
 /* The loops that ran for long enough to tell whether another run did the same work. */
@@ -84,7 +85,7 @@ static void write_loops(wo_buffer *out, const wo_recorded *processes, size_t cou
     wo_json_open(out, "loops", '[');
     for (const wo_recorded *process = processes; process < processes + count; process++)
         WO_EACH (loop, process->recording.loops)
-            if (loop->passes >= WO_LISTED_LOOP_PASSES && wo_loop_place(process, loop).file)
+            if (loop->iterations >= WO_LISTED_LOOP_ITERATIONS && wo_loop_place(process, loop).file)
                 wo_write_loop(out, NULL, process, loop);
     wo_json_close(out, ']');
 }
@@ -107,15 +108,15 @@ static void write_resident(wo_buffer *out, const wo_recorded *process) {
 
 static void write_timeline(wo_buffer *out, const wo_recorded *process, bool wanted) {
     wo_json_open(out, "timeline", '[');
-    WO_EACH (moment, process->recording.moments) {
+    WO_EACH (point, process->recording.timeline) {
         if (!wanted) break;
         wo_json_open(out, NULL, '{');
-        wo_json_int(out, "ms", moment->elapsed_us / 1000);
-        wo_json_int(out, "tensors", moment->tensors);
-        wo_json_int(out, "tensors_high", moment->tensors_high);
-        wo_json_int(out, "host", moment->host);
-        wo_json_int(out, "resident", moment->resident);
-        wo_json_int(out, "reserved", moment->reserved);
+        wo_json_int(out, "ms", point->elapsed_us / 1000);
+        wo_json_int(out, "tensors", point->tensors);
+        wo_json_int(out, "tensors_high", point->tensors_high);
+        wo_json_int(out, "host", point->host);
+        wo_json_int(out, "resident", point->resident);
+        wo_json_int(out, "reserved", point->reserved);
         wo_json_close(out, '}');
     }
     wo_json_close(out, ']');
@@ -148,9 +149,9 @@ static void write_process(wo_buffer *out, const wo_recorded *process, bool with_
     wo_json_int(out, "elapsed_ms", row->elapsed_us / 1000);
     wo_json_bool(out, "finished", row->state != WO_RUNNING);
     wo_json_text(out, "stopped_because", wo_text_of(process, row->stop_reason));
-    wo_json_int(out, "censuses", row->censuses);
-    wo_json_int(out, "census_ms", row->census_us / 1000);
-    wo_json_text(out, "census_failure", wo_text_of(process, row->census_failure));
+    wo_json_int(out, "censuses", row->snapshots);
+    wo_json_int(out, "census_ms", row->snapshot_us / 1000);
+    wo_json_text(out, "census_failure", wo_text_of(process, row->snapshot_failure));
     write_devices(out, process);
     write_resident(out, process);
     write_timeline(out, process, with_timeline);

@@ -1,7 +1,7 @@
 /* The engine's one entry: from a job's recordings to its report, as JSON. docs/json.md describes
  * the keys. Needs wo_guarded(). */
-#ifndef WO_REPORT_H
-#define WO_REPORT_H
+#ifndef WO_ENGINE_REPORT_H
+#define WO_ENGINE_REPORT_H
 
 #include "base/buffer.h"
 #include "engine/process.h"

@@ -1,8 +1,8 @@
 #include "explain/snapshot_report.h"
 
 #include "base/json.h"
+#include "explain/settings_search.h"
 #include "explain/timeline.h"
-#include "explain/trials.h"
 
 enum { LISTED_SITES = 20 };
 
@@ -100,21 +100,21 @@ static uint32_t write_devices(wo_buffer *out, const wo_snapshot *snapshot) {
 }
 
 static void write_trace(wo_buffer *out, const wo_sites *sites, const wo_timeline *timeline,
-                        const wo_trials *trials) {
+                        const wo_settings_search *search) {
     wo_json_open(out, "trace", '{');
     write_size(out, "allocations", timeline->allocations);
     write_size(out, "at_start", timeline->at_start);
     write_size(out, "at_peak", timeline->at_peak);
     write_size(out, "at_end", timeline->at_end);
-    write_size(out, "peak_reserved", trials->recorded_peak);
+    write_size(out, "peak_reserved", search->recorded_peak);
     write_sites(out, "peak_sites", sites, timeline, offsetof(wo_site_history, at_peak));
     write_sites(out, "growing_sites", sites, timeline, offsetof(wo_site_history, growth));
-    if (trials->failure) {
+    if (search->failure) {
         wo_json_open(out, "out_of_memory", '{');
-        write_size(out, "requested", trials->failure->size);
-        write_size(out, "free", trials->failure->device_free);
-        write_size(out, "available", trials->available);
-        write_site(out, sites, trials->failure->site);
+        write_size(out, "requested", search->failure->size);
+        write_size(out, "free", search->failure->device_free);
+        write_size(out, "available", search->available);
+        write_site(out, sites, search->failure->site);
         wo_json_close(out, '}');
     } else {
         wo_json_null(out, "out_of_memory");
@@ -122,24 +122,24 @@ static void write_trace(wo_buffer *out, const wo_sites *sites, const wo_timeline
     wo_json_close(out, '}');
 }
 
-static void write_replay(wo_buffer *out, const wo_trials *trials) {
+static void write_replay(wo_buffer *out, const wo_settings_search *search) {
     wo_json_open(out, "replay", '{');
-    write_size(out, "peak_reserved", trials->as_run.peak_reserved);
-    write_size(out, "peak_allocated", trials->as_run.peak_allocated);
+    write_size(out, "peak_reserved", search->as_run.peak_reserved);
+    write_size(out, "peak_allocated", search->as_run.peak_allocated);
     wo_json_open(out, "settings", '[');
-    for (size_t i = 0; i < trials->trial_count; i++) {
-        const wo_trial *trial = &trials->trials[i];
+    for (size_t i = 0; i < search->setting_count; i++) {
+        const wo_setting *setting = &search->search[i];
         wo_json_open(out, NULL, '{');
-        wo_json_text(out, "option", trial->option);
-        wo_json_maybe(out, "needs", trial->needs, (int64_t)trial->needs);
-        if (trials->failure)
-            wo_json_bool(out, "fits", trial->needs && trial->needs <= trials->available);
+        wo_json_text(out, "option", setting->option);
+        wo_json_maybe(out, "needs", setting->needs, (int64_t)setting->needs);
+        if (search->failure)
+            wo_json_bool(out, "fits", setting->needs && setting->needs <= search->available);
         else
             wo_json_null(out, "fits");
         wo_json_close(out, '}');
     }
     wo_json_close(out, ']');
-    wo_json_text(out, "advised", trials->trials[trials->advised].option);
+    wo_json_text(out, "advised", search->search[search->advised].option);
     wo_json_close(out, '}');
 }
 
@@ -155,9 +155,9 @@ void wo_snapshot_report(const wo_snapshot *snapshot, wo_buffer *out) {
     write_sites(out, "sites", &snapshot->sites, &timeline, offsetof(wo_site_history, at_end));
     wo_json_close(out, '}');
     if (timeline.allocations || ran_out(&snapshot->traces[device])) {
-        wo_trials trials = wo_try_settings(snapshot, device, &start);
-        write_trace(out, &snapshot->sites, &timeline, &trials);
-        write_replay(out, &trials);
+        wo_settings_search search = wo_try_settings(snapshot, device, &start);
+        write_trace(out, &snapshot->sites, &timeline, &search);
+        write_replay(out, &search);
     } else {
         wo_json_null(out, "trace");
         wo_json_open(out, "replay", '{');

@@ -1,4 +1,4 @@
-/* What kind of call each site of a recording is, as far as a card's memory goes. */
+/* What kind of call each site of a recording is, as far as a GPU's memory goes. */
 #ifndef WO_FIT_CALLS_H
 #define WO_FIT_CALLS_H
 

@@ -8,7 +8,7 @@ enum { WINDOWS = 3 };
 
 typedef struct {
     int64_t time; /* twice the tick, plus one for a free */
-    size_t life;
+    size_t allocation;
 } change;
 
 typedef WO_VEC(change) changes;
@@ -16,16 +16,16 @@ typedef WO_VEC(int64_t) levels;
 
 static int earlier_first(const void *left, const void *right) {
     const change *a = left, *b = right;
-    return a->time == b->time ? WO_ORDER(a->life, b->life) : WO_ORDER(a->time, b->time);
+    return a->time == b->time ? WO_ORDER(a->allocation, b->allocation) : WO_ORDER(a->time, b->time);
 }
 
 static changes list_changes(const wo_plan *plan) {
     changes all = {0};
-    for (size_t i = 0; i < plan->lives.len; i++) {
-        const wo_life_row *life = &plan->lives.at[i];
-        if (life->size <= 0 || life->size > (int64_t)WO_CACHE_MOST) continue;
-        WO_PUSH(all, (change){2 * life->born, i});
-        if (life->freed) WO_PUSH(all, (change){2 * life->freed + 1, i});
+    for (size_t i = 0; i < plan->allocations.len; i++) {
+        const wo_allocation_row *allocation = &plan->allocations.at[i];
+        if (allocation->size <= 0 || allocation->size > (int64_t)WO_CACHE_MOST) continue;
+        WO_PUSH(all, (change){2 * allocation->born, i});
+        if (allocation->freed) WO_PUSH(all, (change){2 * allocation->freed + 1, i});
     }
     WO_SORT(all, earlier_first);
     return all;
@@ -66,10 +66,10 @@ static void sweep(wo_demand *demand, const wo_plan *plan, const changes *all,
             WO_PUSH(peaks, peak);
             floor = peak = held;
         }
-        const wo_life_row *life = &plan->lives.at[next->life];
-        int64_t size = (int64_t)wo_block_size(settings, (uint64_t)life->size);
+        const wo_allocation_row *allocation = &plan->allocations.at[next->allocation];
+        int64_t size = (int64_t)wo_block_size(settings, (uint64_t)allocation->size);
         if (next->time & 1) size = -size;
-        parts[life->role] += size;
+        parts[allocation->role] += size;
         held += size;
         floor = WO_MIN(floor, held);
         peak = WO_MAX(peak, held);
@@ -97,9 +97,10 @@ wo_demand wo_measure_demand(const wo_plan *plan, const wo_recording *recording,
     sweep(&demand, plan, &all, recording, settings);
     wo_cache_events events = {0};
     WO_EACH (next, all)
-        WO_PUSH(events, (wo_cache_event){.action = next->time & 1 ? WO_CACHE_FREE : WO_CACHE_ALLOC,
-                                         .id = next->life,
-                                         .size = (uint64_t)plan->lives.at[next->life].size});
+        WO_PUSH(events,
+                (wo_cache_event){.action = next->time & 1 ? WO_CACHE_FREE : WO_CACHE_ALLOC,
+                                 .id = next->allocation,
+                                 .size = (uint64_t)plan->allocations.at[next->allocation].size});
     demand.allocated = (int64_t)wo_replay(settings, 0, events.at, events.len).peak_allocated;
     demand.reserved = (int64_t)wo_least_cap(settings, events.at, events.len);
     wo_replay_result capped = wo_replay(settings, (uint64_t)WO_MAX(room, 1), events.at, events.len);

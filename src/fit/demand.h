@@ -1,4 +1,4 @@
-/* What a plan asks of a card: at its peak, through the allocator, and as the steps go on. */
+/* What a plan asks of a GPU: at its peak, through the allocator, and as the steps go on. */
 #ifndef WO_FIT_DEMAND_H
 #define WO_FIT_DEMAND_H
 

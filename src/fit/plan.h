@@ -1,6 +1,6 @@
-/* From a traced run to the tensors that a card would hold, and when.
+/* From a traced run to the tensors that a GPU would hold, and when.
  *
- * A run on a card is taken as it is. One on the CPU leaves open which tensors the program would
+ * A run on a GPU is taken as it is. One on the CPU leaves open which tensors the program would
  * move, and PyTorch picks other kernels there, so it is read three ways. */
 #ifndef WO_FIT_PLAN_H
 #define WO_FIT_PLAN_H
@@ -19,7 +19,8 @@ enum {
 };
 
 typedef struct {
-    WO_VEC(wo_life_row) lives; /* by birth; a negative size is not on the card; `role` is set */
+    WO_VEC(wo_allocation_row)
+    allocations; /* by birth; a negative size is not on the GPU; `role` is set */
     unsigned corrections;
     int64_t left_on_host; /* bytes made before the first step, and kept, that are not counted */
 } wo_plan;

@@ -25,17 +25,18 @@ typedef struct {
 } estimate;
 
 /* cuBLAS takes one for the program's thread and one for autograd's. Returns their bytes. */
-static int64_t add_workspaces(wo_plan *plan, const wo_trial_row *trial, const wo_fit_card *target,
-                              wo_reading reading) {
+static int64_t add_workspaces(wo_plan *plan, const wo_fit_run_row *fit_run,
+                              const wo_fit_gpu *target, wo_reading reading) {
     bool large =
         target->generation ? target->generation >= LARGE_WORKSPACE_GENERATION : reading == WO_HIGH;
-    int64_t size = large ? LARGE_WORKSPACE : SMALL_WORKSPACE, count = trial->trains ? 2 : 1;
+    int64_t size = large ? LARGE_WORKSPACE : SMALL_WORKSPACE, count = fit_run->trains ? 2 : 1;
     for (int64_t i = 0; i < count; i++)
-        WO_PUSH(plan->lives, (wo_life_row){.born = WO_MAX(trial->work_tick, 0), .size = size});
+        WO_PUSH(plan->allocations,
+                (wo_allocation_row){.born = WO_MAX(fit_run->work_tick, 0), .size = size});
     return count * size;
 }
 
-static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_card *target,
+static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_gpu *target,
                          wo_reading reading, bool finished) {
     const wo_recording *recording = self->recording;
     wo_plan plan = wo_place_tensors(recording, calls, self->device, reading);
@@ -43,7 +44,7 @@ static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_car
     int64_t percent = 100 + (!self->device && reading == WO_HIGH ? WO_FIT_MARGIN_PERCENT : 0);
     if (!self->device) {
         wo_correct_kernels(&plan, calls, reading);
-        workspaces = add_workspaces(&plan, recording->trials.at, target, reading);
+        workspaces = add_workspaces(&plan, recording->fit_runs.at, target, reading);
     }
     wo_demand demand = wo_measure_demand(&plan, recording, &target->settings, room / percent * 100);
     demand.allocated += demand.allocated / 100 * (percent - 100);
@@ -60,16 +61,16 @@ static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_car
         self->left_on_host = plan.left_on_host;
         self->corrections = plan.corrections;
     }
-    WO_FREE(plan.lives);
+    WO_FREE(plan.allocations);
 }
 
 static bool was_cut_short(const wo_recording *recording) {
-    return recording->trials.at[0].state != WO_TRIAL_RUNNING ||
+    return recording->fit_runs.at[0].state != WO_FIT_RUN_RUNNING ||
            recording->processes.at[0].state != WO_EXITED;
 }
 
-static estimate estimate_for(const wo_recording *recording, const wo_fit_card *target) {
-    estimate self = {.recording = recording, .device = wo_busiest_card(recording)};
+static estimate estimate_for(const wo_recording *recording, const wo_fit_gpu *target) {
+    estimate self = {.recording = recording, .device = wo_busiest_gpu(recording)};
     wo_calls calls = wo_read_calls(recording);
     for (wo_reading reading = WO_LOW; reading < WO_READINGS; reading++)
         read_one_way(&self, &calls, target, reading, !was_cut_short(recording));
@@ -131,18 +132,18 @@ static void write_trial(wo_buffer *out, const estimate *self) {
     static const char *const CORRECTIONS[] = {"dropout", "attention", "foreach", "lstm",
                                               "convolution"};
     const wo_recording *recording = self->recording;
-    const wo_trial_row *trial = recording->trials.at;
+    const wo_fit_run_row *fit_run = recording->fit_runs.at;
     int64_t rank = recording->processes.at[0].rank;
     wo_json_open(out, "trial", '{');
     wo_json_text(out, "ran_on", self->device ? "cuda" : "cpu");
     wo_json_maybe(out, "rank", rank >= 0, rank);
     wo_json_int(out, "steps", (int64_t)recording->steps.len);
-    wo_json_bool(out, "trains", trial->trains);
+    wo_json_bool(out, "trains", fit_run->trains);
     wo_json_text(out, "end",
-                 trial->state == WO_TRIAL_ENOUGH ? "stopped"
-                 : trial->state == WO_TRIAL_FULL ? "trace-full"
-                 : was_cut_short(recording)      ? "unfinished"
-                                                 : "ended");
+                 fit_run->state == WO_FIT_RUN_ENOUGH ? "stopped"
+                 : fit_run->state == WO_FIT_RUN_FULL ? "trace-full"
+                 : was_cut_short(recording)          ? "unfinished"
+                                                     : "ended");
     wo_json_int(out, "workspaces", self->workspaces);
     wo_json_int(out, "left_on_host", self->left_on_host);
     wo_json_open(out, "kernels", '[');
@@ -152,7 +153,7 @@ static void write_trial(wo_buffer *out, const estimate *self) {
     wo_json_close(out, '}');
 }
 
-static void write_estimate(wo_buffer *out, const estimate *self, const wo_fit_card *target) {
+static void write_estimate(wo_buffer *out, const estimate *self, const wo_fit_gpu *target) {
     const wo_demand *demands = self->demands;
     bool verdict = fits(self, WO_LIKELY);
     wo_json_open(out, NULL, '{');
@@ -175,16 +176,16 @@ static void write_estimate(wo_buffer *out, const estimate *self, const wo_fit_ca
 }
 
 void wo_write_verdict(wo_buffer *out, const wo_recording *recordings, size_t count,
-                      const wo_fit_card *target) {
+                      const wo_fit_gpu *target) {
     /* A launcher or a process that only prepares data speaks only if none ran a model. */
     bool any_works = false;
     for (size_t i = 0; i < count; i++)
-        any_works |= recordings[i].trials.len && recordings[i].trials.at[0].work_tick >= 0;
+        any_works |= recordings[i].fit_runs.len && recordings[i].fit_runs.at[0].work_tick >= 0;
     estimate worst = {0};
     for (size_t i = 0; i < count; i++) {
         const wo_recording *recording = &recordings[i];
-        if (!recording->trials.len || !recording->lives.len || !recording->processes.len ||
-            (any_works && recording->trials.at[0].work_tick < 0))
+        if (!recording->fit_runs.len || !recording->allocations.len || !recording->processes.len ||
+            (any_works && recording->fit_runs.at[0].work_tick < 0))
             continue;
         estimate next = estimate_for(recording, target);
         if (!worst.recording || is_worse(&next, &worst)) worst = next;

@@ -1,7 +1,7 @@
 /* Live blocks of memory by address. Thread-safe, and sharded so that threads seldom meet.
  * A zeroed table is empty. A shard whose lock cannot be had counts as empty and full. */
-#ifndef WO_BLOCKS_H
-#define WO_BLOCKS_H
+#ifndef WO_LEDGER_BLOCKS_H
+#define WO_LEDGER_BLOCKS_H
 
 #include <stddef.h>
 #include <stdint.h>

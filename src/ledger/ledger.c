@@ -37,23 +37,23 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
     return brief ? WO_PART_TEMPORARIES : WO_PART_ACTIVATIONS;
 }
 
-static wo_share_row share_of(wo_ledger *ledger, const wo_block *block, fate end) {
+static wo_breakdown_row share_of(wo_ledger *ledger, const wo_block *block, fate end) {
     long size = (long)block->size;
-    return (wo_share_row){.device = (int64_t)block->device,
-                          .part = part_of(ledger, block, end),
-                          .site = block->site,
-                          .module = block->module,
-                          .bytes = size,
-                          .tracked = block->flags & WO_BLOCK_TRACKED ? size : 0,
-                          .consumed = end == FREED_IN_BACKWARD ? size : 0};
+    return (wo_breakdown_row){.device = (int64_t)block->device,
+                              .part = part_of(ledger, block, end),
+                              .site = block->site,
+                              .module = block->module,
+                              .bytes = size,
+                              .tracked = block->flags & WO_BLOCK_TRACKED ? size : 0,
+                              .consumed = end == FREED_IN_BACKWARD ? size : 0};
 }
 
-static uint64_t key_of(const wo_share_row *share) {
+static uint64_t key_of(const wo_breakdown_row *share) {
     return wo_hash_pair((uint64_t)share->site << 8 | (uint64_t)share->part,
                         (uint64_t)share->module);
 }
 
-static void add_to(wo_share_row *sum, const wo_share_row *share) {
+static void add_to(wo_breakdown_row *sum, const wo_breakdown_row *share) {
     sum->bytes += share->bytes;
     sum->tracked += share->tracked;
     sum->consumed += share->consumed;
@@ -61,16 +61,16 @@ static void add_to(wo_share_row *sum, const wo_share_row *share) {
 
 /* Gives up the lock first: a thread that forks may be holding malloc's. */
 static __attribute__((noinline)) bool grow_departed(wo_device *device) {
-    wo_shares *list = &device->departed;
+    wo_breakdown *list = &device->departed;
     size_t cap = 2 * list->cap + 64;
     wo_release(&device->lock);
-    wo_share_row *spare = reallocarray(NULL, cap, sizeof *spare);
+    wo_breakdown_row *spare = reallocarray(NULL, cap, sizeof *spare);
     bool grown = spare && wo_acquire(&device->lock);
     if (grown) {
         if (list->cap < cap) {
-            wo_shares old = *list;
+            wo_breakdown old = *list;
             if (old.len) memcpy(spare, old.at, old.len * sizeof *spare);
-            *list = (wo_shares){spare, old.len, cap};
+            *list = (wo_breakdown){spare, old.len, cap};
             spare = old.at;
         }
         wo_release(&device->lock);
@@ -80,8 +80,8 @@ static __attribute__((noinline)) bool grow_departed(wo_device *device) {
 }
 
 /* Without memory to remember it, the block ends up in the peak's "other". */
-static void depart(wo_device *device, const wo_share_row *share) {
-    wo_shares *list = &device->departed;
+static void depart(wo_device *device, const wo_breakdown_row *share) {
+    wo_breakdown *list = &device->departed;
     while (wo_acquire(&device->lock)) {
         if (device->departed_from != WO_LOAD(device->peak_tick)) list->len = 0;
         device->departed_from = WO_LOAD(device->peak_tick);
@@ -104,7 +104,7 @@ static void settle(wo_ledger *ledger, const wo_block *block, fate end) {
     if (block->flags & WO_BLOCK_SHARED)
         WO_ADD(ledger->padding, (long)block->size - wo_block_footprint(block));
     if ((long)block->birth > WO_LOAD(device->peak_tick)) return;
-    wo_share_row share = share_of(ledger, block, end);
+    wo_breakdown_row share = share_of(ledger, block, end);
     depart(device, &share);
 }
 
@@ -131,7 +131,7 @@ bool wo_ledger_add(wo_ledger *ledger, wo_block *block) {
     }
     long held = wo_ledger_held(ledger);
     if (held > WO_LOAD(ledger->window_high)) WO_STORE(ledger->window_high, held);
-    if (held > WO_LOAD(ledger->moment_high)) WO_STORE(ledger->moment_high, held);
+    if (held > WO_LOAD(ledger->point_high)) WO_STORE(ledger->point_high, held);
     return true;
 }
 
@@ -158,11 +158,11 @@ typedef struct {
     unsigned device;
     long peak_tick, missing;
     fate end;
-    wo_shares *shares;
+    wo_breakdown *shares;
     wo_map positions;
 } tally;
 
-static void count_share(tally *sum, wo_share_row share) {
+static void count_share(tally *sum, wo_breakdown_row share) {
     /* Threads that race at the very peak can put a block on the wrong side of it. */
     share.bytes = WO_MIN(share.bytes, sum->missing);
     if (share.bytes <= 0) return;
@@ -183,7 +183,8 @@ static void count_block(const wo_block *block, void *argument) {
 }
 
 /* False past the end of the list. */
-static bool departed_share(wo_device *device, long peak_tick, size_t index, wo_share_row *share) {
+static bool departed_share(wo_device *device, long peak_tick, size_t index,
+                           wo_breakdown_row *share) {
     if (!wo_acquire(&device->lock)) return false;
     bool found = device->departed_from == peak_tick && index < device->departed.len;
     if (found) *share = device->departed.at[index];
@@ -191,7 +192,7 @@ static bool departed_share(wo_device *device, long peak_tick, size_t index, wo_s
     return found;
 }
 
-void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_shares *shares) {
+void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_breakdown *shares) {
     wo_device *account = &ledger->devices[device];
     tally sum = {ledger,
                  device,
@@ -200,11 +201,11 @@ void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_sha
                  in_backward ? LIVE_IN_BACKWARD : STILL_LIVE,
                  shares,
                  {0}};
-    wo_share_row share;
+    wo_breakdown_row share;
     for (size_t i = 0; departed_share(account, sum.peak_tick, i, &share); i++)
         count_share(&sum, share);
     wo_blocks_each(&ledger->blocks, count_block, &sum);
-    count_share(&sum, (wo_share_row){.device = device, .bytes = sum.missing});
+    count_share(&sum, (wo_breakdown_row){.device = device, .bytes = sum.missing});
     wo_map_free(&sum.positions);
 }
 
@@ -223,8 +224,8 @@ void wo_ledger_clear(wo_ledger *ledger) {
     for (wo_device *device = ledger->devices; device < ledger->devices + WO_DEVICES; device++) {
         WO_STORE(device->live, 0);
         if (!wo_acquire(&device->lock)) continue;
-        wo_shares old = device->departed;
-        device->departed = (wo_shares){0};
+        wo_breakdown old = device->departed;
+        device->departed = (wo_breakdown){0};
         wo_release(&device->lock);
         WO_FREE(old);
     }
@@ -235,7 +236,7 @@ void wo_ledger_clear(wo_ledger *ledger) {
 void wo_ledger_repair(wo_ledger *ledger) {
     wo_blocks_repair(&ledger->blocks);
     for (wo_device *device = ledger->devices; device < ledger->devices + WO_DEVICES; device++) {
-        if (!wo_try_lock(&device->lock)) device->departed = (wo_shares){0};
+        if (!wo_try_lock(&device->lock)) device->departed = (wo_breakdown){0};
         wo_release(&device->lock);
     }
 }

@@ -1,7 +1,7 @@
 /* The exact account of tensor storages on every device, and of what each device's peak was made
  * of. Thread-safe. It knows nothing of Python. A zeroed one is empty. */
-#ifndef WO_LEDGER_H
-#define WO_LEDGER_H
+#ifndef WO_LEDGER_LEDGER_H
+#define WO_LEDGER_LEDGER_H
 
 #include "base/vec.h"
 #include "ledger/blocks.h"
@@ -9,7 +9,7 @@
 
 enum { WO_DEVICES = 65, WO_PAGE = 4096 };
 
-typedef WO_VEC(wo_share_row) wo_shares; /* here `module` is a block's, not a text */
+typedef WO_VEC(wo_breakdown_row) wo_breakdown; /* here `module` is a block's, not a text */
 
 typedef struct {
     wo_counter live, peak, peak_tick;
@@ -18,7 +18,7 @@ typedef struct {
      * blocks are those still live that are old enough, and those that have departed since. By
      * then it is also known what became of each, which says what it was. */
     wo_lock lock;
-    wo_shares departed;
+    wo_breakdown departed;
     long departed_from; /* the peak_tick that they belong to */
 } wo_device;
 
@@ -26,8 +26,8 @@ typedef struct {
     wo_blocks blocks;
     /* Every thread writes these for every block, so they share one cache line with the CPU's. */
     _Alignas(WO_CACHE_LINE) wo_counter tick;
-    wo_counter padding;                  /* what shared blocks waste of their pages */
-    wo_counter window_high, moment_high; /* the most held since the probe last reset each */
+    wo_counter padding;                 /* what shared blocks waste of their pages */
+    wo_counter window_high, point_high; /* the most held since the probe last reset each */
     wo_device devices[WO_DEVICES];
     wo_counter device_count; /* one more than the highest in use */
     /* The ticks at which these last began: */
@@ -43,7 +43,7 @@ void wo_ledger_reserve(wo_ledger *ledger, unsigned device, long reserved);
 /* The bytes that tensors take on all devices. */
 long wo_ledger_held(wo_ledger *ledger);
 /* Appends shares that sum to the device's peak. Needs wo_guarded(). */
-void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_shares *shares);
+void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_breakdown *shares);
 /* Makes the present the peak. */
 void wo_ledger_reset_peaks(wo_ledger *ledger);
 void wo_ledger_clear(wo_ledger *ledger);

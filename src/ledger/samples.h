@@ -1,7 +1,7 @@
 /* Host memory, sampled by bytes. A sample's `size` is the number of bytes that it stands for.
  * Thread-safe. A zeroed one is empty. */
-#ifndef WO_SAMPLES_H
-#define WO_SAMPLES_H
+#ifndef WO_LEDGER_SAMPLES_H
+#define WO_LEDGER_SAMPLES_H
 
 #include "ledger/blocks.h"
 

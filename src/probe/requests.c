@@ -1,9 +1,9 @@
 #include "probe/requests.h"
 
-#include "probe/inquiry/adoption.h"
-#include "probe/inquiry/inquiry.h"
-#include "probe/record/archive.h"
-#include "probe/record/snapshot.h"
+#include "probe/blame/heap_snapshots.h"
+#include "probe/existing_tensors.h"
+#include "probe/output/recording_state.h"
+#include "probe/output/refresh.h"
 #include "probe/session.h"
 
 typedef struct {
@@ -11,18 +11,18 @@ typedef struct {
     wo_buffer *out;
 } request;
 
-static void adopt(void *Py_UNUSED(unused)) { wo_adopt_tensors(); }
+static void adopt(void *Py_UNUSED(unused)) { wo_add_existing_tensors(); }
 
-void wo_request_adoption(void) { wo_session_work(adopt, NULL); }
+void wo_request_existing_tensors(void) { wo_session_work(adopt, NULL); }
 
 static void encode(void *argument) {
     const request *self = argument;
-    if (self->question) wo_inquire_about(self->question);
-    wo_snapshot();
+    if (self->question) wo_take_inventory(self->question);
+    wo_refresh_output();
     /* The caller's copy is whole, unlike a file that says the process is running. */
-    wo_archive_process()->state = WO_EXITED;
-    wo_recording_encode(&wo_archive, self->out);
-    wo_archive_process()->state = WO_RUNNING;
+    wo_output_process()->state = WO_EXITED;
+    wo_recording_encode(&wo_output, self->out);
+    wo_output_process()->state = WO_RUNNING;
 }
 
 bool wo_request_recording(const wo_question *question, wo_buffer *out) {

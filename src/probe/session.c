@@ -2,21 +2,21 @@
 
 #include <pthread.h>
 
-#include "probe/chores.h"
+#include "probe/blame/heap_snapshots.h"
+#include "probe/blame/rebuilt_parameters.h"
+#include "probe/compat/collector.h"
+#include "probe/compat/holds.h"
+#include "probe/compat/torch.h"
+#include "probe/deferred_work.h"
+#include "probe/fit_run.h"
 #include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/torch.h"
-#include "probe/inquiry/inquiry.h"
-#include "probe/inquiry/parameters.h"
 #include "probe/notice.h"
-#include "probe/python/collector.h"
-#include "probe/python/holds.h"
-#include "probe/python/torch.h"
-#include "probe/record/archive.h"
-#include "probe/record/file.h"
-#include "probe/trace/forks.h"
-#include "probe/trial.h"
+#include "probe/output/file.h"
+#include "probe/output/recording_state.h"
+#include "probe/tracking/forks.h"
 
 static const char NO_MEMORY[] = "there was no memory left for it";
 static const char STUCK[] = "a thread stood still while it was being recorded";
@@ -35,7 +35,7 @@ static void write_file(void *Py_UNUSED(unused)) {
 }
 
 static void forget_program(void) {
-    wo_inquiries_clear();
+    wo_heap_snapshots_clear();
     wo_parameters_clear();
 }
 
@@ -43,9 +43,9 @@ static void give_up(void *Py_UNUSED(unused)) {
     wo_probe.on = false;
     forget_program();
     wo_notice_stopped(wo_probe.failure);
-    if (!wo_archive.processes.len) return;
-    wo_archive_process()->state = WO_STOPPED;
-    wo_archive_process()->stop_reason = wo_intern(&wo_archive, wo_probe.failure);
+    if (!wo_output.processes.len) return;
+    wo_output_process()->state = WO_STOPPED;
+    wo_output_process()->stop_reason = wo_intern(&wo_output, wo_probe.failure);
     wo_file_write();
 }
 
@@ -69,8 +69,8 @@ static void run(void (*work)(void *), void *argument) {
 }
 
 static void finish(void *died_of_memory) {
-    wo_archive_moment();
-    wo_archive_process()->state = *(bool *)died_of_memory ? WO_DIED_OF_MEMORY : WO_EXITED;
+    wo_output_timeline_point();
+    wo_output_process()->state = *(bool *)died_of_memory ? WO_DIED_OF_MEMORY : WO_EXITED;
     write_file(NULL);
     wo_probe.on = false;
     forget_program();
@@ -87,7 +87,7 @@ static void hook_exit(int status) {
     _exit(status);
 }
 
-/* Set by start(), and called by the chores that a hook of one of these sets leads to. */
+/* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
 static wo_hook_set hook_sets[5];
 
 static void patch_libraries(void) {
@@ -99,7 +99,7 @@ static void do_due_work(void *argument) {
     unsigned due = *(unsigned *)argument;
     wo_thread *thread = wo_this_thread();
     if (due & WO_DUE_LIBRARIES) patch_libraries();
-    if (thread && wo_do_chores(thread, due)) write_file(NULL);
+    if (thread && wo_do_deferred_work(thread, due)) write_file(NULL);
 }
 
 /* PyTorch catches some failures itself, as when it tries out cuDNN's algorithms. One has reached
@@ -144,15 +144,15 @@ static void after_fork_in_child(void) { was_on_at_fork = atomic_exchange(&wo_pro
 static void clear_history(void) {
     forget_program();
     wo_loops_clear();
-    wo_chores_clear();
+    wo_deferred_work_clear();
     wo_ledger_reset_peaks(&wo_probe.ledger);
     wo_probe.forwards = wo_probe.backwards = wo_probe.work = 0;
-    wo_probe.census_tick = wo_probe.next_clock_us = wo_probe.clock_held = 0;
+    wo_probe.snapshot_tick = wo_probe.next_clock_us = wo_probe.clock_held = 0;
     wo_probe.due = 0;
     wo_thread *thread = wo_here.thread;
     if (thread) {
         thread->loop = thread->suspect = NULL;
-        thread->census_deadline = thread->due = 0;
+        thread->snapshot_deadline = thread->due = 0;
     }
     recorded_pid = getpid();
 }
@@ -181,11 +181,11 @@ static void start(void *argument) {
     wo_samples_clear(&wo_probe.samples);
     wo_sites_clear_counts();
     wo_probe.limit = options->limit;
-    wo_probe.card_visible = options->card_visible;
+    wo_probe.gpu_visible = options->gpu_visible;
     wo_probe.roles_are_stale = true;
     main_thread = pthread_self();
     wo_file_begin(options->folder, options->helper);
-    wo_trial_begin(options->folder, options->helper);
+    wo_fit_run_begin(options->folder, options->helper);
     if (!wo_gc_check()) {
         wo_probe.failure = "this Python's garbage collector is not laid out as expected";
         return;
@@ -208,14 +208,14 @@ static void restart(void *Py_UNUSED(unused)) {
     wo_probe.backwards_running = 0;
     main_thread = pthread_self();
     wo_file_begin_again();
-    wo_trial_begin_again();
+    wo_fit_run_begin_again();
     wo_probe.on = true;
 }
 
 void wo_session_after_fork(void) {
     wo_repair_tables();
     wo_gc_resume();
-    /* If another thread was at work on the archive, the child's copy is half made. */
+    /* If another thread was at work on the recording, the child's copy is half made. */
     if (was_on_at_fork && !working) run(restart, NULL);
     was_on_at_fork = false;
 }

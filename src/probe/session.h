@@ -1,7 +1,7 @@
 /* Starts and ends the recording of this process. Everything needs the GIL. A failure never reaches
  * the program: recording stops, and one line on stderr says why. */
-#ifndef WO_SESSION_H
-#define WO_SESSION_H
+#ifndef WO_PROBE_SESSION_H
+#define WO_PROBE_SESSION_H
 
 #include <Python.h>
 #include <stdbool.h>
@@ -11,7 +11,7 @@ typedef struct {
     PyObject *library_folders; /* a list of str: code under them is not the user's */
     long limit;                /* on tensor bytes; 0 for none */
     bool helper;               /* multiprocessing started this process */
-    bool card_visible;
+    bool gpu_visible;
 } wo_options;
 
 /* PyTorch's libraries must be loaded. Does nothing while a session is on. */

@@ -1,7 +1,7 @@
 /* One process's recording in memory, and its one writer and reader. Not thread-safe.
  * The format is described in docs/recording.md. */
-#ifndef WO_RECORDING_H
-#define WO_RECORDING_H
+#ifndef WO_RECORDING_RECORDING_H
+#define WO_RECORDING_RECORDING_H
 
 #include "base/buffer.h"
 #include "base/map.h"

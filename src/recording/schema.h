@@ -3,14 +3,14 @@
  * Glossary
  *   tick    the count of allocations so far: the probe's clock
  *   site    one Python stack, named by its innermost frame; 0 is no stack
- *   pass    one iteration of a loop; a run is the passes from entering the loop to leaving it
+ *   pass    one iteration of a loop; a run is the iterations from entering the loop to leaving it
  *   device  0 is the CPU, and n + 1 is cuda:n
  *   text    the number of a string; 0 is no string
  *
  * Tables, columns and enum values are only ever added at the end. A reader takes a missing
  * column as 0 and skips those that it does not know. */
-#ifndef WO_SCHEMA_H
-#define WO_SCHEMA_H
+#ifndef WO_RECORDING_SCHEMA_H
+#define WO_RECORDING_SCHEMA_H
 
 #include <stdint.h>
 
@@ -23,7 +23,7 @@ typedef struct {
     wo_text host, python, torch;
     int64_t started_ms, elapsed_us;
     int64_t state;
-    wo_text stop_reason, census_failure;
+    wo_text stop_reason, snapshot_failure;
     int64_t forked, worker, limit; /* a worker is a DataLoader's */
     int64_t forwards, backwards;
     int64_t resident;
@@ -34,7 +34,7 @@ typedef struct {
     int64_t memory_free;            /* what the machine, or the cgroup if it is tighter, has left */
     int64_t cgroup_bound;           /* 1 if that was the cgroup */
     int64_t release_site, released; /* where most long-lived host memory was freed, and how much */
-    int64_t censuses, census_us;
+    int64_t snapshots, snapshot_us;
     int64_t rising_pinned; /* the peak of pinned host memory, if that was still rising */
 } wo_process_row;
 
@@ -70,50 +70,50 @@ typedef struct {
     int64_t site;   /* its frame */
     int64_t line, last_line;
     int64_t inner; /* 1 inside a module's call, an optimizer, backward() or an import */
-    int64_t passes, runs, longest_run;
-    int64_t working_passes, backward_passes, retaining_passes;
+    int64_t iterations, runs, longest_run;
+    int64_t working_iterations, backward_iterations, retaining_iterations;
     int64_t last_tick, busy_us;
-    int64_t forwards, backwards; /* the process's counts at the last pass */
+    int64_t forwards, backwards; /* the process's counts at the last iteration */
 } wo_loop_row;
 
 static inline bool wo_runs_model(const wo_loop_row *loop) {
-    return loop->working_passes > 0 && 4 * loop->working_passes >= loop->passes;
+    return loop->working_iterations > 0 && 4 * loop->working_iterations >= loop->iterations;
 }
 
-/* What is measured at each pass of a loop. */
+/* What is measured at each iteration of a loop. */
 enum {
-    WO_GAUGE_TENSORS,
-    WO_GAUGE_HOST,
-    WO_GAUGE_WORKING, /* how far the pass's peak was above its start */
-    WO_GAUGE_PRIVATE, /* a forked process's own pages */
-    WO_GAUGE_DESCRIPTORS,
-    WO_GAUGES
+    WO_METRIC_TENSORS,
+    WO_METRIC_HOST,
+    WO_METRIC_WORKING, /* how far the iteration's peak was above its start */
+    WO_METRIC_PRIVATE, /* a forked process's own pages */
+    WO_METRIC_DESCRIPTORS,
+    WO_METRICS
 };
 
-/* One stair of a gauge's staircase: see analysis/trend.h. */
+/* One high-water mark of a metric's series of high-water marks: see analysis/trend.h. */
 typedef struct {
-    int64_t loop, gauge;
-    int64_t ordinal, pass, level, pause;
-    int64_t falls; /* of the whole staircase */
-} wo_stair_row;
+    int64_t loop, metric;
+    int64_t ordinal, iteration, level, pause;
+    int64_t falls; /* of the whole series of high-water marks */
+} wo_high_water_row;
 
 enum { WO_FOR_GROWTH, WO_FOR_LONG_GRAPH, WO_FOR_OOM, WO_FOR_INVENTORY };
 
 typedef struct {
     int64_t id, loop, reason;
-    int64_t tick, elapsed_us, pass, run_pass;
-    int64_t baseline_tick; /* of the census that it is compared with; 0 if none */
+    int64_t tick, elapsed_us, iteration, run_iteration;
+    int64_t baseline_tick; /* of the heap snapshot that it is compared with; 0 if none */
     int64_t complete;      /* 0 if the heap could not be walked, and the ledger alone speaks */
     int64_t objects, nodes;
     int64_t host_gain; /* sampled, since the baseline */
     int64_t site;      /* where the program stood */
     int64_t new_sizes; /* of tensors, seen for the first time since the baseline */
     int64_t took_us;
-} wo_census_row;
+} wo_heap_snapshot_row;
 
-/* How many passes a loop made between a census and its baseline. */
+/* How many iterations a loop made between a heap snapshot and its baseline. */
 typedef struct {
-    int64_t census, loop, passes;
+    int64_t snapshot, loop, iterations;
 } wo_span_row;
 
 /* Sums over all that a holder reaches. */
@@ -133,7 +133,7 @@ enum {
 
 enum {
     WO_ROOT_VARIABLE,
-    WO_ROOT_TRANSIENT, /* a variable that each pass overwrites */
+    WO_ROOT_TRANSIENT, /* a variable that each iteration overwrites */
     WO_ROOT_NATIVE,    /* an object that C code refers to */
     WO_ROOT_LATE_CYCLE,
     WO_ROOT_STUCK_CYCLE,
@@ -153,7 +153,7 @@ enum {
 };
 
 typedef struct {
-    int64_t census, root, flags;
+    int64_t snapshot, root, flags;
     wo_text path, scope;
     wo_text owner; /* the type of the object whose attribute it is */
     wo_text tail;  /* the way on from the path to its heaviest tensors */
@@ -165,7 +165,8 @@ typedef struct {
     int64_t exclusive; /* the bytes that dropping it alone would free */
     int64_t capacity;  /* the most objects that its container takes; 0 if unbounded */
     int64_t spent_nodes, saving_nodes, leaf_nodes, graph_kind;
-    int64_t graph_passes, tensor_passes; /* how many passes its nodes and storages were made in */
+    int64_t graph_iterations,
+        tensor_iterations; /* how many iterations its nodes and storages were made in */
     int64_t made_site, made_live;
     int64_t watched_site; /* where it was seen to change */
     wo_text store_file;   /* a line that stores to its name, or defines the function in its cycle */
@@ -198,11 +199,11 @@ typedef struct {
     int64_t bytes;
     int64_t tracked;  /* how many of them autograd was recording for */
     int64_t consumed; /* how many of them a backward() freed */
-} wo_share_row;
+} wo_breakdown_row;
 
 /* The latest out-of-memory error. */
 typedef struct {
-    int64_t count, device, site, loop, pass, tick, elapsed_us;
+    int64_t count, device, site, loop, iteration, tick, elapsed_us;
     int64_t requested, allocated, reserved;
     int64_t capacity, free, process_bytes;
     int64_t capped; /* 1 if --limit was in force there */
@@ -212,21 +213,21 @@ typedef struct {
 /* Parameters made at one site that died after one backward(). */
 typedef struct {
     int64_t site, steps, parameters;
-} wo_churn_row;
+} wo_rebuilt_row;
 
 typedef struct {
     int64_t elapsed_us, tick;
     int64_t tensors, tensors_high, host, resident, reserved;
-} wo_moment_row;
+} wo_timeline_row;
 
 /* The next three tables are filled only for `whyoom fit`. */
-enum { WO_TRIAL_RUNNING, WO_TRIAL_ENOUGH, WO_TRIAL_FULL };
+enum { WO_FIT_RUN_RUNNING, WO_FIT_RUN_ENOUGH, WO_FIT_RUN_FULL };
 
 typedef struct {
     int64_t state;
     int64_t work_tick; /* just before a model first ran; -1 if none has */
     int64_t trains;    /* 1 if a step is a backward(), 0 if it is a model's call */
-} wo_trial_row;
+} wo_fit_run_row;
 
 typedef struct {
     int64_t tick; /* where it ended */
@@ -251,16 +252,16 @@ typedef struct {
     int64_t flags, role; /* WO_BLOCK_ and WO_PART_ */
     int64_t operation;   /* the same for all that one call into PyTorch made */
     int64_t end;         /* WO_FREED_ */
-} wo_life_row;
+} wo_allocation_row;
 
 /* A variable that leads to a holder's tensors, in the latest inventory. With no holder it is a
  * whole path to the one tensor that the program asked about. */
 typedef struct {
-    int64_t census;
+    int64_t snapshot;
     wo_text holder_path, holder_scope;
     wo_text path, scope;
     int64_t root, flags, bytes;
-} wo_keeper_row;
+} wo_retainer_row;
 
 /* All the tensor bytes that the latest inventory found on a device. */
 typedef struct {
@@ -288,25 +289,25 @@ typedef struct {
     int64_t bytes;
 } wo_gap_row;
 
-#define WO_TABLES(TABLE)             \
-    TABLE(wo_process_row, processes) \
-    TABLE(wo_site_row, sites)        \
-    TABLE(wo_line_row, lines)        \
-    TABLE(wo_loop_row, loops)        \
-    TABLE(wo_stair_row, stairs)      \
-    TABLE(wo_census_row, censuses)   \
-    TABLE(wo_span_row, spans)        \
-    TABLE(wo_holder_row, holders)    \
-    TABLE(wo_device_row, devices)    \
-    TABLE(wo_share_row, shares)      \
-    TABLE(wo_oom_row, ooms)          \
-    TABLE(wo_churn_row, churns)      \
-    TABLE(wo_moment_row, moments)    \
-    TABLE(wo_trial_row, trials)      \
-    TABLE(wo_step_row, steps)        \
-    TABLE(wo_life_row, lives)        \
-    TABLE(wo_keeper_row, keepers)    \
-    TABLE(wo_total_row, totals)      \
+#define WO_TABLES(TABLE)                      \
+    TABLE(wo_process_row, processes)          \
+    TABLE(wo_site_row, sites)                 \
+    TABLE(wo_line_row, lines)                 \
+    TABLE(wo_loop_row, loops)                 \
+    TABLE(wo_high_water_row, marks)           \
+    TABLE(wo_heap_snapshot_row, snapshots)    \
+    TABLE(wo_span_row, spans)                 \
+    TABLE(wo_holder_row, holders)             \
+    TABLE(wo_device_row, devices)             \
+    TABLE(wo_breakdown_row, shares)           \
+    TABLE(wo_oom_row, ooms)                   \
+    TABLE(wo_rebuilt_row, rebuilt_parameters) \
+    TABLE(wo_timeline_row, timeline)          \
+    TABLE(wo_fit_run_row, fit_runs)           \
+    TABLE(wo_step_row, steps)                 \
+    TABLE(wo_allocation_row, allocations)     \
+    TABLE(wo_retainer_row, retainers)         \
+    TABLE(wo_total_row, totals)               \
     TABLE(wo_gap_row, gaps)
 
 #endif

@@ -35,52 +35,53 @@ void start(void) {
     WO_PUSH(recording->loops, (wo_loop_row){.id = 1,
                                             .site = LOOP_SITE,
                                             .line = LOOP_LINE,
-                                            .passes = ITERATIONS,
+                                            .iterations = ITERATIONS,
                                             .runs = 1,
                                             .longest_run = ITERATIONS,
-                                            .working_passes = ITERATIONS,
-                                            .backward_passes = ITERATIONS,
+                                            .working_iterations = ITERATIONS,
+                                            .backward_iterations = ITERATIONS,
                                             .last_tick = 1000,
                                             .busy_us = ITERATIONS * 1000000L,
                                             .forwards = ITERATIONS,
                                             .backwards = ITERATIONS});
-    WO_PUSH(recording->censuses, (wo_census_row){.id = 1,
-                                                 .loop = 1,
-                                                 .tick = 500,
-                                                 .pass = 50,
-                                                 .run_pass = 50,
-                                                 .baseline_tick = 400,
-                                                 .complete = 1,
-                                                 .site = MADE_SITE});
-    WO_PUSH(recording->spans, (wo_span_row){.census = 1, .loop = 1, .passes = COMPARED});
+    WO_PUSH(recording->snapshots, (wo_heap_snapshot_row){.id = 1,
+                                                         .loop = 1,
+                                                         .tick = 500,
+                                                         .iteration = 50,
+                                                         .run_iteration = 50,
+                                                         .baseline_tick = 400,
+                                                         .complete = 1,
+                                                         .site = MADE_SITE});
+    WO_PUSH(recording->spans, (wo_span_row){.snapshot = 1, .loop = 1, .iterations = COMPARED});
     WO_PUSH(recording->devices, (wo_device_row){.peak = 100 * WO_MIB});
     add_site("train.py", LOOP_LINE, 0);
     job.made = add_site("train.py", MADE_LINE, 0);
     add_site("train.py", WATCHED_LINE, 0);
     job.process = recording->processes.at;
     job.loop = recording->loops.at;
-    job.census = recording->censuses.at;
+    job.snapshot = recording->snapshots.at;
     job.device = recording->devices.at;
 }
 
-void rise_until(int gauge, int64_t rate, int64_t end) {
+void rise_until(int metric, int64_t rate, int64_t end) {
     size_t kept = 0;
-    WO_EACH (row, job.recording.stairs)
-        if (row->gauge != gauge) job.recording.stairs.at[kept++] = *row;
-    job.recording.stairs.len = kept;
+    WO_EACH (row, job.recording.marks)
+        if (row->metric != metric) job.recording.marks.at[kept++] = *row;
+    job.recording.marks.len = kept;
     wo_trend trend = {0};
-    for (int64_t pass = 0; pass <= end; pass++) wo_trend_add(&trend, pass, pass * rate, 1);
-    for (const wo_stair *stair = trend.stairs; stair < trend.stairs + trend.len; stair++)
-        WO_PUSH(job.recording.stairs, (wo_stair_row){1, gauge, stair->ordinal, stair->pass,
-                                                     stair->level, stair->pause, 0});
+    for (int64_t iteration = 0; iteration <= end; iteration++)
+        wo_trend_add(&trend, iteration, iteration * rate, 1);
+    for (const wo_high_water_mark *mark = trend.marks; mark < trend.marks + trend.len; mark++)
+        WO_PUSH(job.recording.marks, (wo_high_water_row){1, metric, mark->ordinal, mark->iteration,
+                                                         mark->level, mark->pause, 0});
 }
 
-void rise(int gauge, int64_t rate) { rise_until(gauge, rate, job.loop->passes); }
+void rise(int metric, int64_t rate) { rise_until(metric, rate, job.loop->iterations); }
 
 wo_holder_row *add_holder(const char *path, int64_t tensor_rate, int64_t host_rate) {
-    int64_t items = job.census->pass;
+    int64_t items = job.snapshot->iteration;
     wo_holder_row holder = {
-        .census = 1,
+        .snapshot = 1,
         .flags = WO_HOLDER_MULTIPLIES,
         .path = text(path),
         .count = items,
@@ -89,7 +90,7 @@ wo_holder_row *add_holder(const char *path, int64_t tensor_rate, int64_t host_ra
         .gain = {[WO_SUM_TENSOR_BYTES] = COMPARED * tensor_rate,
                  [WO_SUM_HOST_BYTES] = COMPARED * host_rate},
         .storages = tensor_rate ? items : 0,
-        .tensor_passes = tensor_rate ? items : 0,
+        .tensor_iterations = tensor_rate ? items : 0,
         .made_site = MADE_SITE,
         .watched_site = WATCHED_SITE,
         .oldest_birth = 1,
@@ -100,13 +101,13 @@ wo_holder_row *add_holder(const char *path, int64_t tensor_rate, int64_t host_ra
 
 wo_holder_row *start_leak(int64_t tensor_rate, int64_t host_rate) {
     start();
-    rise(WO_GAUGE_TENSORS, tensor_rate);
-    rise(WO_GAUGE_HOST, host_rate);
+    rise(WO_METRIC_TENSORS, tensor_rate);
+    rise(WO_METRIC_HOST, host_rate);
     return add_holder("kept[*]", tensor_rate, host_rate);
 }
 
 void evaluate_only(void) {
-    job.loop->backward_passes = job.loop->backwards = job.process->backwards = 0;
+    job.loop->backward_iterations = job.loop->backwards = job.process->backwards = 0;
 }
 
 /* Through the writer and the reader, as the engine gets any recording. */

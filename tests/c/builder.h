@@ -20,7 +20,7 @@ typedef struct {
     wo_recording recording;
     wo_process_row *process;
     wo_loop_row *loop;
-    wo_census_row *census;
+    wo_heap_snapshot_row *snapshot;
     wo_device_row *device;
     wo_site_row *made;
 } test_job;
@@ -32,8 +32,8 @@ wo_text text(const char *string);
 /* A line inside the loop. It is the user's own if the file is train.py. */
 wo_site_row *add_site(const char *file, int64_t line, int64_t caller);
 /* Replaces a metric of the first loop: it rises by `rate` an iteration until `end`, then stays. */
-void rise_until(int gauge, int64_t rate, int64_t end);
-void rise(int gauge, int64_t rate);
+void rise_until(int metric, int64_t rate, int64_t end);
+void rise(int metric, int64_t rate);
 /* A list that has gained one item an iteration, of these bytes, at WATCHED_LINE. */
 wo_holder_row *add_holder(const char *path, int64_t tensor_rate, int64_t host_rate);
 /* Starts a job with one such list, and metrics that bear it out. */

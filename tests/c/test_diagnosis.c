@@ -41,9 +41,9 @@ TEST(a_change_inside_a_library_is_blamed_on_the_users_call) {
 }
 
 TEST(an_optimizers_state_is_blamed_on_the_line_that_feeds_it) {
-    wo_holder_row *moments = start_leak(WO_MIB, 0);
+    wo_holder_row *timeline = start_leak(WO_MIB, 0);
     job.recording.sites.at[WATCHED_SITE - 1].flags |= WO_SITE_OPTIMIZER;
-    moments->sharer = add_at("groups[*]", 0, 40)->path;
+    timeline->sharer = add_at("groups[*]", 0, 40)->path;
     check_blame("watched", 40);
 }
 
@@ -57,12 +57,12 @@ TEST(the_step_is_the_training_loop_around_a_short_one) {
                                                .parent = 1,
                                                .site = inside->id,
                                                .line = 20,
-                                               .passes = 400,
+                                               .iterations = 400,
                                                .runs = 50});
-    WO_PUSH(job.recording.spans, (wo_span_row){.census = 1, .loop = 2, .passes = 40});
+    WO_PUSH(job.recording.spans, (wo_span_row){.snapshot = 1, .loop = 2, .iterations = 40});
     wo_loop_row *inner = &WO_LAST(job.recording.loops);
     assert_int_equal(first_finding()->loop->line, LOOP_LINE);
-    inner->working_passes = 400;
+    inner->working_iterations = 400;
     assert_int_equal(first_finding()->loop->line, LOOP_LINE);
     inner->runs = 49; /* too seldom to be a part of each step */
     assert_int_equal(first_finding()->loop->line, 20);
@@ -70,13 +70,13 @@ TEST(the_step_is_the_training_loop_around_a_short_one) {
 }
 
 TEST(two_views_of_one_holder_are_one_finding) {
-    start_leak(WO_MIB, 0)->graph_passes = 100;
+    start_leak(WO_MIB, 0)->graph_iterations = 100;
     wo_holder_row *holder = job.recording.holders.at;
     make_graph(holder, 1);
     holder->sum[WO_SUM_TENSOR_BYTES] = WO_MIB;
     assert_kinds("graph-kept");
     assert_near(first_finding()->tensor_rate, WO_MIB); /* as measured, not as averaged */
-    assert_near(first_finding()->graph_passes, 100);
+    assert_near(first_finding()->graph_iterations, 100);
 }
 
 TEST(holders_that_one_line_fills_are_one_finding) {
@@ -102,9 +102,9 @@ TEST(a_list_of_sums_is_blamed_on_the_sum) {
     make_graph(start_leak(WO_MIB, 0), 1);
     wo_holder_row *total = add_at("total", 0, 40);
     total->count = total->graph_kind = 1;
-    total->graph_passes = 2;
+    total->graph_iterations = 2;
     check_blame("watched", WATCHED_LINE);
-    total->graph_passes = 3;
+    total->graph_iterations = 3;
     check_blame("watched", 40);
 }
 

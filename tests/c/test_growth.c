@@ -18,15 +18,15 @@ TEST(a_leak_has_its_holder_rate_and_loop) {
 
 TEST(a_metric_must_bear_out_a_quarter_of_the_gain) {
     start_leak(4 * WO_MIB, 0);
-    rise(WO_GAUGE_TENSORS, WO_MIB);
+    rise(WO_METRIC_TENSORS, WO_MIB);
     assert_kinds("values-kept");
-    rise(WO_GAUGE_TENSORS, WO_MIB - 1);
+    rise(WO_METRIC_TENSORS, WO_MIB - 1);
     assert_kinds("");
 }
 
 TEST(tensors_bear_out_a_holder_that_gains_up_to_four_times_as_much_on_the_host) {
     wo_holder_row *holder = start_leak(WO_MIB, 4 * WO_MIB);
-    rise(WO_GAUGE_HOST, 0);
+    rise(WO_METRIC_HOST, 0);
     assert_kinds("values-kept");
     holder->gain[WO_SUM_HOST_BYTES]++;
     assert_kinds("");
@@ -34,17 +34,17 @@ TEST(tensors_bear_out_a_holder_that_gains_up_to_four_times_as_much_on_the_host) 
 
 TEST(a_gain_needs_an_earlier_heap_snapshot) {
     start_leak(WO_MIB, 0);
-    job.census->baseline_tick = 0;
+    job.snapshot->baseline_tick = 0;
     assert_kinds("");
 }
 
 TEST(growth_that_stopped_is_a_note) {
     start_leak(WO_MIB, 0);
-    rise_until(WO_GAUGE_TENSORS, WO_MIB, 96);
+    rise_until(WO_METRIC_TENSORS, WO_MIB, 96);
     assert_kinds("values-kept");
-    rise_until(WO_GAUGE_TENSORS, WO_MIB, 95);
+    rise_until(WO_METRIC_TENSORS, WO_MIB, 95);
     assert_kinds("settled");
-    WO_EACH (stair, job.recording.stairs) stair->falls = 1;
+    WO_EACH (mark, job.recording.marks) mark->falls = 1;
     assert_kinds("released");
 }
 
@@ -105,7 +105,7 @@ TEST(what_is_kept_decides_the_kind) {
     assert_kinds("shared-memory-kept");
 
     start_leak(0, 0)->gain[WO_SUM_DESCRIPTORS] = COMPARED;
-    rise(WO_GAUGE_DESCRIPTORS, 1);
+    rise(WO_METRIC_DESCRIPTORS, 1);
     assert_kinds("descriptors-kept");
     assert_non_null(first_finding()->holder);
 
@@ -129,9 +129,9 @@ TEST(an_overwritten_variable_counts_only_if_what_it_has_is_old) {
     wo_holder_row *holder = start_leak(WO_MIB, 0);
     holder->root = WO_ROOT_TRANSIENT;
     holder->flags = 0;
-    holder->tensor_passes = 3;
+    holder->tensor_iterations = 3;
     assert_kinds("values-kept");
-    holder->tensor_passes = 2;
+    holder->tensor_iterations = 2;
     assert_kinds("");
 }
 
@@ -158,11 +158,11 @@ TEST(a_queue_beside_a_leak_is_not_a_second_leak) {
 
 TEST(a_list_whose_line_has_long_had_its_most_is_not_rising) {
     start_leak(WO_MIB, 0);
-    rise(WO_GAUGE_TENSORS, 2 * WO_MIB);
+    rise(WO_METRIC_TENSORS, 2 * WO_MIB);
     job.made->high = WO_MIB;
     job.made->high_tick = 699;
     assert_kinds("values-kept");
-    rise(WO_GAUGE_TENSORS, 2 * WO_MIB + 1);
+    rise(WO_METRIC_TENSORS, 2 * WO_MIB + 1);
     assert_kinds("");
     job.made->high_tick = 700;
     assert_kinds("values-kept");
@@ -173,7 +173,7 @@ TEST(a_worker_copies_the_pages_of_a_large_object) {
     holder->sum[WO_SUM_HOST_BYTES] = 16 * WO_MIB;
     holder->gain[WO_SUM_COPIED_BYTES] = 48 * WO_KIB * COMPARED;
     assert_kinds("");
-    rise(WO_GAUGE_PRIVATE, 48 * WO_KIB);
+    rise(WO_METRIC_PRIVATE, 48 * WO_KIB);
     assert_kinds("pages-copied");
     holder->gain[WO_SUM_COPIED_BYTES]--;
     assert_kinds("");
@@ -192,8 +192,8 @@ TEST(views_pin_only_what_is_over_a_kib_for_each_storage) {
 TEST(an_epoch_may_keep_a_little_for_each_of_sixteen_steps) {
     wo_holder_row *holder = start_leak(0, 32 * WO_KIB);
     WO_PUSH(job.recording.loops,
-            (wo_loop_row){.id = 2, .parent = 1, .passes = 10000, .working_passes = 10000});
-    WO_PUSH(job.recording.spans, (wo_span_row){.census = 1, .loop = 2, .passes = 1000});
+            (wo_loop_row){.id = 2, .parent = 1, .iterations = 10000, .working_iterations = 10000});
+    WO_PUSH(job.recording.spans, (wo_span_row){.snapshot = 1, .loop = 2, .iterations = 1000});
     assert_kinds("values-kept");
     holder->gain[WO_SUM_HOST_BYTES]--;
     assert_kinds("small-values");

@@ -18,7 +18,7 @@ typedef struct {
 } worker;
 
 /* Allocates and frees at random, keeping its own account. */
-static void *churn(void *argument) {
+static void *rebuilt(void *argument) {
     worker *self = argument;
     uint32_t sizes[SLOTS] = {0};
     for (int round = 0; round < ROUNDS; round++) {
@@ -37,7 +37,7 @@ static void *churn(void *argument) {
 }
 
 static long part_of_peak(int part) {
-    wo_shares shares = {0};
+    wo_breakdown shares = {0};
     long sum = 0;
     wo_ledger_peak(&ledger, 0, false, &shares);
     WO_EACH (share, shares) sum += part < 0 || share->part == part ? share->bytes : 0;
@@ -47,7 +47,7 @@ static long part_of_peak(int part) {
 
 TEST(the_peak_is_exact_and_its_shares_sum_to_it) {
     worker alone = {.seed = 1, .base = 4096};
-    churn(&alone);
+    rebuilt(&alone);
     assert_int_equal(alone.mistakes, 0);
     assert_int_equal(ledger.devices[0].peak, alone.peak);
     assert_int_equal(part_of_peak(-1), alone.peak);
@@ -60,7 +60,7 @@ TEST(threads_lose_nothing) {
     long live = 0;
     for (unsigned i = 0; i < THREADS; i++) {
         workers[i] = (worker){.seed = i, .base = (uintptr_t)(i + 1) << 20};
-        pthread_create(&threads[i], NULL, churn, &workers[i]);
+        pthread_create(&threads[i], NULL, rebuilt, &workers[i]);
     }
     /* Meanwhile, what a write of the file and a scan for roles do. */
     for (int i = 0; i < 50; i++) {

@@ -169,16 +169,16 @@ TEST(growth_gives_way_to_processes_that_hold_more_than_this_one) {
 
 TEST(growth_with_no_trend_yet_shows_in_the_ages_of_its_tensors) {
     start();
-    job.census->reason = WO_FOR_OOM;
-    job.census->run_pass = 16;
+    job.snapshot->reason = WO_FOR_OOM;
+    job.snapshot->run_iteration = 16;
     wo_holder_row *holder = add_holder("kept[*]", 95 * WO_MIB, 0);
-    holder->tensor_passes = 4;
+    holder->tensor_iterations = 4;
     add_error();
     check_error("growth", WATCHED_LINE);
-    holder->tensor_passes = 3;
+    holder->tensor_iterations = 3;
     check_error("step-too-large", MADE_LINE);
     assert_non_null(first_finding()->holder);
-    holder->tensor_passes = 4;
+    holder->tensor_iterations = 4;
     holder->sum[WO_SUM_TENSOR_BYTES]--;
     check_error("step-too-large", MADE_LINE);
 }

@@ -22,7 +22,7 @@ TEST(the_forecast_is_against_whatever_runs_out_first) {
     check_forecast("cgroup", 900);
     job.process->limit = 600 * WO_MIB;
     check_forecast("limit", 500);
-    rise(WO_GAUGE_WORKING, WO_MIB);
+    rise(WO_METRIC_WORKING, WO_MIB);
     check_forecast("limit", 250);
 }
 
@@ -41,10 +41,10 @@ TEST(the_forecast_follows_resident_memory_from_a_rise_of_64_mib) {
     start_leak(0, 64 * WO_KIB);
     job.process->memory_free = 640 * WO_MIB;
     for (int64_t i = 0; i <= 8; i++)
-        WO_PUSH(job.recording.moments,
-                (wo_moment_row){.tick = 125 * i, .resident = 16 * WO_MIB * i});
+        WO_PUSH(job.recording.timeline,
+                (wo_timeline_row){.tick = 125 * i, .resident = 16 * WO_MIB * i});
     check_forecast("machine", 500);
-    WO_LAST(job.recording.moments).resident--;
+    WO_LAST(job.recording.timeline).resident--;
     check_forecast("machine", 10240);
 }
 
@@ -55,9 +55,9 @@ TEST(growth_that_ends_by_itself_has_no_forecast) {
     assert_has(report(), "'forecast':null");
 }
 
-static wo_share_row *add_share(int64_t part, int64_t bytes, const char *module) {
+static wo_breakdown_row *add_share(int64_t part, int64_t bytes, const char *module) {
     int64_t tracked = part == WO_PART_ACTIVATIONS ? bytes : 0;
-    wo_share_row share = {0, part, MADE_SITE, text(module), bytes, tracked, tracked};
+    wo_breakdown_row share = {0, part, MADE_SITE, text(module), bytes, tracked, tracked};
     WO_PUSH(job.recording.shares, share);
     return &WO_LAST(job.recording.shares);
 }
@@ -100,7 +100,7 @@ TEST(remedies_are_ranked_by_what_they_save) {
 TEST(no_grad_is_advised_unless_backward_consumed_most_activations) {
     start();
     job.device->peak = 1000;
-    wo_share_row *share = add_share(WO_PART_ACTIVATIONS, 800, "Net");
+    wo_breakdown_row *share = add_share(WO_PART_ACTIVATIONS, 800, "Net");
     share->consumed = 400;
     assert_has(report(), "{'kind':'no-grad','saves':400");
     share->consumed++;
@@ -122,18 +122,18 @@ TEST(the_peak_is_a_gpus_unless_the_host_ran_out) {
 
 TEST(a_run_is_judged_from_eight_iterations_of_a_step) {
     start();
-    job.loop->passes = 7; /* and the last, which is not counted */
+    job.loop->iterations = 7; /* and the last, which is not counted */
     assert_has(report(), "'judged':true");
     job.loop->inner = 1;
     assert_has(report(), "'loop':null,'judged':false");
     job.loop->inner = 0;
-    job.loop->passes = 6;
+    job.loop->iterations = 6;
     assert_has(report(), "'judged':false");
 }
 
 TEST(a_loop_that_runs_no_model_does_not_speak_for_a_job_that_does) {
     start();
-    job.loop->working_passes = job.loop->backward_passes = 0;
+    job.loop->working_iterations = job.loop->backward_iterations = 0;
     assert_has(report(), "'judged':false");
     job.process->forwards = job.process->backwards = 0;
     assert_has(report(), "'judged':true");
@@ -142,11 +142,11 @@ TEST(a_loop_that_runs_no_model_does_not_speak_for_a_job_that_does) {
 TEST(growth_has_lasted_after_a_hundred_steps_or_256_mib) {
     start_leak(WO_MIB, 0);
     assert_has(report(), "'lasting':true");
-    job.loop->passes = 99;
+    job.loop->iterations = 99;
     assert_has(report(), "'lasting':false");
     start_leak(4 * WO_MIB, 0);
-    job.loop->passes = 64;
-    rise(WO_GAUGE_TENSORS, 4 * WO_MIB);
+    job.loop->iterations = 64;
+    rise(WO_METRIC_TENSORS, 4 * WO_MIB);
     assert_has(report(), "'lasting':true");
 }
 
@@ -166,17 +166,17 @@ TEST(the_end_is_out_of_memory_only_on_evidence) {
 TEST(truncating_a_graph_saves_all_but_32_iterations) {
     start();
     evaluate_only();
-    job.census->reason = WO_FOR_LONG_GRAPH;
-    job.census->pass = job.census->run_pass = 96;
+    job.snapshot->reason = WO_FOR_LONG_GRAPH;
+    job.snapshot->iteration = job.snapshot->run_iteration = 96;
     job.made->allocated = job.made->freed_in_backward = 100;
-    add_holder("state", WO_MIB, 0)->graph_passes = 96;
+    add_holder("state", WO_MIB, 0)->graph_iterations = 96;
     assert_has(report(), "'remedies':[{'kind':'truncate','saves':71303168");
 }
 
 TEST(checkpointing_is_not_advised_for_activations_that_a_leak_keeps) {
     start_leak(WO_MIB / 2, 0);
     add_share(WO_PART_ACTIVATIONS, 50 * WO_MIB, "Net.layers.0");
-    wo_share_row *second = add_share(WO_PART_ACTIVATIONS, 50 * WO_MIB, "Net.layers.1");
+    wo_breakdown_row *second = add_share(WO_PART_ACTIVATIONS, 50 * WO_MIB, "Net.layers.1");
     assert_has(report(), "checkpoint");
     second->tracked--;
     assert_lacks(report(), "checkpoint");
@@ -184,21 +184,21 @@ TEST(checkpointing_is_not_advised_for_activations_that_a_leak_keeps) {
 
 TEST(loops_are_listed_from_four_iterations) {
     start();
-    job.loop->passes = 4;
+    job.loop->iterations = 4;
     assert_has(report(), "'loops':[{");
-    job.loop->passes = 3;
+    job.loop->iterations = 3;
     assert_has(report(), "'loops':[]");
 }
 
 TEST(a_short_loop_that_left_more_each_time_is_a_gap) {
     start();
-    job.loop->passes = 2;
-    rise(WO_GAUGE_TENSORS, 100);
-    WO_EACH (stair, job.recording.stairs) stair->level += 2000;
+    job.loop->iterations = 2;
+    rise(WO_METRIC_TENSORS, 100);
+    WO_EACH (mark, job.recording.marks) mark->level += 2000;
     assert_has(report(), "'gaps':[{'kind':'short-loop'");
-    job.recording.stairs.at[0].level++;
+    job.recording.marks.at[0].level++;
     assert_has(report(), "'gaps':[]");
-    rise_until(WO_GAUGE_TENSORS, 100, 1);
+    rise_until(WO_METRIC_TENSORS, 100, 1);
     assert_has(report(), "'gaps':[]");
 }
 

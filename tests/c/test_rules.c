@@ -13,17 +13,17 @@ TEST(a_graph_is_kept_if_backward_ran_through_it_and_unused_if_not) {
     holder->spent_nodes = 101;
     assert_kinds("graph-kept");
     holder->spent_nodes = 100;
-    job.loop->retaining_passes = 24;
+    job.loop->retaining_iterations = 24;
     assert_kinds("graph-unused");
-    job.loop->retaining_passes = 25;
+    job.loop->retaining_iterations = 25;
     assert_kinds("graph-kept");
 }
 
 TEST(a_loop_trains_if_a_quarter_of_its_iterations_do) {
     start_graphs();
-    job.loop->backward_passes = 25;
+    job.loop->backward_iterations = 25;
     assert_kinds("graph-kept");
-    job.loop->backward_passes = 24;
+    job.loop->backward_iterations = 24;
     assert_kinds("graph-unused");
 }
 
@@ -39,19 +39,19 @@ TEST(the_nodes_of_new_parameters_are_no_graph) {
 static wo_holder_row *start_unrolled(void) {
     start();
     evaluate_only();
-    job.census->reason = WO_FOR_LONG_GRAPH;
-    job.census->pass = job.census->run_pass = 96;
+    job.snapshot->reason = WO_FOR_LONG_GRAPH;
+    job.snapshot->iteration = job.snapshot->run_iteration = 96;
     job.made->allocated = 100;
     job.made->freed_in_backward = 50;
     wo_holder_row *holder = add_holder("state", WO_MIB, 0);
-    holder->graph_passes = 96;
+    holder->graph_iterations = 96;
     return holder;
 }
 
 TEST(a_long_graph_spans_a_hundred_iterations) {
     start_unrolled();
     assert_kinds("graph-unrolled");
-    assert_near(first_finding()->graph_passes, 100);
+    assert_near(first_finding()->graph_iterations, 100);
     job.loop->longest_run = 99; /* the last iteration is not counted */
     assert_kinds("graph-unrolled");
     job.loop->longest_run = 98;
@@ -80,7 +80,7 @@ TEST(cycles_count_once_they_hold_tensors_of_four_iterations) {
     start();
     wo_holder_row *holder = add_holder("node", 0, 0);
     holder->root = WO_ROOT_LATE_CYCLE;
-    holder->tensor_passes = 4;
+    holder->tensor_iterations = 4;
     holder->sum[WO_SUM_TENSOR_BYTES] = 32 * WO_KIB;
     assert_kinds("cycle-late");
     assert_near(first_finding()->tensor_rate, 8 * WO_KIB);
@@ -88,7 +88,7 @@ TEST(cycles_count_once_they_hold_tensors_of_four_iterations) {
     assert_kinds("");
     holder->root = WO_ROOT_STUCK_CYCLE;
     assert_kinds("cycle-stuck");
-    holder->tensor_passes = 3;
+    holder->tensor_iterations = 3;
     assert_kinds("");
 }
 
@@ -96,20 +96,20 @@ static wo_holder_row *start_unheld(int64_t tensor_rate, int64_t host_rate) {
     wo_holder_row *holder = start_leak(tensor_rate, host_rate);
     holder->root = WO_ROOT_NONE;
     holder->path = holder->watched_site = 0;
-    job.census->host_gain = holder->gain[WO_SUM_HOST_BYTES];
+    job.snapshot->host_gain = holder->gain[WO_SUM_HOST_BYTES];
     return holder;
 }
 
 TEST(tensors_that_no_object_holds_are_a_native_leak) {
     wo_holder_row *lost = start_unheld(WO_MIB, 0);
     lost->storages = 3;
-    rise(WO_GAUGE_TENSORS, 2 * WO_MIB);
+    rise(WO_METRIC_TENSORS, 2 * WO_MIB);
     assert_kinds("native-leak");
     lost->storages = 2;
     assert_kinds("");
-    job.census->complete = 0;
+    job.snapshot->complete = 0;
     assert_kinds("unexplained");
-    rise(WO_GAUGE_TENSORS, 2 * WO_MIB + 1);
+    rise(WO_METRIC_TENSORS, 2 * WO_MIB + 1);
     assert_kinds("");
 }
 
@@ -117,17 +117,17 @@ TEST(native_host_memory_must_come_to_two_mib_and_be_most_of_the_gain) {
     start_unheld(0, 20 * WO_KIB);
     assert_kinds("");
     start_unheld(0, 30 * WO_KIB);
-    job.census->host_gain = 500 * WO_KIB;
+    job.snapshot->host_gain = 500 * WO_KIB;
     assert_kinds("native-leak");
-    job.census->host_gain++;
+    job.snapshot->host_gain++;
     assert_kinds("");
 }
 
 TEST(native_memory_that_comes_with_new_shapes_is_a_cache) {
     start_unheld(0, 100 * WO_KIB);
-    job.census->new_sizes = 3;
+    job.snapshot->new_sizes = 3;
     assert_kinds("native-leak");
-    job.census->new_sizes = 4;
+    job.snapshot->new_sizes = 4;
     assert_kinds("library-cache");
 }
 
@@ -158,7 +158,7 @@ TEST(native_memory_goes_to_a_holder_of_extension_objects) {
 
 TEST(a_loop_that_only_sets_up_may_keep_native_memory) {
     start_unheld(0, 100 * WO_KIB);
-    job.loop->working_passes = job.loop->backward_passes = 0;
+    job.loop->working_iterations = job.loop->backward_iterations = 0;
     job.process->forwards = job.loop->forwards + 8;
     assert_kinds("native-leak");
     job.process->forwards++;
@@ -167,7 +167,7 @@ TEST(a_loop_that_only_sets_up_may_keep_native_memory) {
 
 TEST(descriptors_without_a_holder_are_blamed_on_the_loop) {
     start();
-    rise(WO_GAUGE_DESCRIPTORS, 2);
+    rise(WO_METRIC_DESCRIPTORS, 2);
     assert_kinds("descriptors-kept");
     assert_int_equal(first_finding()->blame.line, LOOP_LINE);
     assert_near(first_finding()->descriptor_rate, 2);
@@ -175,9 +175,9 @@ TEST(descriptors_without_a_holder_are_blamed_on_the_loop) {
 
 TEST(a_step_whose_own_peak_rises_is_a_finding) {
     start();
-    rise(WO_GAUGE_WORKING, 2047);
+    rise(WO_METRIC_WORKING, 2047);
     assert_kinds("");
-    rise(WO_GAUGE_WORKING, 2048);
+    rise(WO_METRIC_WORKING, 2048);
     assert_kinds("step-grows");
     assert_int_equal(first_finding()->blame.line, MADE_LINE);
     wo_holder_row *input = add_holder("tokens", 0, 0);
@@ -188,7 +188,7 @@ TEST(a_step_whose_own_peak_rises_is_a_finding) {
 
 TEST(a_holder_explains_the_step_that_grows_with_it) {
     start_leak(WO_MIB, 0);
-    rise(WO_GAUGE_WORKING, 2 * WO_MIB);
+    rise(WO_METRIC_WORKING, 2 * WO_MIB);
     assert_kinds("values-kept");
     assert_near(first_finding()->working_rate, 2 * WO_MIB);
 }
@@ -197,18 +197,18 @@ TEST(parameters_that_die_young_count_after_eight_steps) {
     start();
     job.made->flags |= WO_SITE_COMPUTES;
     int64_t constructor = add_site("train.py", 3, MADE_SITE)->id;
-    WO_PUSH(job.recording.churns, (wo_churn_row){.site = constructor, .steps = 7});
+    WO_PUSH(job.recording.rebuilt_parameters, (wo_rebuilt_row){.site = constructor, .steps = 7});
     assert_kinds("");
-    job.recording.churns.at[0].steps = 8;
+    job.recording.rebuilt_parameters.at[0].steps = 8;
     assert_kinds("parameters-rebuilt");
     assert_int_equal(first_finding()->blame.line, MADE_LINE);
 }
 
 TEST(a_graph_gains_a_node_in_sixteen_iterations) {
     start_graphs()->gain[WO_SUM_NODES] = 1;
-    job.recording.spans.at[0].passes = 16;
+    job.recording.spans.at[0].iterations = 16;
     assert_kinds("graph-kept");
-    job.recording.spans.at[0].passes = 17;
+    job.recording.spans.at[0].iterations = 17;
     assert_kinds("values-kept");
 }
 
@@ -217,12 +217,12 @@ TEST(a_graphs_tensors_tell_how_far_it_went_on) {
     job.loop->longest_run = 1000;
     holder->made_live = WO_MIB;
     job.made->high = 3 * WO_MIB;
-    holder->graph_passes = 48;
-    holder->tensor_passes = 24;
-    assert_near(first_finding()->graph_passes, 144);
-    holder->tensor_passes = 23;
+    holder->graph_iterations = 48;
+    holder->tensor_iterations = 24;
+    assert_near(first_finding()->graph_iterations, 144);
+    holder->tensor_iterations = 23;
     assert_kinds("");
-    holder->tensor_passes = holder->graph_passes = 47;
+    holder->tensor_iterations = holder->graph_iterations = 47;
     assert_kinds("");
 }
 
@@ -230,7 +230,7 @@ TEST(cycles_of_arrays_count_unless_they_are_mostly_objects) {
     start();
     wo_holder_row *holder = add_holder("node", 0, 0);
     holder->root = WO_ROOT_LATE_CYCLE;
-    holder->tensor_passes = 4;
+    holder->tensor_iterations = 4;
     holder->sum[WO_SUM_ARRAY_BYTES] = WO_MIB;
     holder->sum[WO_SUM_HOST_BYTES] = 2 * WO_MIB;
     assert_kinds("cycle-late");
@@ -240,32 +240,32 @@ TEST(cycles_of_arrays_count_unless_they_are_mostly_objects) {
 
 TEST(native_memory_must_rise_by_eight_kib_an_iteration) {
     start_unheld(0, 8 * WO_KIB);
-    rise(WO_GAUGE_HOST, 80 * WO_KIB);
-    job.loop->passes *= 10;
-    WO_EACH (stair, job.recording.stairs) stair->pass *= 10;
+    rise(WO_METRIC_HOST, 80 * WO_KIB);
+    job.loop->iterations *= 10;
+    WO_EACH (mark, job.recording.marks) mark->iteration *= 10;
     assert_kinds("native-leak");
-    WO_LAST(job.recording.stairs).level--;
+    WO_LAST(job.recording.marks).level--;
     assert_kinds("");
 }
 
 TEST(a_cache_of_plans_is_small_for_each_shape_and_in_all) {
     start_unheld(0, 256 * WO_KIB);
-    job.census->new_sizes = 5;
+    job.snapshot->new_sizes = 5;
     assert_kinds("library-cache");
-    job.census->host_gain++;
+    job.snapshot->host_gain++;
     assert_kinds("native-leak");
-    job.census->host_gain--;
-    rise(WO_GAUGE_HOST, 10 * WO_MIB);
+    job.snapshot->host_gain--;
+    rise(WO_METRIC_HOST, 10 * WO_MIB);
     assert_kinds("library-cache");
-    rise(WO_GAUGE_HOST, 13 * WO_MIB);
+    rise(WO_METRIC_HOST, 13 * WO_MIB);
     assert_kinds("native-leak");
 }
 
 TEST(a_note_explains_a_growing_step_if_it_gains_a_quarter_as_much) {
     start_leak(WO_MIB, 0)->capacity = 500;
-    rise(WO_GAUGE_WORKING, 4 * WO_MIB);
+    rise(WO_METRIC_WORKING, 4 * WO_MIB);
     assert_kinds("bounded");
-    rise(WO_GAUGE_WORKING, 4 * WO_MIB + 1);
+    rise(WO_METRIC_WORKING, 4 * WO_MIB + 1);
     assert_kinds("step-grows bounded");
 }
 

@@ -1,4 +1,4 @@
-"""Trains one of several models, on a card if there is one, and prints PyTorch's own peaks."""
+"""Trains one of several models, on a GPU if there is one, and prints PyTorch's own peaks."""
 
 import json
 import sys
@@ -49,7 +49,7 @@ def inference(batch):
     return model, None, lambda: torch.randn(640 * batch, 64)
 
 
-def card_figures():
+def gpu_figures():
     signs = {"alloc": 1, "free_requested": -1}
     trace = torch.cuda.memory._snapshot()["device_traces"][0]
     changes = [signs.get(event["action"], 0) * event.get("size", 0) for event in trace]
@@ -77,7 +77,7 @@ def main(name, batch):
             nn.functional.cross_entropy(scores, labels).backward()
             optimizer.step()
     if device == "cuda":
-        print(json.dumps(card_figures()))
+        print(json.dumps(gpu_figures()))
 
 
 main(*sys.argv[1:])

@@ -11,10 +11,10 @@ from whyoom import _allocator
 from whyoom.commands.options import Commands, add_command, write_json
 from whyoom.errors import WhyoomError
 from whyoom.explain.messages import explain_log
+from whyoom.explain.render_message import show_message
+from whyoom.explain.render_snapshot import show_snapshot
 from whyoom.explain.snapshots import MAGIC_SIZE, is_pickle, load_snapshot
-from whyoom.views.console import open_console
-from whyoom.views.message import show_message
-from whyoom.views.snapshot import show_snapshot
+from whyoom.render.console import open_console
 
 _STDIN = 0
 

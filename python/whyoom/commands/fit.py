@@ -1,4 +1,4 @@
-"""`whyoom fit`: would the program fit on a given card?"""
+"""`whyoom fit`: would the program fit on a given GPU?"""
 
 import argparse
 import json
@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from whyoom import _fit
-from whyoom.cards import Card, parse_card
 from whyoom.commands.options import Commands, add_command, check_writable, write_json
 from whyoom.errors import WhyoomError
-from whyoom.program import add_program_arguments, program_from
-from whyoom.sandbox import Sandbox, describe_limits
-from whyoom.signals import exit_like
-from whyoom.trials import run_trial
-from whyoom.views.console import open_console
-from whyoom.views.fit import list_assumptions, show_fit
+from whyoom.fit.gpus import Gpu, parse_gpu
+from whyoom.fit.render import list_assumptions, show_fit
+from whyoom.fit.runner import run_trial
+from whyoom.launch.program import add_program_arguments, program_from
+from whyoom.launch.sandbox import Sandbox, describe_limits
+from whyoom.launch.signals import exit_like
+from whyoom.render.console import open_console
 
 _MOST_STEPS = 100_000
 _SETTINGS_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
@@ -28,13 +28,13 @@ def register(commands: Commands) -> None:
     parser = add_command(
         commands,
         "fit",
-        "Run a few steps of a program, with or without a GPU, and say whether it fits on a card.",
+        "Run a few steps of a program, with or without a GPU, and say whether it fits on a GPU.",
         "whyoom fit --gpu 8GiB train.py --batch-size 64",
         "whyoom fit --gpu 'RTX 4090' -m package.train",
         "whyoom fit --gpu A100-80GB --steps 500 -- torchrun --nproc-per-node 2 train.py",
     )
     parser.add_argument(
-        "--gpu", required=True, type=parse_card, metavar="SIZE_OR_NAME", help="the card to fit on"
+        "--gpu", required=True, type=parse_gpu, metavar="SIZE_OR_NAME", help="the GPU to fit on"
     )
     parser.add_argument(
         "--steps", type=_parse_steps, metavar="N", help="run this many steps, not just a few"
@@ -49,7 +49,7 @@ def _parse_steps(text: str) -> int:
     return int(text)
 
 
-def _judge(folder: Path, card: Card) -> dict[str, Any]:
+def _judge(folder: Path, gpu: Gpu) -> dict[str, Any]:
     settings = next(filter(None, map(os.environ.get, _SETTINGS_VARIABLES)), "").replace(" ", "")
     split = re.search(r"max_split_size_mb:([0-9]{1,9})", settings)
     allocator: dict[str, Any] = {
@@ -59,11 +59,11 @@ def _judge(folder: Path, card: Card) -> dict[str, Any]:
     try:
         recordings = [path.read_bytes() for path in sorted(folder.glob("*.whyoom"))]
         fit = json.loads(
-            _fit.verdict(recordings, card.capacity, generation=card.generation, **allocator)
+            _fit.verdict(recordings, gpu.capacity, generation=gpu.generation, **allocator)
         )
     except (OSError, ValueError) as error:
         raise WhyoomError(f"cannot read the trace of the run: {error}") from error
-    return {**fit, "card": card.name, "allocator": allocator} if fit else {}
+    return {**fit, "card": gpu.name, "allocator": allocator} if fit else {}
 
 
 def _answer(arguments: argparse.Namespace) -> int:
@@ -77,7 +77,7 @@ def _answer(arguments: argparse.Namespace) -> int:
     if status in (-signal.SIGINT, -signal.SIGTERM):
         return exit_like(status)
     cut_short = status != 0 and (not fit or fit["trial"]["end"] in ("ended", "unfinished"))
-    # What a failed run had taken until then can still rule the card out.
+    # What a failed run had taken until then can still rule the GPU out.
     if cut_short and not (fit and fit["low"] > fit["capacity"]):
         how = f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"
         raise WhyoomError(f"the program {how} before enough steps had run, so there is no answer")

@@ -5,20 +5,21 @@ import signal
 import sys
 import time
 
+from whyoom.commands.destinations import STDOUT
 from whyoom.commands.options import Commands, add_command, check_writable, write_json
-from whyoom.destinations import STDOUT
 from whyoom.errors import WhyoomError
+from whyoom.fix.likely import add_likely_patches
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard
+from whyoom.fix.render import Progress, print_next_step, print_outcome
+from whyoom.fix.runner import Runner
 from whyoom.fix.search import Search
 from whyoom.fix.summary import summarize
-from whyoom.fix.trial import Runner
-from whyoom.fix.view import Progress, print_next_step, print_outcome
-from whyoom.program import add_program_arguments, program_from
-from whyoom.reports import Report
+from whyoom.launch.program import add_program_arguments, program_from
+from whyoom.render.console import open_console
+from whyoom.render.text import printable
+from whyoom.report.load import Report
 from whyoom.sizes import parse_size
-from whyoom.views.console import open_console
-from whyoom.views.text import printable
 
 _NOT_PROVED = 1
 _DEFAULT_SECONDS = 60
@@ -57,7 +58,8 @@ def _find(runner: Runner, progress: Progress, patience: float) -> tuple[Report, 
     standard = Standard(before, patience)
     search = Search(runner, standard, progress.attempted)
     best = search.best(original)
-    return before.report | {"fix": summarize(standard, search.attempts, best)}, best
+    fix = summarize(standard, search.attempts, best)
+    return add_likely_patches(before.report) | {"fix": fix}, best
 
 
 def _fix(arguments: argparse.Namespace) -> int:

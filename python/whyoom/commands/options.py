@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from whyoom.destinations import STDOUT, claim, is_same_file, is_stream, write_output
-from whyoom.destinations import check_writable as check_writable
+from whyoom.commands.destinations import STDOUT, claim, is_same_file, is_stream, write_output
+from whyoom.commands.destinations import check_writable as check_writable
 from whyoom.errors import WhyoomError
 from whyoom.secrets import mask_command
 

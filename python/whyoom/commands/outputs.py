@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from whyoom.commands.destinations import is_stream, write_output
 from whyoom.commands.options import add_output, write_json
-from whyoom.destinations import is_stream, write_output
 from whyoom.errors import WhyoomError
 
 
@@ -24,13 +24,13 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
 
 # Each view is imported only if it is asked for, to spare every other run the time.
 def _write_page(path: Path, report: dict[str, Any]) -> None:
-    from whyoom.views.page import render_page
+    from whyoom.render.page import render_page
 
     write_output(path, render_page(report))
 
 
 def _write_trace(path: Path, report: dict[str, Any]) -> None:
-    from whyoom.views.trace import trace_events
+    from whyoom.render.trace import trace_events
 
     write_output(path, json.dumps(trace_events(report)) + "\n")
 

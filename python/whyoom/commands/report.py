@@ -7,10 +7,11 @@ from pathlib import Path
 from whyoom.commands.options import Commands, add_command
 from whyoom.commands.outputs import add_report_arguments, write_outputs
 from whyoom.errors import WhyoomError
-from whyoom.reports import read_report
-from whyoom.running import follow, fresh_report
-from whyoom.views.live import live_view
-from whyoom.views.terminal import print_inventories, print_report
+from whyoom.fix.likely import add_likely_patches
+from whyoom.render.live import live_view
+from whyoom.render.terminal import print_inventories, print_report
+from whyoom.report.live import follow, fresh_report
+from whyoom.report.load import read_report
 
 
 def register(commands: Commands) -> None:
@@ -39,10 +40,11 @@ def _report(arguments: argparse.Namespace) -> int:
     folder, allowed = arguments.folder, arguments.allow_growth
     if arguments.follow:
         with live_view(sys.stdout) as show:
-            for report in follow(folder, allowed):
+            for report in map(add_likely_patches, follow(folder, allowed)):
                 write_outputs(arguments, report, is_final=False)
                 show(report)
     report = fresh_report(folder, allowed) if arguments.now else read_report(folder, None, allowed)
+    add_likely_patches(report)
     try:
         write_outputs(arguments, report)
     finally:
@@ -50,7 +52,7 @@ def _report(arguments: argparse.Namespace) -> int:
     if arguments.now:
         if not any(process["inventory"] for process in report["processes"]):
             raise WhyoomError(
-                "the job did not answer, so this is its last report: it takes a census only "
+                "the job did not answer, so this is its last report: it takes a heap snapshot only "
                 "while one of its loops is going round"
             )
         print_inventories(report, sys.stdout)

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 from whyoom.commands.options import Commands, add_command
 from whyoom.commands.outputs import add_report_arguments
 from whyoom.errors import WhyoomError
-from whyoom.folders import make_folder
-from whyoom.launcher import launch, probe_environment
-from whyoom.launches import Launch
-from whyoom.program import add_program_arguments, program_from
-from whyoom.signals import exit_like
+from whyoom.inject.environment import probe_environment
+from whyoom.launch.metadata import Launch
+from whyoom.launch.process import launch
+from whyoom.launch.program import add_program_arguments, program_from
+from whyoom.launch.run_dir import make_folder
+from whyoom.launch.signals import exit_like
+from whyoom.render.text import print_error
 from whyoom.sizes import parse_size
-from whyoom.views.text import print_error
 
 if TYPE_CHECKING:
     from whyoom.commands.supervision import Supervisor

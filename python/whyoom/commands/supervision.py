@@ -8,12 +8,13 @@ from pathlib import Path
 
 from whyoom.commands.outputs import write_outputs
 from whyoom.errors import WhyoomError
-from whyoom.folders import last_change
-from whyoom.growth import is_growth
-from whyoom.launches import Launch
-from whyoom.reports import Report, read_report
-from whyoom.views.terminal import print_cannot_tell, print_growth_so_far, print_report
-from whyoom.views.text import print_error
+from whyoom.fix.likely import add_likely_patches
+from whyoom.launch.metadata import Launch
+from whyoom.launch.run_dir import last_change
+from whyoom.render.terminal import print_cannot_tell, print_growth_so_far, print_report
+from whyoom.render.text import print_error
+from whyoom.report.allowlist import is_growth
+from whyoom.report.load import Report, read_report
 
 # It looks at a running job no more often than takes this share of the time.
 _DUTY = 0.01
@@ -55,7 +56,7 @@ class Supervisor:
         """
         grows = None
         try:
-            report = self._read(own)
+            report = add_likely_patches(self._read(own))
             grows = _grows(report)
             try:
                 write_outputs(self._arguments, report)

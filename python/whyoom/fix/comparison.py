@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from whyoom.fix.outcome import Comparison, Outcome, worst
-from whyoom.fix.trial import Trial
+from whyoom.fix.runner import TrialRun
 
 # Rounding in single precision; and what no reordering of sums amounts to while runs still agree.
 _ROUNDING = 1e-6
@@ -51,7 +51,7 @@ def _compare_series(
     return Comparison(Outcome.NOT_COMPARABLE if noisy else Outcome.SAME, steady)
 
 
-def compare_values(before: Trial, after: Trial, again: Trial | None) -> Comparison:
+def compare_values(before: TrialRun, after: TrialRun, again: TrialRun | None) -> Comparison:
     series = [
         _compare_series(
             before.values.get(name, []),
@@ -65,7 +65,7 @@ def compare_values(before: Trial, after: Trial, again: Trial | None) -> Comparis
 
 
 def compare_gradients(
-    before: Trial, after: Trial, again: Trial | None, *, by_count: bool
+    before: TrialRun, after: TrialRun, again: TrialRun | None, *, by_count: bool
 ) -> Comparison:
     """A patch that moves backward() shares them out differently, so their counts tell nothing."""
     wanted = before.gradients & (again or before).gradients
@@ -79,7 +79,7 @@ def compare_gradients(
     return Comparison(Outcome.SAME if wanted else Outcome.NONE, wanted.total())
 
 
-def compare_output(before: Trial, after: Trial, again: Trial | None) -> Comparison:
+def compare_output(before: TrialRun, after: TrialRun, again: TrialRun | None) -> Comparison:
     """Lines on which two unpatched runs differ hold times and the like, and are passed over."""
     old, new, other = before.output, after.output, (again or before).output
     whole = before.is_whole and after.is_whole

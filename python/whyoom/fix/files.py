@@ -7,7 +7,7 @@ from pathlib import Path
 
 from whyoom.fix.fingerprints import Fingerprint
 from whyoom.fix.outcome import Comparison, Outcome, worst
-from whyoom.fix.trial import Trial
+from whyoom.fix.runner import TrialRun
 from whyoom.sizes import format_size
 
 # Of the size of a file whose contents cannot be compared.
@@ -83,7 +83,7 @@ def _compare_contents(
     return Comparison(Outcome.NOT_COMPARABLE, 0, name)
 
 
-def compare_files(before: Trial, after: Trial, again: Trial | None) -> Comparison:
+def compare_files(before: TrialRun, after: TrialRun, again: TrialRun | None) -> Comparison:
     old, new, other = before.files, after.files, (again or before).files
     whole = before.is_whole and after.is_whole
     to_new, to_other = _pair(old, new), _pair(old, other)

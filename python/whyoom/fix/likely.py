@@ -7,7 +7,7 @@ from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case
 from whyoom.fix.remedies.unseen import Unseen
 from whyoom.fix.source import Unpatchable
-from whyoom.words.phrases import Json
+from whyoom.report.messages.phrases import Json
 
 
 def _is_as_recorded(finding: Json, patch: Patch) -> bool:
@@ -39,7 +39,9 @@ def _likely_patch(finding: Json, original: Patch) -> Json | None:
     return None
 
 
-def add_likely_patches(report: Json) -> None:
+def add_likely_patches(report: Json) -> Json:
+    """Returns the report. Growth that was allowed gets one too, though it is only a note."""
     original = Patch()
-    for finding in report["findings"]:
+    for finding in report["findings"] + [note for note in report["notes"] if note["allowed_by"]]:
         finding["likely_patch"] = _likely_patch(finding, original)
+    return report

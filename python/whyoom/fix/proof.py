@@ -7,12 +7,12 @@ from whyoom.fix.outcome import Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies.case import Alters, Change
 from whyoom.fix.results import Results
-from whyoom.fix.trial import Trial
-from whyoom.reports import Report
-from whyoom.words.phrases import Json
+from whyoom.fix.runner import TrialRun
+from whyoom.report.load import Report
+from whyoom.report.messages.phrases import Json
 
-# The probe misses a pass or two as it finds a loop.
-_SHARE_OF_PASSES = 0.9
+# The probe misses an iteration or two as it finds a loop.
+_SHARE_OF_ITERATIONS = 0.9
 # A run that failed has to be outlived by this factor.
 _BEYOND_FAILURE = 2
 _SLOWDOWN = 5
@@ -23,7 +23,7 @@ _SLACK_SECONDS = 120
 class Attempt:
     changes: tuple[Change, ...]
     patch: Patch
-    trial: Trial
+    trial: TrialRun
     # Why the patch is wrong, whatever it does for memory.
     fault: str | None
     results: Results | None = None
@@ -62,7 +62,7 @@ class Attempt:
         )
 
 
-def passes(report: Report, loop: Json, patch: Patch) -> int:
+def iterations(report: Report, loop: Json, patch: Patch) -> int:
     """How often the run went through a loop of the unpatched program."""
     first, last = (patch.moved_line(loop["file"], loop[key]) for key in ("line", "last_line"))
     rows = [
@@ -78,7 +78,7 @@ def passes(report: Report, loop: Json, patch: Patch) -> int:
 class Standard:
     """The unpatched run, as the measure of the patched ones."""
 
-    def __init__(self, before: Trial, patience: float) -> None:
+    def __init__(self, before: TrialRun, patience: float) -> None:
         self.before = before
         self._patience = patience
         loops = [finding["loop"] for finding in before.report["findings"]]
@@ -86,7 +86,10 @@ class Standard:
 
     def _shortfall(self, report: Report, patch: Patch, share: float) -> tuple[int, int] | None:
         for loop in self.loops:
-            made, wanted = passes(report, loop, patch), passes(self.before.report, loop, Patch())
+            made, wanted = (
+                iterations(report, loop, patch),
+                iterations(self.before.report, loop, Patch()),
+            )
             if made < share * wanted:
                 return made, wanted
         return None
@@ -100,7 +103,7 @@ class Standard:
             return True
         return seconds >= self._patience and self._has_caught_up(report, patch)
 
-    def fault(self, patch: Patch, after: Trial) -> str | None:
+    def fault(self, patch: Patch, after: TrialRun) -> str | None:
         """What is wrong with a run, whatever its results."""
         if after.status is None and not self._has_caught_up(after.report, patch):
             return f"the program had not got as far after {after.seconds:.0f} s"
@@ -108,8 +111,8 @@ class Standard:
             return f"the program died of {signal.strsignal(-after.status)}"
         if after.status:
             return f"the program failed: {after.last_error or f'status {after.status}':.200}"
-        if short := self._shortfall(after.report, patch, _SHARE_OF_PASSES):
-            return f"it skips work: the loop made {short[0]:,} passes and not {short[1]:,}"
+        if short := self._shortfall(after.report, patch, _SHARE_OF_ITERATIONS):
+            return f"it skips work: the loop made {short[0]:,} iterations and not {short[1]:,}"
         if unwatched := after.report["unwatched"]:
             return f"the run could not be judged: {unwatched[0]}"
         return None
@@ -132,7 +135,7 @@ def _fault_of_results(changes: tuple[Change, ...], results: Results) -> str | No
     return None
 
 
-def judge(changes: tuple[Change, ...], patch: Patch, after: Trial, results: Results) -> Attempt:
+def judge(changes: tuple[Change, ...], patch: Patch, after: TrialRun, results: Results) -> Attempt:
     needs_no_graph = after.is_whole and not after.values
     doubts = [
         change.doubt.reason

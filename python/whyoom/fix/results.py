@@ -6,7 +6,7 @@ from whyoom.fix.comparison import compare_gradients, compare_output, compare_val
 from whyoom.fix.files import compare_files
 from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.remedies.case import Alters
-from whyoom.fix.trial import Trial
+from whyoom.fix.runner import TrialRun
 
 KINDS = ("values", "gradients", "output", "files")
 
@@ -31,7 +31,7 @@ class Results:
         return Outcome.DIFFERENT in self.outcomes or any(each.compared for each in produced)
 
 
-def compare(before: Trial, after: Trial, again: Trial | None, alters: Alters) -> Results:
+def compare(before: TrialRun, after: TrialRun, again: TrialRun | None, alters: Alters) -> Results:
     """`again` is a second unpatched run, which shows what differs anyway."""
     return Results(
         compare_values(before, after, again),

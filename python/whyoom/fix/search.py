@@ -9,8 +9,8 @@ from whyoom.fix.proof import Attempt, Standard, judge
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case, Change
 from whyoom.fix.results import Results, compare
-from whyoom.fix.trial import Runner, Trial
-from whyoom.words.phrases import Json
+from whyoom.fix.runner import Runner, TrialRun
+from whyoom.report.messages.phrases import Json
 
 MOST_ATTEMPTS = 10
 # Once a patch works but leaves a doubt or other results, this many more may look for a better one.
@@ -52,10 +52,10 @@ class Search:
         self._on_attempt = on_attempt
         self._allowed = MOST_ATTEMPTS
         self._seen: set[bytes] = set()
-        self._unpatched: dict[str, Trial] = {}
+        self._unpatched: dict[str, TrialRun] = {}
         self.attempts: list[Attempt] = []
 
-    def _run_unpatched(self, purpose: str, capped: bool) -> Trial:
+    def _run_unpatched(self, purpose: str, capped: bool) -> TrialRun:
         """Once for each purpose."""
         purpose = f"unpatched{'' if capped else ' and without the limit'}, {purpose}"
         if purpose not in self._unpatched:
@@ -63,7 +63,7 @@ class Search:
             self._unpatched[purpose] = self._runner.run(purpose, Patch(), enough, capped=capped)
         return self._unpatched[purpose]
 
-    def _compare(self, changes: tuple[Change, ...], after: Trial) -> Results:
+    def _compare(self, changes: tuple[Change, ...], after: TrialRun) -> Results:
         """A run that --limit ended before any result gives way to one without the limit."""
         alters, before = max(change.alters for change in changes), self._standard.before
         was_capped = self._runner.limit and before.report["end"]["how"] == "out-of-memory"

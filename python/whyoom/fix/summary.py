@@ -4,10 +4,10 @@ import os
 
 from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.patch import Patch
-from whyoom.fix.proof import Attempt, Standard, passes
+from whyoom.fix.proof import Attempt, Standard, iterations
 from whyoom.fix.results import KINDS, Results
-from whyoom.fix.trial import Trial
-from whyoom.words.phrases import Json, count
+from whyoom.fix.runner import TrialRun
+from whyoom.report.messages.phrases import Json, count
 
 
 def rejection(attempt: Attempt) -> str | None:
@@ -17,13 +17,13 @@ def rejection(attempt: Attempt) -> str | None:
     return f"{count(len(attempt.findings), 'finding')} left: {first['holder'] or first['kind']}"
 
 
-def _measures(trial: Trial, standard: Standard, patch: Patch) -> Json:
+def _measures(trial: TrialRun, standard: Standard, patch: Patch) -> Json:
     report = trial.report
     return {
         "findings": len(report["findings"]),
         "bytes_per_iteration": sum(each["bytes_per_iteration"] for each in report["findings"]),
         "peak_bytes": report["peak"]["bytes"],
-        "iterations": passes(report, standard.loops[0], patch) if standard.loops else None,
+        "iterations": iterations(report, standard.loops[0], patch) if standard.loops else None,
         "status": trial.status,
     }
 

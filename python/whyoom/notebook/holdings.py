@@ -5,10 +5,11 @@ import sys
 from typing import Any
 
 from whyoom import _probe
+from whyoom.inject.in_process import probe_on
 from whyoom.notebook.failure import failed_frames
-from whyoom.sessions import inventory_in, probe_on, report_on
-from whyoom.words.inventory import Inventory, Row, main_entries, plain_row, summarise
-from whyoom.words.phrases import Json, cite
+from whyoom.report.in_memory import inventory_in, report_on
+from whyoom.report.messages.inventory import Inventory, Row, main_entries, plain_row, summarise
+from whyoom.report.messages.phrases import Json, cite
 
 FREE_FAILURE = "%whyoom free"
 _ERROR = "sys.last_value"
@@ -17,7 +18,7 @@ _ROOT = re.compile(r"Out\[\d+\]|sys\.last_value|\w+")
 
 
 class _Notebook:
-    """The places where IPython keeps things, as variables for the census to start from."""
+    """The places where IPython keeps things, as variables for the heap snapshot to start from."""
 
     def __init__(self, shell: Any) -> None:
         self.shell = shell
@@ -48,43 +49,43 @@ class _Notebook:
             recording = _probe.inventory(self.roots, machinery, shell.user_ns_hidden)
         return report_on([recording])
 
-    def is_variable(self, keeper: Json) -> bool:
+    def is_variable(self, retainer: Json) -> bool:
         """Whether `del` reaches it: a global of the notebook, or of a module that it imported."""
-        module, _, _ = keeper["path"].rpartition(".")
-        if keeper["scope"] or keeper["in_library"] or keeper["path"] in self.roots:
+        module, _, _ = retainer["path"].rpartition(".")
+        if retainer["scope"] or retainer["in_library"] or retainer["path"] in self.roots:
             return False
         if module:
             return module in sys.modules and self.shell.user_ns.get(module) is sys.modules[module]
-        return keeper["path"] in self.shell.user_ns
+        return retainer["path"] in self.shell.user_ns
 
-    def is_failure(self, keeper: Json) -> bool:
-        return keeper["scope"] in self.frames or keeper["path"] == _ERROR
+    def is_failure(self, retainer: Json) -> bool:
+        return retainer["scope"] in self.frames or retainer["path"] == _ERROR
 
     def statement(self, entry: Json) -> str | None:
         """Everything that leads to the tensors has to let go."""
-        keepers = entry["keepers"]
-        names = [keeper["path"] for keeper in keepers if self.is_variable(keeper)]
+        retainers = entry["keepers"]
+        names = [retainer["path"] for retainer in retainers if self.is_variable(retainer)]
         lines = [f"del {', '.join(names)}"] if names else []
-        outputs = {id(self.roots[k["path"]]): k["path"] for k in keepers if self.is_output(k)}
+        outputs = {id(self.roots[k["path"]]): k["path"] for k in retainers if self.is_output(k)}
         lines += [f"%xdel {self.outputs[name]}" for name in outputs.values()]
-        if any(map(self.is_failure, keepers)):
+        if any(map(self.is_failure, retainers)):
             lines.append(FREE_FAILURE)
         if entry["holder"]["root"] == "cycle":
             lines.append("import gc; gc.collect()")
         return "\n".join(lines) or None
 
-    def is_output(self, keeper: Json) -> bool:
-        return not keeper["scope"] and keeper["path"] in self.outputs
+    def is_output(self, retainer: Json) -> bool:
+        return not retainer["scope"] and retainer["path"] in self.outputs
 
     def _others(self, entry: Json, root: str) -> list[str]:
         names = []
         failed = any(map(self.is_failure, entry["keepers"]))
-        for keeper in entry["keepers"]:
-            if self.is_failure(keeper):
+        for retainer in entry["keepers"]:
+            if self.is_failure(retainer):
                 names += [] if self.is_failure(entry["holder"]) else ["the last error's traceback"]
-            elif keeper["path"] != root and not (failed and keeper["path"] == "sys"):
-                kind = "the module " if keeper["in_library"] else ""
-                names += [] if entry["holder"]["in_library"] else [f"{kind}`{keeper['path']}`"]
+            elif retainer["path"] != root and not (failed and retainer["path"] == "sys"):
+                kind = "the module " if retainer["in_library"] else ""
+                names += [] if entry["holder"]["in_library"] else [f"{kind}`{retainer['path']}`"]
         return list(dict.fromkeys(names))
 
     def _has_old_model(self, holder: Json, root: str) -> bool:

@@ -6,12 +6,12 @@ from importlib import import_module
 from types import CodeType
 from typing import Any
 
-from whyoom.api import Watch
+from whyoom.api.watching import Watch
 from whyoom.errors import WhyoomError
 from whyoom.notebook.failure import forget_failure
 from whyoom.notebook.holdings import holdings
-from whyoom.views.page import render_cell, render_inventory
-from whyoom.views.terminal import inventory_text, report_text
+from whyoom.render.page import render_cell, render_inventory
+from whyoom.render.terminal import inventory_text, report_text
 
 _USAGE = "write `%whyoom`, `%whyoom free`, or `%%whyoom [--allow-growth NAME]...` atop a cell"
 

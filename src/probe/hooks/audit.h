@@ -1,7 +1,7 @@
 /* Checks that each hook on which a verdict rests is in place, and has stayed there: a build of
  * PyTorch may lack a symbol, and another tool may take a slot over. Everything needs the GIL. */
-#ifndef WO_AUDIT_H
-#define WO_AUDIT_H
+#ifndef WO_PROBE_HOOKS_AUDIT_H
+#define WO_PROBE_HOOKS_AUDIT_H
 
 #include "probe/hooks/got.h"
 

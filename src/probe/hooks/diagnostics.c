@@ -1,4 +1,4 @@
-#include "probe/trace/state.h"
+#include "probe/tracking/state.h"
 
 #include "probe/hooks/diagnostics.h"
 

@@ -1,13 +1,13 @@
-#include "probe/trace/state.h"
+#include "probe/tracking/state.h"
 
 #include "probe/hooks/gil.h"
 
 static PyThreadState *hook_save_thread(void) {
-    return wo_probe.in_census ? PyThreadState_Get() : PyEval_SaveThread();
+    return wo_probe.in_snapshot ? PyThreadState_Get() : PyEval_SaveThread();
 }
 
 static void hook_restore_thread(PyThreadState *state) {
-    if (!wo_probe.in_census) PyEval_RestoreThread(state);
+    if (!wo_probe.in_snapshot) PyEval_RestoreThread(state);
 }
 
 wo_hook_set wo_gil_hooks(void) {

@@ -1,6 +1,7 @@
-/* The census's child keeps the GIL: giving it up could wait for a thread that was not copied. */
-#ifndef WO_GIL_H
-#define WO_GIL_H
+/* The heap snapshot's child keeps the GIL: giving it up could wait for a thread that was not
+ * copied. */
+#ifndef WO_PROBE_HOOKS_GIL_H
+#define WO_PROBE_HOOKS_GIL_H
 
 #include "probe/hooks/got.h"
 

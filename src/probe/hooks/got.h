@@ -1,8 +1,8 @@
 /* Redirects calls between shared libraries by rewriting their global offset tables. A call that a
  * library binds to itself, or makes through a pointer saved earlier, is not seen. Nor is one
  * that goes to another function than the hook would call. */
-#ifndef WO_GOT_H
-#define WO_GOT_H
+#ifndef WO_PROBE_HOOKS_GOT_H
+#define WO_PROBE_HOOKS_GOT_H
 
 #include <stdbool.h>
 #include <stddef.h>

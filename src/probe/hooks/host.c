@@ -1,13 +1,13 @@
 /* The hooks call malloc and its kin by name, which reaches whichever allocator is in use: our own
  * table gets no hooks. */
-#include "probe/trace/events.h"
+#include "probe/tracking/events.h"
 
 #include "probe/hooks/host.h"
 
 #include <dlfcn.h>
 
 #include "probe/hooks/targets.h"
-#include "probe/trace/tripwires.h"
+#include "probe/tracking/weak_pointers.h"
 
 /* Python hands anything larger to malloc. */
 enum { LARGEST_PYTHON_BLOCK = 512 };
@@ -39,7 +39,7 @@ static inline bool may_be_sampled(const void *block) {
 }
 
 static void forget(void *block, bool native) {
-    if (!native) wo_tripwires_trip(block);
+    if (!native) wo_weak_pointers_trip(block);
     wo_on_sample_freed(block, native);
 }
 
@@ -164,5 +164,5 @@ void wo_hook_python_allocator(void) {
     PyMem_SetAllocator(
         PYMEM_DOMAIN_OBJ,
         &(PyMemAllocatorEx){python.ctx, object_malloc, object_calloc, object_realloc, object_free});
-    wo_tripwires_depend_on(object_free);
+    wo_weak_pointers_depend_on(object_free);
 }

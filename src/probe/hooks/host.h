@@ -1,6 +1,6 @@
 /* The hooks that sample host memory: malloc's family, C++'s operators, and Python's objects. */
-#ifndef WO_HOST_HOOKS_H
-#define WO_HOST_HOOKS_H
+#ifndef WO_PROBE_HOOKS_HOST_H
+#define WO_PROBE_HOOKS_HOST_H
 
 #include "probe/hooks/got.h"
 

@@ -1,7 +1,7 @@
 /* Loaded libraries, and the slots of their global offset tables. Nothing here may be called with a
  * lock of ours: it takes the loader's. */
-#ifndef WO_LIBRARY_H
-#define WO_LIBRARY_H
+#ifndef WO_PROBE_HOOKS_LIBRARY_H
+#define WO_PROBE_HOOKS_LIBRARY_H
 
 #include <link.h>
 

@@ -1,7 +1,7 @@
 /* Which function a slot leads to. A hook may take a slot only if it would call the same one. Needs
  * the GIL and wo_guarded(). */
-#ifndef WO_HOOK_TARGETS_H
-#define WO_HOOK_TARGETS_H
+#ifndef WO_PROBE_HOOKS_TARGETS_H
+#define WO_PROBE_HOOKS_TARGETS_H
 
 #include "probe/hooks/library.h"
 

@@ -1,9 +1,9 @@
 /* C++ exceptions pass through these hooks, so this file needs -fexceptions. */
-#include "probe/trace/events.h"
+#include "probe/tracking/events.h"
 
 #include "probe/hooks/torch.h"
 
-#include "probe/python/torch.h"
+#include "probe/compat/torch.h"
 
 /* A c10::Device is its type in the low byte and a signed index in the high one. */
 enum { DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_HIP = 6 };
@@ -20,11 +20,11 @@ static int device_number(uint16_t device) {
     return index == 0xff ? 1 : index + 1 < WO_DEVICES ? index + 1 : -1;
 }
 
-/* With a card in sight the CPU may be only where the model is built, so it is capped only once a
+/* With a GPU in sight the CPU may be only where the model is built, so it is capped only once a
  * model runs there. */
 static bool is_cpu_capped(void) {
     return wo_probe.limit && WO_LOAD(wo_probe.on) && WO_LOAD(wo_probe.ledger.device_count) <= 1 &&
-           (!wo_probe.card_visible || WO_LOAD(wo_probe.forwards) || WO_LOAD(wo_probe.backwards));
+           (!wo_probe.gpu_visible || WO_LOAD(wo_probe.forwards) || WO_LOAD(wo_probe.backwards));
 }
 
 static void report_if_thrown(const size_t *unmet) {
@@ -106,10 +106,10 @@ static vector hook_execute(void *engine, const void *roots, const void *gradient
                                                      create_graph, accumulate, outputs);
 }
 
-/* The census's child keeps the GIL: see gil.h. */
+/* The heap snapshot's child keeps the GIL: see gil.h. */
 static PyThreadState *hook_save_thread(void) {
     wo_here.worked = false;
-    if (wo_probe.in_census) return PyThreadState_Get();
+    if (wo_probe.in_snapshot) return PyThreadState_Get();
     wo_here.caller = wo_top_call(PyThreadState_Get());
     wo_here.caller_observed = false;
     return PyEval_SaveThread();
@@ -119,7 +119,7 @@ static PyThreadState *hook_save_thread(void) {
  * does so inside a tensor's destructor, when a `.grad` may still point at that tensor, and reading
  * it would free it twice. No destructor makes a tensor, so other moments are left to Python. */
 static void hook_restore_thread(PyThreadState *state) {
-    if (wo_probe.in_census) return;
+    if (wo_probe.in_snapshot) return;
     wo_here.caller.frame = NULL;
     PyEval_RestoreThread(state);
     wo_thread *thread = wo_here.thread;

@@ -1,6 +1,6 @@
 /* The hooks in PyTorch's libraries: its allocators' reports, backward(), and the GIL. */
-#ifndef WO_TORCH_HOOKS_H
-#define WO_TORCH_HOOKS_H
+#ifndef WO_PROBE_HOOKS_TORCH_H
+#define WO_PROBE_HOOKS_TORCH_H
 
 #include "probe/hooks/got.h"
 

@@ -15,7 +15,7 @@ _Remedy = Callable[[Case], Iterator[Change]]
 _CUT_GRAPH = (
     graphs.unset_gradients,
     kept.drop_graph,
-    graphs.detach_between_passes,
+    graphs.detach_between_iterations,
     graphs.detach_on_entry,
     graphs.update_without_grad,
 )

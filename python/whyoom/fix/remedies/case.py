@@ -11,7 +11,7 @@ from whyoom.fix import syntax
 from whyoom.fix.patch import Patch
 from whyoom.fix.project import Project
 from whyoom.fix.source import Edit, Source, Unpatchable
-from whyoom.words.phrases import Json
+from whyoom.report.messages.phrases import Json
 
 
 class Alters(enum.IntEnum):

@@ -10,7 +10,7 @@ from whyoom.fix.remedies.case import Alters, Case, Change
 from whyoom.fix.source import Source, Unpatchable
 
 _REDUCERS = ("cat", "concat", "concatenate", "stack", "sum", "mean", "median", "tensor")
-_PASS_ON = (ast.Return, ast.Yield, ast.Assign, ast.Tuple, ast.List, ast.Dict)
+_ITERATION_ON = (ast.Return, ast.Yield, ast.Assign, ast.Tuple, ast.List, ast.Dict)
 _CONTAINERS = ("list", "dict", "defaultdict", "OrderedDict", "deque", "field")
 
 
@@ -96,7 +96,7 @@ def clear_after_use(case: Case) -> Iterator[Change]:
     readers = [syntax.statement_of(source, read) for read in reads]
     if not reads or any(ast.unparse(read) != ast.unparse(container) for read in reads):
         return
-    if any(isinstance(source.parents[read], _PASS_ON) for read in reads):
+    if any(isinstance(source.parents[read], _ITERATION_ON) for read in reads):
         return
     if any(reader not in [readers[0], *syntax.following(source, readers[0])] for reader in readers):
         return
@@ -127,7 +127,7 @@ def record_only_with_grad(case: Case) -> Iterator[Change]:
         guard = source.before(statement, "if torch.is_grad_enabled():")
         edits = [*source.importing("torch"), guard, *source.deepen([statement])]
         yield Change(
-            "keep nothing in passes that no backward() will follow",
+            "keep nothing in iterations that no backward() will follow",
             edits,
             drops=[syntax.last_name(container)],
         )

@@ -1,4 +1,4 @@
-"""Remedies that keep a graph from being built, or from reaching into the next pass."""
+"""Remedies that keep a graph from being built, or from reaching into the next iteration."""
 
 import ast
 import contextlib
@@ -120,7 +120,7 @@ def _cutting(case: Case, name: str, what: str, source: Source) -> tuple[str, Alt
     return what, Alters.NOTHING, None
 
 
-def detach_between_passes(case: Case) -> Iterator[Change]:
+def detach_between_iterations(case: Case) -> Iterator[Change]:
     source, loop = case.loop()
     state = re.fullmatch(r'([\w.]+(?:\["\w+"\])*)(\[(\*|\d)\])?', case.path)
     scope = getattr(syntax.scope_of(source, loop), "name", None)
@@ -130,7 +130,7 @@ def detach_between_passes(case: Case) -> Iterator[Change]:
     blamed, statement = case.blamed()
     if not syntax.carried(statement) and (state[2] or isinstance(statement, ast.Expr)):
         return
-    what, alters, warning = _cutting(case, name, f"detach `{name}` after each pass", blamed)
+    what, alters, warning = _cutting(case, name, f"detach `{name}` after each iteration", blamed)
     forms = _detach_forms(case, name)[:1]
     if any("requires_grad" in source.of(s) for s in syntax.assignments(source.tree, name)):
         forms.insert(0, _DETACH_ONE + ".requires_grad_()")
@@ -192,7 +192,7 @@ def _backward_so_far(source: Source, total: str, steps: list[ast.stmt]) -> str |
 
 
 def truncate(case: Case) -> Iterator[Change]:
-    """A window ends at the top of a pass, so the backward() after the loop always has a graph."""
+    """A window ends at the top of an iteration, so the last backward() always has a graph."""
     source, loop = case.loop()
     rest = syntax.following(source, loop)
     last = next((s for s in rest if isinstance(s, ast.Expr) and syntax.calls(s, "backward")), None)
@@ -228,9 +228,9 @@ def truncate(case: Case) -> Iterator[Change]:
         lines.append(f"\t{total} = {total}.detach()")
         lines += [f"\t{name} = {form.format(name)}" for name in states]
         yield Change(
-            f"call `backward()` every {_WINDOW} passes, and carry on from the detached state",
+            f"call `backward()` every {_WINDOW} iterations, and carry on from the detached state",
             [*edits, source.before(loop.body[0], *lines)],
             Alters.GRADIENTS,
-            f"This is truncated backpropagation: gradients reach back {_WINDOW} passes at most, so "
-            "the model learns differently.",
+            f"This is truncated backpropagation: gradients reach back {_WINDOW} iterations at "
+            "most, so the model learns differently.",
         )

@@ -1,0 +1,159 @@
+"""What `whyoom fix` says while it works, and at the end."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+
+from whyoom.fix.proof import Attempt
+from whyoom.fix.runner import TrialRun
+from whyoom.fix.search import MOST_ATTEMPTS
+from whyoom.fix.summary import rejection
+from whyoom.launch.sandbox import describe_limits
+from whyoom.render import overview
+from whyoom.render.layout import print_hanging, print_headline, print_notes
+from whyoom.report.load import Report
+from whyoom.report.messages.phrases import Json, cite, count, growing_thing
+from whyoom.secrets import mask_command
+from whyoom.sizes import format_size
+
+_LEAD = " " * len("  run 1   ")
+_ERASE_LINE = "\r\x1b[K"
+_SECONDS_BETWEEN_LINES = 30
+_RESULTS = {
+    "values": ("losses", "value"),
+    "gradients": ("trained", "tensor"),
+    "output": ("output", "line"),
+    "files": ("files", "file"),
+}
+
+
+class Progress:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._next_line = 0.0
+
+    def warn(self, command: list[str]) -> None:
+        name = shlex.join([Path(command[0]).name, *mask_command(command)[1:]])
+        print_headline(
+            self._console,
+            f"`{name}` will run more than once ({MOST_ATTEMPTS + 4} times at most). "
+            f"{describe_limits()} Ctrl-C stops it.",
+        )
+
+    def erase(self) -> None:
+        if self._console.is_terminal:
+            self._console.file.write(_ERASE_LINE)
+
+    def _say(self, lead: str, text: str) -> None:
+        self.erase()
+        print_hanging(self._console, lead, text)
+
+    def announce(self, number: int, purpose: str) -> None:
+        self._next_line = _SECONDS_BETWEEN_LINES
+        self._say(f"  run {number}".ljust(len(_LEAD)), purpose)
+
+    def update(self, report: Report, seconds: float) -> None:
+        iterations = report["loop"]["iterations"] if report["loop"] else 0
+        text = f"{count(iterations, 'iteration')} after {seconds:.0f} s"
+        if self._console.is_terminal:
+            self._console.file.write(_ERASE_LINE + _LEAD + text)
+            self._console.file.flush()
+        elif seconds >= self._next_line:
+            self._next_line += _SECONDS_BETWEEN_LINES
+            self._say(_LEAD, text)
+
+    def diagnosed(self, before: TrialRun) -> None:
+        if before.status:
+            self._say(_LEAD, f"it failed: {before.last_error or f'status {before.status}':.200}")
+        for finding in before.report["findings"]:
+            self._say(_LEAD, finding["summary"])
+            if blame := finding["blame"]:
+                self._say(_LEAD, f"{cite(blame, before.report)}  {(blame['source'] or '').strip()}")
+
+    def attempted(self, attempt: Attempt) -> None:
+        verdict = "rejected: " if attempt.fault else ""
+        if attempt.ends_growth and attempt.doubt:
+            verdict = "nothing grows, but "
+        self._say(_LEAD, verdict + (rejection(attempt) or "nothing grows"))
+
+
+def _measures(run: Json) -> str:
+    rate = run["bytes_per_iteration"]
+    growth = (
+        f"{format_size(rate)} more on every iteration"
+        if rate
+        else count(run["findings"], "finding")
+    )
+    parts = [growth if run["findings"] else "no finding"]
+    if run["iterations"]:
+        parts.append(count(run["iterations"], "iteration"))
+    return ", ".join([*parts, f"tensors peak at {format_size(run['peak_bytes'])}"])
+
+
+def _compared(comparison: Json, noun: str) -> str:
+    compared = count(comparison["compared"], noun)
+    if comparison["outcome"] == "different":
+        return f"not the same: {comparison['detail']}"
+    if comparison["outcome"] == "same":
+        return f"the same, in {compared}"
+    rest = f"; {compared} stayed the same" if comparison["compared"] and noun != "value" else ""
+    if comparison["detail"]:
+        return f"{comparison['detail']} could not be compared: it differs from run to run{rest}"
+    return f"could not be compared, since two unpatched runs differ too{rest}"
+
+
+def _rows(fix: Json) -> Iterator[tuple[str, str]]:
+    if fix["patch"]:
+        yield from (("change", change) for change in fix["changes"])
+        yield "before", _measures(fix["before"])
+        yield "after", _measures(fix["after"])
+        for key, (label, noun) in _RESULTS.items():
+            if fix[key]["outcome"] != "none":
+                yield label, _compared(fix[key], noun)
+        if fix["doubt"]:
+            yield "doubt", fix["doubt"]
+        if fix["after"]["status"] is None:
+            yield "not run", "the rest of the program; `--seconds` lets each run go on for longer"
+        yield from (("warning", warning) for warning in fix["warnings"])
+    for finding in fix["remaining"]:
+        yield "remains", growing_thing(finding) or finding["kind"]
+        yield "advice", finding["advice"]
+
+
+def _headline(report: Report) -> str:
+    fix = report["fix"]
+    if fix["proved"]:
+        caveat = ", but it changes the results" if fix["changes_results"] else ""
+        produced = fix["values"], fix["output"], fix["files"]
+        if not any(each["compared"] or each["outcome"] == "different" for each in produced):
+            caveat = ", but it may change the results: none could be compared"
+        return f"proved: this patch ends the growth{caveat}"
+    if fix["patch"] and not fix["remaining"]:
+        return "not proved: this patch ends the growth, but may harm code that was not run"
+    if fix["patch"]:
+        return "not proved: this patch ends only part of the growth"
+    if fix["attempts"]:
+        return f"no safe patch: {count(len(fix['attempts']), 'candidate')} failed the proof"
+    if report["findings"]:
+        return "no safe patch is known for this: what to change depends on what you mean to keep"
+    return f"nothing to patch: {overview.verdict(report)}"
+
+
+def print_outcome(console: Console, report: Report) -> None:
+    console.print()
+    print_headline(console, _headline(report))
+    if rows := list(_rows(report["fix"])):
+        print_notes(console, rows)
+        console.print()
+
+
+def print_next_step(console: Console, fix: Json) -> None:
+    where = "" if fix["root"] == str(Path.cwd()) else f" in {fix['root']}"
+    if fix["applied"]:
+        print_headline(console, "the patch is applied")
+    elif fix["proved"]:
+        print_headline(console, f"no file was changed; use `--apply`, or `git apply`{where}")
+    elif fix["patch"]:
+        print_headline(console, f"no file was changed; `git apply`{where} takes this diff")

@@ -1,0 +1,78 @@
+"""Starts the probe in a process of the job, once the program imports torch."""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _library_folders() -> "list[str]":
+    """Where code is not the user's, besides any `site-packages`."""
+    folders = [os.path.dirname(os.__file__), os.path.join(sys.prefix, "bin")]
+    folders.append(os.path.normpath(os.path.join(__file__, "../../..")))
+    return [folder + os.sep for folder in folders]
+
+
+def _died_of_memory() -> bool:
+    error = getattr(sys, "last_value", None)
+    names = [kind.__name__ for kind in type(error).__mro__]
+    words = [word for word in getattr(error, "args", ())[:1] if isinstance(word, str)]
+    return "MemoryError" in names or "OutOfMemoryError" in names or "CPUAllocator" in "".join(words)
+
+
+def _cap_gpus(cuda: "Any", limit: int) -> None:
+    for index in range(cuda.device_count()):
+        capacity = cuda.get_device_properties(index).total_memory
+        cuda.set_per_process_memory_fraction(min(limit / capacity, 1.0), index)
+
+
+class _ImportObserver:
+    """A finder that finds nothing, so that no import goes differently or shows our frames."""
+
+    def __init__(self, probe: "Any") -> None:
+        self.probe = probe
+        self.folder = os.environ["WHYOOM_FOLDER"]
+        self.limit = int(os.environ.get("WHYOOM_LIMIT", "0"))
+        self.started = False
+        self.gpus_uncapped = bool(self.limit)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if self.started:
+            self.probe.note_import()
+        elif "torch._C" in sys.modules:
+            self.start()
+        cuda = self.gpus_uncapped and sys.modules.get("torch.cuda")
+        if cuda and "set_per_process_memory_fraction" in vars(cuda):
+            self.gpus_uncapped = False
+            cuda._lazy_call(lambda: _cap_gpus(cuda, self.limit))
+
+    def start(self) -> None:
+        self.started = True
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        self.probe.start(
+            self.folder,
+            _library_folders(),
+            limit=self.limit,
+            helper=any("from multiprocessing." in argument for argument in sys.orig_argv),
+            gpu_visible=os.path.exists("/dev/nvidiactl") and not hidden,
+        )
+
+
+def install() -> bool:
+    """False if the probe was built for another Python."""
+    path = os.environ["WHYOOM_PROBE"]
+    import atexit
+    from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec
+
+    if not path.endswith(EXTENSION_SUFFIXES[0]):
+        return False
+    loader = ExtensionFileLoader("whyoom._probe", path)
+    probe: Any = loader.create_module(ModuleSpec(loader.name, loader, origin=path))
+    loader.exec_module(probe)
+    # Registered first, so it runs after all of the program's own.
+    atexit.register(lambda: probe.stop(_died_of_memory()))
+    os.register_at_fork(after_in_child=probe.after_fork)
+    sys.meta_path.insert(0, _ImportObserver(probe))
+    return True

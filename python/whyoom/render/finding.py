@@ -1,0 +1,107 @@
+"""The labelled rows that describe one finding, for any view."""
+
+from collections.abc import Iterator
+
+from whyoom.report.messages.phrases import Json, cite, count, duration, roughly, scoped_name
+from whyoom.sizes import format_size
+
+_MOST_LISTED_HOLDERS = 4
+_EVIDENCE = {
+    "made": "this line made what is held; it was not seen to be kept here",
+    "stored": "this line stores to that name; it was not watched doing so",
+}
+_BOUNDS = {
+    "limit": "under the limit",
+    "card": "on the GPU",
+    "cgroup": "in the cgroup",
+    "machine": "on the machine",
+}
+
+
+def _contents(holder: Json) -> str:
+    """`-> 3,400 autograd nodes -> 200 tensors, 12.5 MiB`."""
+    steps = []
+    if holder["graph_nodes"]:
+        steps.append(count(holder["graph_nodes"], "autograd node"))
+    if holder["storages"]:
+        noun = "array" if holder["array_bytes"] > holder["tensor_bytes"] else "tensor"
+        steps.append(count(holder["storages"], noun))
+    elif not steps and holder["items"]:
+        steps.append(count(holder["items"], "item"))
+    size = holder["tensor_bytes"] + holder["host_bytes"]
+    return "".join(f" -> {step}" for step in steps) + (f", {format_size(size)}" if size else "")
+
+
+def _held_by(holder: Json, counted_at: int | None) -> Iterator[tuple[str, str]]:
+    if holder["root"] == "cycle":
+        yield "held by", f"no variable, only this cycle: {holder['path']}"
+        return
+    contents = _contents(holder)
+    when = f" at iteration {counted_at:,}" if contents and counted_at else ""
+    yield "held by", scoped_name(holder) + contents + when
+    tail = holder["tail"]
+    if tail and not tail.endswith("a saved tensor"):
+        yield "", f"by way of {tail.removeprefix(' -> ')}"
+    if holder["shared_with"]:
+        alone = format_size(max(holder["exclusive_bytes"], 0))
+        other = holder["shared_with"]
+        yield "shared", f"`{other}` leads there too, so dropping this alone frees {alone}"
+
+
+def _quoted(place: Json, report: Json) -> str:
+    return f"{cite(place, report)}  {(place['source'] or '').strip()}"
+
+
+def _forecast(forecast: Json) -> str:
+    return (
+        f"{format_size(forecast['free'])} is free {_BOUNDS[forecast['against']]}: out of memory in "
+        f"about {count(roughly(forecast['steps']), 'more step')}, {duration(forecast['seconds'])} "
+        "at this pace"
+    )
+
+
+def _error_rows(error: Json, finding: Json, report: Json) -> Iterator[tuple[str, str]]:
+    if error["at"] and error["at"] != finding["blame"]:
+        yield "failed at", _quoted(error["at"], report)
+    for index, holder in enumerate(error["holders"][:_MOST_LISTED_HOLDERS]):
+        size = format_size(holder["tensor_bytes"])
+        graph = " and its graph" if holder["graph_nodes"] else ""
+        yield "" if index else "held then", f"{size}  {scoped_name(holder)}{graph}"
+
+
+def _patch_rows(likely: Json, report: Json) -> Iterator[tuple[str, str]]:
+    previous = None
+    for line in likely["lines"]:
+        place = cite(line, report)
+        shown = " " * len(place) if place == previous else place
+        yield "" if previous else "patch", f"{shown}  {line['source']}"
+        previous = place
+    caveat = ", and may change the results" if likely["changes_results"] else ""
+    yield "", f"not yet proved{caveat}: `whyoom fix` tries it"
+
+
+def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
+    if finding["where"]:
+        yield "in", finding["where"]
+    if "error" in finding:
+        yield from _error_rows(finding["error"], finding, report)
+    elif finding["holders"]:
+        yield from _held_by(finding["holders"][0], finding["counted_at"])
+        for other in finding["holders"][1:]:
+            yield "and by", scoped_name(other) + _contents(other)
+    if finding["library"]:
+        yield "through", _quoted(finding["library"], report)
+    made, blame = finding["made_at"], finding["blame"]
+    if made and made != blame and "error" not in finding:
+        yield "made at", _quoted(made, report)
+    is_cycle = finding["kind"].startswith("cycle")
+    if finding["evidence"] in _EVIDENCE and finding["holders"] and not is_cycle:
+        yield "evidence", _EVIDENCE[finding["evidence"]]
+    if finding["peak_bytes_per_iteration"] and finding["kind"] != "step-grows":
+        more = format_size(finding["peak_bytes_per_iteration"])
+        yield "besides", f"each iteration needs {more} more at its peak than the last"
+    if finding["forecast"]:
+        yield "forecast", _forecast(finding["forecast"])
+    yield "fix", finding["advice"]
+    if likely := finding.get("likely_patch"):
+        yield from _patch_rows(likely, report)

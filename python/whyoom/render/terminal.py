@@ -1,0 +1,153 @@
+"""A run's report, in a terminal."""
+
+import io
+from typing import TextIO
+
+from rich.console import Console
+
+from whyoom.render import overview
+from whyoom.render.console import open_console
+from whyoom.render.finding import finding_rows
+from whyoom.render.layout import print_hanging, print_headline, print_notes, print_sizes
+from whyoom.render.plot import print_plot
+from whyoom.render.series import leading_process, memory_series
+from whyoom.render.text import printable
+from whyoom.report.messages.inventory import Inventory, describe_inventory
+from whyoom.report.messages.phrases import Json, cite, growing_thing
+from whyoom.sizes import format_size
+
+_MOST_FINDINGS = 5
+_MOST_PEAK_LINES = 3
+_LEAST_PLOTTED_POINTS = 4
+
+
+def _print_blame(console: Console, finding: Json, report: Json) -> None:
+    blame = finding["blame"]
+    console.print()
+    if not blame:
+        print_hanging(console, "  ", f"an unknown line {finding['reason']}")
+        return
+    function = "" if blame["function"] == "<module>" else f" in {blame['function']}"
+    print_hanging(console, "  ", cite(blame, report) + function)
+    gutter = f"  {blame['line']} | "
+    if blame["source"]:
+        print_hanging(console, gutter, blame["source"].strip(), "cyan")
+    print_hanging(console, "|".rjust(len(gutter) - 1) + " ", finding["reason"], "cyan")
+
+
+def _print_peak_in_full(console: Console, report: Json) -> None:
+    peak = report["peak"]
+    print_sizes(console, overview.peak_title(peak), overview.peak_parts(peak), peak["bytes"])
+    lines = [
+        (line["bytes"], f"{line['part']}, {cite(line, report)}  {(line['source'] or '').strip()}")
+        for line in peak["lines"][:_MOST_PEAK_LINES]
+    ]
+    modules = [(row["bytes"], row["module"]) for row in peak["modules"][:_MOST_PEAK_LINES]]
+    remedies = [(remedy["saves"], remedy["advice"]) for remedy in peak["remedies"]]
+    for title, rows in (
+        ("by the line that made it", lines),
+        ("activations by module", modules),
+        ("what would save the most, up to", remedies),
+    ):
+        if rows:
+            print_sizes(console, title, rows, peak["bytes"])
+
+
+def _print_timeline(console: Console, report: Json) -> None:
+    index = leading_process(report)
+    series = None if index is None else memory_series(report, index)
+    if series and len(series.seconds) >= _LEAST_PLOTTED_POINTS:
+        console.print()
+        print_plot(console, series)
+
+
+def show_report(console: Console, report: Json) -> None:
+    findings = report["findings"]
+    blind_spots = overview.blind_spots(report)
+    verdict = blind_spots if findings else overview.verdict(report)
+    headlines = [overview.ending(report), verdict]
+    for headline in filter(None, reversed(headlines) if blind_spots else headlines):
+        print_headline(console, headline)
+    for finding in findings[:_MOST_FINDINGS]:
+        console.print()
+        print_headline(console, finding["summary"])
+        _print_blame(console, finding, report)
+        print_notes(console, finding_rows(finding, report))
+    ran_out = report["end"]["how"] == "out-of-memory" or any("error" in f for f in findings)
+    if findings or ran_out:
+        _print_timeline(console, report)
+    if report["peak"]["bytes"] and ran_out:
+        _print_peak_in_full(console, report)
+    if findings or ran_out:
+        console.print()
+    if len(findings) > _MOST_FINDINGS:
+        print_hanging(
+            console, "  ", f"{len(findings) - _MOST_FINDINGS} more findings are in --json"
+        )
+    if report["peak"]["bytes"] and not ran_out:
+        console.print(f"  {overview.peak_sentence(report['peak'])}", soft_wrap=True)
+    for caveat in overview.caveats(report):
+        print_hanging(console, "  note: ", caveat)
+    if findings and report["recording"]:
+        console.print(printable(f"  recorded in {report['recording']}"), soft_wrap=True)
+
+
+def print_report(report: Json, stream: TextIO) -> None:
+    show_report(open_console(stream), report)
+
+
+def report_text(report: Json) -> str:
+    stream = io.StringIO()
+    print_report(report, stream)
+    return stream.getvalue().strip()
+
+
+def _show_inventory(console: Console, inventory: Inventory) -> None:
+    print_headline(console, inventory.headline)
+    for row in inventory.rows:
+        lead = f"  {format_size(row.size):>10}  "
+        console.print()
+        print_hanging(console, lead, row.name, "cyan")
+        for remark in row.remarks:
+            print_hanging(console, " " * len(lead), remark)
+        for number, line in enumerate((row.statement or "").splitlines()):
+            label = "" if number else "to free:  "
+            console.print(f"{label:>{len(lead)}}{printable(line)}", soft_wrap=True)
+    for line in inventory.footer:
+        console.print()
+        print_hanging(console, "  ", line)
+
+
+def inventory_text(inventory: Inventory) -> str:
+    stream = io.StringIO()
+    _show_inventory(open_console(stream), inventory)
+    return stream.getvalue().strip()
+
+
+def print_inventories(report: Json, stream: TextIO) -> None:
+    console = open_console(stream)
+    for process in report["processes"]:
+        if not process["inventory"]:
+            continue
+        inventory = describe_inventory(process, report)
+        if len(report["processes"]) > 1:
+            headline = f"{overview.process_name(process)}: {inventory.headline}"
+            inventory = inventory._replace(headline=headline)
+        console.print()
+        _show_inventory(console, inventory)
+
+
+def print_growth_so_far(finding: Json, stream: TextIO) -> None:
+    """One line, however narrow the terminal: it lands among the program's own output."""
+    blame = finding["blame"]
+    place = f" at {blame['file'].rpartition('/')[2]}:{blame['line']}" if blame else ""
+    line = (
+        f"whyoom: so far {growing_thing(finding) or 'memory'} grows by "
+        f"{format_size(finding['bytes_per_iteration'])} a step{place}; Ctrl-C gives the full report"
+    )
+    open_console(stream).print(printable(line), style="bold", soft_wrap=True)
+
+
+def print_cannot_tell(stream: TextIO) -> None:
+    line = "whyoom: warning: --fail-on-growth cannot tell whether memory grows, so it fails"
+    open_console(stream).print(line, style="bold yellow", soft_wrap=True)

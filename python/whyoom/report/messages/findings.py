@@ -1,0 +1,253 @@
+"""What each kind of finding says, and what it advises."""
+
+import re
+from collections.abc import Callable
+
+from whyoom.report.messages.libraries import library_remedy
+from whyoom.report.messages.phrases import Phrases, Words, count
+from whyoom.sizes import format_size
+
+_BARE_CALL = re.compile(r"\s*([\w.\[\]]+\.detach\(\))\s*(#.*)?")
+
+
+def _idle_detach(it: Phrases) -> str:
+    """People try `x.detach()` as a statement, and it is worth saying that it does nothing."""
+    for place in it.finding["context"]:
+        if bare := _BARE_CALL.fullmatch(place["source"]):
+            return (
+                f" The bare `{bare[1]}` on line {place['line']} does nothing: it returns a new "
+                "tensor, which is thrown away."
+            )
+    return ""
+
+
+def _graph_kept(it: Phrases) -> Words:
+    if it.finding["loop"]["retains_graph"] and ".grad" in it.first["path"][-5:]:
+        advice = "Set each `.grad` to None between steps. Zeroing it in place keeps its graph."
+    elif it.finding["loop"]["retains_graph"]:
+        advice = (
+            "Detach the state that is carried to the next step, and drop `retain_graph=True`, "
+            "which only hides the error that this would raise."
+        )
+    elif it.first["scalar"]:
+        advice = "Keep the number and not the tensor: call `.item()` on the value, or `.detach()`."
+    else:
+        advice = "Call `.detach()` on the value before it is kept. `.cpu()` does not detach."
+    if it.first["on_ctx"]:
+        advice += (
+            " The tensors on `ctx` only make each graph heavy: `backward()` frees what "
+            "`ctx.save_for_backward` has, but not plain attributes."
+        )
+    return Words(
+        it.growth, "keeps the autograd graph of every step alive", advice + _idle_detach(it)
+    )
+
+
+def _graph_unused(it: Phrases) -> Words:
+    if it.finding["loop"]["runs_backward"]:
+        advice = "Compute this value under `torch.no_grad()`, or `.detach()` it before it is kept."
+    else:
+        advice = (
+            "Run the loop under `torch.no_grad()`. `model.eval()` does not turn autograd off, and "
+            "`no_grad` holds only on the thread that entered it."
+        )
+    reason = "extends an autograd graph that no backward() ever uses"
+    return Words(it.growth, reason, advice + _idle_detach(it))
+
+
+def _graph_unrolled(it: Phrases) -> Words:
+    iterations = it.finding["graph_iterations"]
+    total = format_size(iterations * it.finding["bytes_per_iteration"])
+    return Words(
+        f"nothing leaks between steps, but one graph spans about {iterations:,} iterations of "
+        f"{it.loop}: {it.rate} each, {total} in all",
+        "adds each iteration to one graph, which is freed only by the backward() after the loop",
+        "Truncate it: every 20 iterations or so, call `backward()` and carry on from the detached "
+        "state, as in `hidden = hidden.detach()`. That changes the gradients; "
+        "`torch.utils.checkpoint` keeps them and recomputes instead." + _idle_detach(it),
+    )
+
+
+def _break_cycle(path: str) -> str:
+    if "ctx." in path:
+        return "Use `ctx.save_for_backward` for tensors, and not an attribute of `ctx`."
+    if "_hooks" in path and "closure" in path:
+        return (
+            "The hook closes over its own tensor. Compute what it needs beforehand, or let it "
+            "use a `.detach()` of the tensor."
+        )
+    if re.search(r"\.grad\b", path):
+        return (
+            "Use `torch.autograd.grad(..., create_graph=True)`, or set `.grad` to None afterwards."
+        )
+    if "saved tensor" in path:
+        return "A pack hook must not return the tensor that it was given: return `tensor.detach()`."
+    if "closure" in path:
+        return "Move the nested function out to the module, and pass it what it needs."
+    return "Break the cycle: make one of its references a `weakref`, or clear it when done."
+
+
+def _cycle_stuck(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        "makes a cycle through PyTorch's C++ objects: no variable holds it, and gc.collect() "
+        "cannot free it",
+        _break_cycle(it.first["path"]),
+    )
+
+
+def _cycle_late(it: Phrases) -> Words:
+    return Words(
+        f"unreachable tensors pile up by {it.rate} on every iteration of {it.loop}",
+        "makes a reference cycle, which waits for Python's collector. That counts objects, not "
+        "bytes, so it comes late",
+        _break_cycle(it.first["path"]),
+    )
+
+
+def _traceback_kept(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        "keeps exceptions, whose tracebacks keep the failed steps' frames and all their tensors",
+        "Keep `str(error)` or `traceback.format_exc()`, and not the exception itself.",
+    )
+
+
+def _view_pins(it: Phrases) -> Words:
+    holder = it.first
+    stored = (holder["tensor_bytes"] + holder["array_bytes"]) / holder["storages"]
+    seen = holder["viewed_bytes"] / max(holder["count"], 1)
+    return Words(
+        it.growth,
+        f"keeps views of {format_size(seen)}, each pinning a storage of {format_size(stored)}",
+        "Copy the part that you keep: `.clone()` for a tensor, `.copy()` for an array.",
+    )
+
+
+def _shared_memory_kept(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        "keeps tensors that came from another process: each holds whole pages of shared memory "
+        "and an open file descriptor",
+        "Keep a `.clone()` or `.tolist()` of it. Otherwise this ends in `Too many open files`.",
+    )
+
+
+def _descriptors_kept(it: Phrases) -> Words:
+    opened = count(it.finding["descriptors_per_100_iterations"], "file descriptor")
+    return Words(
+        f"{opened} are left open in every 100 iterations of {it.loop}",
+        "keeps open files" if it.holders else "opens files or sockets that are not closed",
+        "Close each one when you are done with it, best by `with`.",
+    )
+
+
+def _values_kept(it: Phrases) -> Words:
+    loop = it.finding["loop"]
+    advice = "Keep only what you need of each, or empty it once it has been used."
+    if not loop["runs_backward"] and loop["runs"] == 1:
+        total = format_size(it.finding["bytes_per_iteration"] * loop["iterations"])
+        advice = (
+            f"If you collect these on purpose, they came to {total}. To need less, reduce each "
+            "one before it is kept, or write them out as you go."
+        )
+    return Words(it.growth, f"adds to {it.name}, and nothing takes it out again", advice)
+
+
+def _value_extended(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        f"extends {it.name}, which is never reset",
+        "Reset it for each new sequence or epoch, or keep only its newest part. `.detach()` cuts "
+        "the graph but keeps the data.",
+    )
+
+
+def _step_grows(it: Phrases) -> Words:
+    summary = (
+        f"each iteration of {it.loop} needs {it.rate} more than the last, because its input grows; "
+        "no tensor is kept"
+    )
+    if not it.holders:
+        advice = "Cap the input's length, or make sure that the longest one fits."
+        return Words(summary, "makes a larger tensor on every iteration", advice)
+    return Words(
+        summary,
+        f"lengthens `{it.first['path']}`, from which the input is made",
+        "Copy the data before you change it (a slice of a list shares its items with the "
+        "original), or cap its length.",
+    )
+
+
+def _pages_copied(it: Phrases) -> Words:
+    size = format_size(it.first["host_bytes"])
+    return Words(
+        f"each forked worker copies {it.rate} of its parent's memory for every batch, up to {size}",
+        f"makes {it.name} of Python objects. Reading one writes its reference count, so its page "
+        "is copied",
+        "Keep the data in NumPy arrays or tensors, which have no object for each item.",
+    )
+
+
+def _context_buffers(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        f"opens {it.name}, which keeps native memory until its block ends",
+        "Keep the block to a few steps, and not around the whole loop.",
+    )
+
+
+def _native_leak(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        "calls native code that keeps memory: no variable holds it, and gc.collect() "
+        "cannot free it",
+        "This is most likely a leak inside the library. Upgrade it, or run this work in a "
+        "subprocess that ends now and then.",
+    )
+
+
+def _unexplained(it: Phrases) -> Words:
+    return Words(
+        it.growth,
+        "makes the memory that stays. The heap could not be walked, so its holder is unknown",
+        "Look for where this line's results are kept.",
+    )
+
+
+def _parameters_rebuilt(it: Phrases) -> Words:
+    return Words(
+        f"nothing grows, but new parameters are made on every iteration of {it.loop}, so they "
+        "cannot learn",
+        f"makes parameters that are dropped after one backward() ({it.finding['steps']:,} times)",
+        "Build the layers once, before the loop or in `__init__`, and use them in every step.",
+    )
+
+
+_BY_KIND: dict[str, Callable[[Phrases], Words]] = {
+    "graph-kept": _graph_kept,
+    "graph-unused": _graph_unused,
+    "graph-unrolled": _graph_unrolled,
+    "cycle-stuck": _cycle_stuck,
+    "cycle-late": _cycle_late,
+    "traceback-kept": _traceback_kept,
+    "view-pins": _view_pins,
+    "shared-memory-kept": _shared_memory_kept,
+    "descriptors-kept": _descriptors_kept,
+    "values-kept": _values_kept,
+    "value-extended": _value_extended,
+    "step-grows": _step_grows,
+    "pages-copied": _pages_copied,
+    "context-buffers": _context_buffers,
+    "native-leak": _native_leak,
+    "unexplained": _unexplained,
+    "parameters-rebuilt": _parameters_rebuilt,
+}
+
+
+def describe_finding(it: Phrases) -> Words:
+    words = _BY_KIND[it.finding["kind"]](it)
+    remedy = None if it.finding["kind"].startswith("cycle") else library_remedy(it)
+    if remedy and it.finding["kind"].startswith("graph"):
+        remedy = f"{words.advice} {remedy}"
+    return words._replace(advice=remedy or words.advice)

@@ -1,0 +1,73 @@
+"""What a report cannot vouch for. Each sentence starts with the memory or loop that it is about."""
+
+from whyoom.report.messages.phrases import Json, cite_loop, count
+from whyoom.sizes import format_size
+
+_SENTENCES = {
+    "stopped": "the rest of the run: recording stopped, because {name}",
+    "unfinished": "the end of the run: a process could not write its last recording",
+    "heap-snapshot": "what holds the memory that rose: a heap snapshot failed, because {name}",
+    "cpu-hook": "cpu: whyoom's hook on PyTorch's allocator is missing",
+    "shared-memory-hook": "shared memory: this PyTorch does not report it to whyoom",
+    "error-hook": "out-of-memory errors on the GPU: this PyTorch does not report them to whyoom",
+    "backward-hook": "backward(): this PyTorch does not show its calls to whyoom",
+    "operation-hook": "loops: whyoom's hook at the end of PyTorch's operations is missing",
+    "host-hook": "host memory: malloc is not hooked, as when another memory profiler is running",
+    "object-hook": "Python objects: another tool, such as tracemalloc, removed whyoom's hook",
+    "too-many-loops": "some loops: the program has more than whyoom can measure",
+    "device": "{name}: whyoom follows only the CPU and CUDA",
+    "allocator": "{device}: whyoom follows only PyTorch's caching allocator, and {allocator}",
+    "totals": "{device}: PyTorch's count of its tensors differs from whyoom's by {bytes}",
+    "pinned": "pinned host memory: it kept rising, to {bytes}, and whyoom cannot see what holds it",
+    "short-loop": "{loop}: each of its {iterations} left more tensors behind, {bytes} in all, "
+    "but that is too short to judge",
+    "unknown": "some memory: the recording is from a later whyoom, which can say what",
+}
+_ALLOCATORS = {
+    "uncached": "that is switched off",
+    "pluggable": "the program has plugged in another",
+}
+
+
+def _describe(gap: Json, report: Json) -> str:
+    loop = gap["loop"]
+    return _SENTENCES[gap["kind"]].format(
+        name=gap["name"],
+        device=gap["device"],
+        bytes=format_size(gap["bytes"] or 0),
+        allocator=_ALLOCATORS.get(gap["name"], f"backend:{gap['name']} is in use"),
+        loop=loop and cite_loop(loop, report),
+        iterations=loop and count(loop["iterations"], "iteration"),
+    )
+
+
+def why_unjudged(report: Json) -> str | None:
+    """Why the run as a whole says nothing of growth, if that is so."""
+    loop = report["loop"]
+    if not report["processes"]:
+        return (
+            "nothing was recorded: no process of this job imported torch in this Python, "
+            "or none could write"
+        )
+    if report["judged"]:
+        return None
+    if not loop:
+        return "too short to judge growth: no loop was seen to go round"
+    made = count(loop["iterations"], "iteration")
+    return f"too short to judge growth: {cite_loop(loop, report)} made only {made}"
+
+
+def list_unwatched(report: Json) -> list[str]:
+    """Ranks that have one gap, with slightly different figures, get one sentence."""
+    gaps = {
+        (
+            gap["kind"],
+            gap["device"],
+            gap["name"],
+            gap["loop"] and cite_loop(gap["loop"], report),
+        ): gap
+        for gap in report["gaps"]
+        if report["judged"] or gap["kind"] != "short-loop"
+    }
+    sentences = [_describe(gap, report) for gap in gaps.values()]
+    return sentences + list(filter(None, [why_unjudged(report)]))

@@ -1,5 +1,0 @@
-"""Keeps a trial run from changing the user's files. src/sandbox does the work."""
-
-from whyoom.sandbox.containment import Sandbox, describe_limits
-
-__all__ = ["Sandbox", "describe_limits"]

@@ -1,0 +1,36 @@
+#include "analysis/thresholds.h"
+#include "engine/blame.h"
+#include "engine/rules/rules.h"
+
+/* No trend is asked for: the collector may free a heap of these now and then, and each time they
+ * have still piled up first. */
+static void judge_cycle(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                        const wo_holder_row *holder, wo_findings *findings) {
+    const int64_t *sum = holder->sum;
+    bool stuck = holder->root == WO_ROOT_STUCK_CYCLE;
+    double iterations =
+        (double)WO_MAX(holder->tensor_iterations, stuck ? holder->graph_iterations : 0);
+    double bulk = (double)sum[WO_SUM_TENSOR_BYTES] + (double)sum[WO_SUM_ARRAY_BYTES];
+    if (iterations < WO_CYCLE_ITERATIONS) return;
+    bool mostly_objects =
+        !wo_at_least(sum[WO_SUM_ARRAY_BYTES], WO_STORAGE_SHARE, sum[WO_SUM_HOST_BYTES]) &&
+        sum[WO_SUM_TENSOR_BYTES] < sum[WO_SUM_ARRAY_BYTES];
+    if (!stuck && (bulk < WO_LATE_CYCLE_RATE * iterations || mostly_objects)) return;
+    wo_finding finding = wo_finding_for(process, snapshot, holder);
+    finding.kind = stuck ? WO_CYCLE_STUCK : WO_CYCLE_LATE;
+    if (!stuck || wo_rate(&finding) <= 0) {
+        finding.loop = wo_find_loop(process, snapshot->loop);
+        finding.tensor_rate = (double)sum[WO_SUM_TENSOR_BYTES] / iterations;
+        finding.host_rate = (double)sum[WO_SUM_HOST_BYTES] / iterations;
+    }
+    WO_PUSH(*findings, finding);
+}
+
+void wo_find_cycles(const wo_recorded *process, wo_findings *findings) {
+    WO_EACH (holder, process->recording.holders) {
+        if (holder->root != WO_ROOT_STUCK_CYCLE && holder->root != WO_ROOT_LATE_CYCLE) continue;
+        const wo_heap_snapshot_row *snapshot = wo_find_heap_snapshot(process, holder->snapshot);
+        if (snapshot && snapshot->reason < WO_FOR_OOM)
+            judge_cycle(process, snapshot, holder, findings);
+    }
+}

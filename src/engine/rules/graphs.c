@@ -1,0 +1,69 @@
+#include "analysis/thresholds.h"
+#include "engine/blame.h"
+#include "engine/rules/rules.h"
+
+wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
+                              const wo_loop_row *loop) {
+    if (holder->flags & WO_HOLDER_FRAMES) return WO_TRACEBACK_KEPT;
+    bool backward_ran =
+        wo_more_than(holder->spent_nodes, WO_SPENT_NODE_SHARE, holder->saving_nodes);
+    const wo_site_row *made = wo_find_site(process, holder->made_site);
+    bool consumed =
+        made && made->freed_in_backward > 0 &&
+        wo_at_least(made->freed_in_backward, WO_CONSUMED_SHARE, made->allocated - made->live);
+    if (!wo_runs_backward(loop)) return consumed ? WO_GRAPH_UNROLLED : WO_GRAPH_UNUSED;
+    bool is_part_used = backward_ran || wo_retains_graph(loop) || !holder->saving_nodes;
+    return is_part_used ? WO_GRAPH_KEPT : WO_GRAPH_UNUSED;
+}
+
+/* The heap snapshot saw the graph on its way. How far it went shows in the most that its tensors
+ * came to, or, if it has none, in the length of a run that it had spanned from the start. */
+static double final_span(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                         const wo_loop_row *loop, const wo_holder_row *holder) {
+    double span = (double)holder->graph_iterations;
+    double left = (double)WO_MAX(loop->longest_run - snapshot->run_iteration, 0);
+    const wo_site_row *made = wo_find_site(process, holder->made_site);
+    if (made && holder->made_live > 0 &&
+        wo_at_least(holder->tensor_iterations, WO_GRAPH_TENSOR_SHARE, holder->graph_iterations))
+        return WO_MIN(span * (double)made->high / (double)holder->made_live, span + left);
+    bool whole_run = snapshot->reason == WO_FOR_LONG_GRAPH &&
+                     span >= WO_WHOLE_RUN_SHARE * (double)snapshot->run_iteration;
+    return whole_run ? span + left : span;
+}
+
+static void judge_graph(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                        const wo_holder_row *holder, wo_findings *findings) {
+    const wo_loop_row *loop = wo_find_loop(process, snapshot->loop);
+    if (!loop || holder->graph_iterations < WO_LONG_GRAPH_SEEN || holder->root > WO_ROOT_NATIVE)
+        return;
+    double span = final_span(process, snapshot, loop, holder);
+    /* New parameters on every iteration mean a deep model, and not time being unrolled. */
+    bool is_deep_model =
+        (loop->inner || wo_graph_kind(process, holder, loop) == WO_GRAPH_UNROLLED) &&
+        wo_at_least(holder->leaf_nodes, WO_DEEP_MODEL_LEAVES, holder->graph_iterations);
+    if (span < WO_LONG_GRAPH_ITERATIONS - 1 || is_deep_model) return;
+    wo_finding finding = {.kind = wo_graph_kind(process, holder, loop),
+                          .process = process,
+                          .snapshot = snapshot,
+                          .holder = holder,
+                          .loop = loop,
+                          .graph_iterations = span};
+    finding.tensor_rate =
+        (double)holder->sum[WO_SUM_TENSOR_BYTES] / (double)holder->graph_iterations;
+    finding.host_rate = (double)holder->sum[WO_SUM_HOST_BYTES] / (double)holder->graph_iterations;
+    const wo_device_row *device = wo_find_device(process, holder->device);
+    double peak = device ? (double)device->peak : 0;
+    if (finding.kind == WO_GRAPH_UNROLLED &&
+        finding.tensor_rate * span < WO_LONG_GRAPH_PEAK_SHARE * peak)
+        return;
+    wo_blame_holder(&finding, holder);
+    WO_PUSH(*findings, finding);
+}
+
+void wo_find_long_graphs(const wo_recorded *process, wo_findings *findings) {
+    WO_EACH (holder, process->recording.holders) {
+        const wo_heap_snapshot_row *snapshot = wo_find_heap_snapshot(process, holder->snapshot);
+        if (snapshot && snapshot->reason < WO_FOR_OOM)
+            judge_graph(process, snapshot, holder, findings);
+    }
+}

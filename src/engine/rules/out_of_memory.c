@@ -1,0 +1,107 @@
+#include "analysis/oom.h"
+#include "analysis/thresholds.h"
+#include "engine/blame.h"
+#include "engine/rules/rules.h"
+
+static int64_t known_size(int64_t bytes) { return WO_MIN(WO_MAX(bytes, 0), WO_OOM_LARGEST); }
+
+/* What the allocator said, with the most that tensors could have had there. */
+static wo_oom_figures figures_of(const wo_recorded *process, const wo_oom_row *error) {
+    wo_oom_figures figures = wo_oom_unknown(error->device ? WO_OOM_ON_GPU : WO_OOM_ON_HOST);
+    figures.requested = known_size(error->requested);
+    figures.allocated = known_size(error->allocated);
+    if (error->device) figures.reserved = known_size(error->reserved);
+    if (error->capped) {
+        figures.capacity = known_size(process->row.limit);
+    } else if (!error->device) {
+        figures.capacity = known_size(error->free + error->allocated);
+    } else if (error->capacity) {
+        figures.capacity = known_size(error->capacity);
+        figures.free = known_size(error->free);
+        if (error->process_bytes) figures.process = known_size(error->process_bytes);
+    }
+    return figures;
+}
+
+/* The finding whose growth fills the most, if that is much of what was allocated. */
+static const wo_finding *growth_behind(const wo_findings *findings, const wo_oom_row *error) {
+    const wo_finding *best = NULL;
+    double most = WO_OOM_GROWTH_SHARE * (double)error->allocated;
+    WO_EACH (finding, *findings) {
+        if (!finding->loop || finding->kind == WO_SETTLED_DOWN) continue;
+        double grown =
+            (finding->tensor_rate + finding->working_rate) * (double)finding->loop->iterations;
+        if (grown < most || (best && wo_is_note(finding))) continue;
+        most = grown;
+        best = finding;
+    }
+    return best;
+}
+
+/* A leak large enough to end the job within a few iterations has no trend yet, but the ages of its
+ * tensors show it. Otherwise this is just the largest holder. */
+static bool name_largest_holder(wo_finding *finding, const wo_oom_row *error) {
+    const wo_recording *recording = &finding->process->recording;
+    WO_EACH (snapshot, recording->snapshots)
+        if (snapshot->reason == WO_FOR_OOM) finding->snapshot = snapshot;
+    WO_EACH (holder, recording->holders) {
+        if (!finding->snapshot || holder->snapshot != finding->snapshot->id ||
+            holder->root >= WO_ROOT_NONE)
+            continue;
+        double bytes = (double)holder->sum[WO_SUM_TENSOR_BYTES];
+        bool grew = holder->tensor_iterations >= WO_OLD_ITERATIONS &&
+                    bytes >= WO_OOM_YOUNG_GROWTH_SHARE * (double)error->allocated &&
+                    holder->sum[WO_SUM_TRAINING_BYTES] == 0 && finding->loop &&
+                    wo_at_least(holder->tensor_iterations, WO_OOM_AGE_SHARE,
+                                WO_MIN(finding->snapshot->run_iteration, WO_LONG_GRAPH_ITERATIONS));
+        if (grew || !finding->holder) finding->holder = holder;
+        if (!grew) continue;
+        finding->tensor_rate = bytes / (double)holder->tensor_iterations;
+        wo_blame_holder(finding, holder);
+        return true;
+    }
+    return false;
+}
+
+/* The driver's figures may be missing, or may show room because the program set a limit of its own.
+ * Then all that is known is that the request did not fit beside what was reserved. */
+static wo_oom_verdict judge(wo_oom_figures figures) {
+    wo_oom_verdict verdict = wo_oom_judge(&figures);
+    if (figures.capacity > 0 && verdict.causes[0] != WO_OOM_REFUSED) return verdict;
+    figures.capacity = known_size(WO_MAX(figures.reserved, 0) + figures.requested);
+    figures.free = figures.process = WO_OOM_UNKNOWN;
+    return wo_oom_judge(&figures);
+}
+
+/* The likeliest of the causes that this report tells apart. */
+static const char *cause_name(const wo_oom_verdict *verdict) {
+    static const char *const names[WO_OOM_CAUSES] = {
+        [WO_OOM_BAD_SIZE] = "absurd-request",
+        [WO_OOM_OVER_CAPACITY] = "absurd-request",
+        [WO_OOM_GROWTH] = "growth",
+        [WO_OOM_OTHER_PROCESSES] = "other-process",
+        [WO_OOM_FRAGMENTATION] = "fragmentation",
+    };
+    for (size_t i = 0; i < verdict->cause_count; i++)
+        if (names[verdict->causes[i]]) return names[verdict->causes[i]];
+    return "step-too-large";
+}
+
+void wo_find_out_of_memory(const wo_recorded *process, wo_findings *findings) {
+    if (!process->recording.ooms.len) return;
+    const wo_oom_row *error = &process->recording.ooms.at[0];
+    wo_finding request = {.process = process, .loop = wo_find_loop(process, error->loop)};
+    wo_blame_site(&request, wo_find_site(process, error->site), "requested");
+    const wo_finding *growth = growth_behind(findings, error);
+    wo_finding held = growth ? *growth : request;
+    wo_oom_figures figures = figures_of(process, error);
+    figures.grew = growth || name_largest_holder(&held, error);
+
+    wo_oom_verdict verdict = judge(figures);
+    bool holders_matter = !verdict.crowded_out && verdict.causes[0] != WO_OOM_BAD_SIZE &&
+                          verdict.causes[0] != WO_OOM_OVER_CAPACITY;
+    wo_finding finding = holders_matter ? held : request;
+    finding.kind = WO_OUT_OF_MEMORY;
+    finding.cause = cause_name(&verdict);
+    WO_PUSH(*findings, finding);
+}

@@ -1,0 +1,17 @@
+/* Reads a watched target as it is now, without running any of the program's code. */
+#ifndef WO_PROBE_BLAME_READINGS_H
+#define WO_PROBE_BLAME_READINGS_H
+
+#include "probe/heap/request.h"
+
+typedef struct {
+    bool absent;    /* its frame is not on this stack, or its object is gone */
+    bool holds;     /* it has a value that could keep memory: not a number, None or nothing */
+    uint64_t value; /* a length, or a hash of identities and tensor versions */
+} wo_reading;
+
+/* `name` is the target's, as a str. It may leave torch functions off. */
+wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObject *name);
+bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now);
+
+#endif

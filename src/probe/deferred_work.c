@@ -1,0 +1,127 @@
+#include "probe/deferred_work.h"
+
+#include "analysis/thresholds.h"
+#include "probe/blame/heap_snapshots.h"
+#include "probe/blame/line_tracer.h"
+#include "probe/blame/rebuilt_parameters.h"
+#include "probe/blame/snapshot_request.h"
+#include "probe/fit_run.h"
+#include "probe/output/file.h"
+#include "probe/output/gaps.h"
+#include "probe/output/nvml.h"
+#include "probe/output/recording_state.h"
+#include "probe/output/roles.h"
+#include "probe/output/system.h"
+#include "probe/tracking/events.h"
+#include "probe/tracking/iterations.h"
+#include "probe/tracking/metrics.h"
+
+enum {
+    EARLY_ROLE_SCANS = 4,
+    EARLY_OOM_SNAPSHOTS = 4,
+    LEAST_NEW_FAULTS = 128,
+    SURGE_BYTES = 64 << 20
+};
+
+static struct {
+    long role_scans, next_role_work, page_faults, next_point_us;
+} past;
+
+void wo_deferred_work_clear(void) { memset(&past, 0, sizeof past); }
+
+static void search_loops(wo_thread *thread) {
+    wo_stack_read(&thread->stack, PyThreadState_Get());
+    for (int level = 0; level < thread->stack.depth; level++)
+        wo_code_search(thread->stack.calls[level].code);
+    wo_find_steps_again(thread);
+}
+
+/* A program may make new models for ever, so the scans grow rarer. */
+static void scan_roles(void) {
+    long work = WO_LOAD(wo_probe.forwards) + WO_LOAD(wo_probe.backwards);
+    if (!wo_probe.roles_are_stale) return;
+    if (past.role_scans >= EARLY_ROLE_SCANS && work < past.next_role_work) return;
+    past.role_scans++;
+    past.next_role_work = 3 * work;
+    wo_probe.roles_are_stale = false;
+    wo_find_roles();
+}
+
+static void read_slow_metrics(wo_thread *thread) {
+    wo_process_row *process = wo_output_process();
+    process->resident_in_loop = wo_resident_bytes();
+    process->host_in_loop = WO_LOAD(wo_probe.samples.bytes);
+    process->cpu_in_loop = WO_LOAD(wo_probe.ledger.devices[0].live);
+    if (!process->resident_at_start) {
+        process->resident_at_start = process->resident_in_loop;
+        process->host_at_start = process->host_in_loop;
+        process->cpu_at_start = process->cpu_in_loop;
+    }
+    wo_check_pinned_memory();
+    /* ctypes and torch.ops load libraries without any import. */
+    wo_probe.due |= WO_DUE_LIBRARIES;
+    wo_loop *loop = thread->loop;
+    if (!loop) return;
+    wo_loop_measure(thread, loop, WO_METRIC_DESCRIPTORS, wo_open_descriptors(),
+                    WO_DESCRIPTOR_QUANTUM);
+    if (!wo_probe.forked || wo_page_faults() - past.page_faults < LEAST_NEW_FAULTS) return;
+    past.page_faults = wo_page_faults();
+    wo_loop_measure(thread, loop, WO_METRIC_PRIVATE, wo_private_bytes(), WO_PRIVATE_QUANTUM);
+}
+
+/* The program's frames are still whole: the error has not yet reached Python. */
+static void record_out_of_memory(void) {
+    wo_oom_row error = wo_last_out_of_memory();
+    error.count = wo_output.ooms.len ? wo_output.ooms.at[0].count + 1 : 1;
+    error.elapsed_us = wo_elapsed_us();
+    if (error.device) {
+        wo_gpu_memory gpu = wo_read_gpu_memory((int)error.device - 1);
+        error.capacity = gpu.capacity;
+        error.free = gpu.free;
+        error.process_bytes = gpu.process_bytes;
+    } else {
+        bool cgroup_bound;
+        error.free = wo_free_memory(&cgroup_bound);
+    }
+    wo_output.ooms.len = 0;
+    WO_PUSH(wo_output.ooms, error);
+    if (error.count <= EARLY_OOM_SNAPSHOTS || !(error.count & (error.count - 1)))
+        wo_take_heap_snapshot(error.loop ? wo_loop_at(error.loop) : NULL, WO_FOR_OOM);
+}
+
+/* Returns whether tensors have surged since the last write: the end may be near. */
+static bool keep_time(void) {
+    long high = WO_LOAD(wo_probe.ledger.point_high);
+    bool surged = high > WO_LOAD(wo_probe.clock_held);
+    if (surged) WO_STORE(wo_probe.clock_held, high + WO_MAX(high / 4, SURGE_BYTES));
+    long now = wo_now_us();
+    if (surged || now >= past.next_point_us) past.next_point_us = now + wo_output_timeline_point();
+    WO_STORE(wo_probe.next_clock_us, WO_MIN(past.next_point_us, now + WO_REQUEST_POLL_US));
+    return surged;
+}
+
+bool wo_do_deferred_work(wo_thread *thread, unsigned due) {
+    bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
+    if (due & WO_DUE_NEW_THREAD) wo_line_tracer_new_threads();
+    if (due & WO_DUE_LOOPS) {
+        search_loops(thread);
+        wo_file_note_worker();
+    }
+    if (due & WO_DUE_STILL_LOOP) wo_check_still_loops(thread);
+    if (due & WO_DUE_BACKWARD) wo_age_parameters();
+    if (due & WO_DUE_ROLES) scan_roles();
+    if (due & WO_DUE_METRICS) read_slow_metrics(thread);
+    if (due & WO_DUE_OOM) record_out_of_memory();
+    if (due & WO_DUE_SNAPSHOT && thread->suspect) {
+        wo_take_heap_snapshot(thread->suspect, thread->snapshot_reason);
+        thread->suspect = NULL;
+        thread->snapshot_deadline = 0;
+        write = true;
+    }
+    if (due & WO_DUE_CLOCK) {
+        write |= keep_time();
+        write |= wo_answer_snapshot_request() || wo_file_is_stale();
+    }
+    if (due & WO_DUE_FIT_RUN) write |= wo_fit_run_review();
+    return write;
+}

@@ -1,0 +1,12 @@
+/* The edges that Python's collector cannot see: through autograd, views, arrays and storages. */
+#ifndef WO_PROBE_HEAP_NATIVE_EDGES_H
+#define WO_PROBE_HEAP_NATIVE_EDGES_H
+
+#include "probe/heap/graph.h"
+
+/* Follows them from every node. Nodes from `untraversed` on still lack their visible edges too.
+ * Never call this in the program's own process: it leaves a wrapper on each autograd node, and a
+ * long chain of those overflows the stack when it is freed. */
+void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed);
+
+#endif

@@ -1,0 +1,215 @@
+#include "probe/heap/paths.h"
+
+#include "probe/compat/names.h"
+#include "probe/compat/torch.h"
+
+/* Something lighter than this is counted whole, without naming its parts. */
+enum { LEAST_NAMED_WEIGHT = 256, LEAST_LIBRARY_WEIGHT = 8192, DEEPEST_PATH = 24, LOOKBACK = 3 };
+
+void wo_node_add_to(int64_t *sum, const wo_heap *heap, uint32_t id) {
+    const wo_node *node = &heap->nodes.at[id];
+    if (node->kind == WO_NODE_STORAGE && !(node->flags & WO_NODE_ON_HOST)) {
+        const wo_block *block = &heap->blocks.at[node->detail];
+        sum[WO_SUM_TENSOR_BYTES] += node->bytes;
+        sum[WO_SUM_DESCRIPTORS] += (block->flags & WO_BLOCK_SHARED) != 0;
+        sum[WO_SUM_PARAMETERS] += block->role == WO_PART_PARAMETERS;
+        if (block->role == WO_PART_GRADIENTS || block->role == WO_PART_OPTIMIZER)
+            sum[WO_SUM_TRAINING_BYTES] += node->bytes;
+        return;
+    }
+    sum[WO_SUM_HOST_BYTES] += node->bytes;
+    sum[WO_SUM_ARRAY_BYTES] += node->kind == WO_NODE_STORAGE ? node->bytes : 0;
+    sum[WO_SUM_COPIED_BYTES] += node->copied;
+    sum[WO_SUM_ITEMS] += node->items;
+    sum[WO_SUM_NODES] += node->kind == WO_NODE_AUTOGRAD;
+    sum[WO_SUM_DESCRIPTORS] += (node->flags & WO_NODE_DESCRIPTOR) != 0;
+    sum[WO_SUM_OPAQUE] += node->opaque;
+}
+
+static uint32_t find_path(wo_paths *paths, wo_path path, uint64_t salt) {
+    const wo_path *parent = &paths->all.at[path.parent];
+    path.tally.hash = wo_hash_pair(parent->tally.hash + salt, wo_step_hash(path.step));
+    uint64_t *id = wo_map_slot(&paths->by_hash, path.tally.hash);
+    if (*id) return (uint32_t)*id;
+    path.depth = parent->depth + 1;
+    if (path.parent) {
+        path.root = parent->root;
+        path.variable = parent->variable;
+    }
+    WO_PUSH(paths->all, path);
+    *id = paths->all.len - 1;
+    return (uint32_t)*id;
+}
+
+/* A linked list repeats its steps, and all its links share one path. */
+static uint32_t path_below(wo_paths *paths, uint32_t parent, wo_step step) {
+    if (paths->all.at[parent].depth >= DEEPEST_PATH) return parent;
+    uint32_t above = parent;
+    bool is_link = step.name || step.kind == WO_STEP_MEMBER;
+    for (int hop = 0; is_link && above && hop < LOOKBACK; hop++) {
+        const wo_path *path = &paths->all.at[above];
+        if (path->step.name == step.name && path->step.text == step.text &&
+            path->step.kind == step.kind)
+            return above;
+        above = path->parent;
+    }
+    return find_path(paths, (wo_path){.parent = parent, .step = step}, 0);
+}
+
+typedef struct {
+    wo_paths *paths;
+    wo_heap *heap;
+    const wo_spanning_tree *tree;
+    uint32_t from;
+    bool *heavy; /* for each node, whether it claimed a storage or an autograd node */
+} walk;
+
+/* Most of a heap is libraries' functions and classes, which are not worth naming one by one. */
+static bool is_worth_naming(const walk *self, uint32_t node, uint32_t path) {
+    const wo_variable *variable = self->paths->all.at[path].variable;
+    bool users = variable && variable->rank != WO_RANK_MODULE;
+    return self->heavy[node] ||
+           self->paths->weights[node] >= (users ? LEAST_NAMED_WEIGHT : LEAST_LIBRARY_WEIGHT);
+}
+
+static void enter(const walk *self, uint32_t node, uint32_t path) {
+    self->paths->of_node[node] = path;
+    self->paths->all.at[path].tally.count++;
+    self->heap->nodes.at[node].flags |= WO_NODE_ENTERS;
+}
+
+static void take_step(uint32_t node, wo_step step, void *argument) {
+    const walk *self = argument;
+    uint32_t parent = self->tree->parents[node];
+    if (step.kind == WO_STEP_CLOSURE) parent = self->tree->parents[parent];
+    if (parent != self->from || self->paths->of_node[node]) return;
+    uint32_t path = self->paths->of_node[self->from];
+    bool is_slight = step.kind != WO_STEP_ITEM && !is_worth_naming(self, node, path);
+    if (step.kind <= WO_STEP_NAMESPACE || is_slight ||
+        self->heap->nodes.at[node].flags & WO_NODE_FOLDED)
+        self->paths->of_node[node] = path;
+    else
+        enter(self, node, path_below(self->paths, path, step));
+}
+
+static wo_step root_step(const char *text) { return (wo_step){.kind = WO_STEP_ROOT, .text = text}; }
+
+static void start_variable(const walk *self, const wo_variable *variable) {
+    bool transient = variable->rank == WO_RANK_TRANSIENT;
+    wo_path path = {.step = root_step(variable->name),
+                    .root = transient ? WO_ROOT_TRANSIENT : WO_ROOT_VARIABLE,
+                    .variable = variable};
+    uint64_t salt = wo_hash_pair((uintptr_t)variable->scope, variable->rank);
+    enter(self, variable->node, find_path(self->paths, path, salt));
+}
+
+static const char *object_name(PyObject *object, char *room) {
+    if (!object) return "storage";
+    if (PyMethod_Check(object)) object = PyMethod_GET_FUNCTION(object);
+    if (PyFunction_Check(object))
+        return wo_utf8(((PyFunctionObject *)object)->func_name, room, WO_NAME_SIZE);
+    return wo_is(object, wo_torch()->tensor) ? "tensor" : wo_type_name(Py_TYPE(object));
+}
+
+wo_step wo_cycle_print(wo_buffer *out, wo_heap *heap, const wo_spanning_tree *tree, uint32_t node) {
+    char room[WO_NAME_SIZE];
+    wo_ids cycle = {0};
+    wo_shortest_cycle(&heap->graph, tree->components, node, &cycle);
+    WO_PUSH(cycle, node);
+    const char *name = object_name(heap->nodes.at[node].object, room);
+    wo_buffer_print(out, "%s", name);
+    wo_step attribute = wo_chain_print(out, heap, cycle.at, cycle.len);
+    wo_buffer_print(out, " -> the same %s", name);
+    WO_FREE(cycle);
+    return attribute;
+}
+
+static void start_orphan(const walk *self, const wo_orphan *orphan, bool heavy) {
+    wo_path path = {.root = orphan->root, .step = root_step("")};
+    wo_buffer text = {0};
+    if (orphan->owner) {
+        path.step.text = orphan->owner;
+    } else if (orphan->root == WO_ROOT_NATIVE) {
+        PyObject *object = self->heap->nodes.at[orphan->node].object;
+        path.step.text = object ? wo_type_name(Py_TYPE(object)) : "storage";
+    } else if (heavy) {
+        wo_cycle_print(&text, self->heap, self->tree, orphan->node);
+        path.step.text = text.at;
+        path.cycle = orphan->node;
+    } else {
+        path.root = WO_ROOT_GARBAGE;
+    }
+    uint32_t id = find_path(self->paths, path, (uint64_t)path.root);
+    if (self->paths->all.at[id].step.text != text.at) wo_buffer_free(&text);
+    enter(self, orphan->node, id);
+}
+
+enum { TURNS_AHEAD = 12 };
+
+/* An iteration over the claims' order jumps about in the heap's nodes, so it fetches each some
+ * turns early. */
+static void prefetch_claimed(const wo_spanning_tree *tree, const wo_heap *heap, size_t place) {
+    if (place < tree->order.len) __builtin_prefetch(&heap->nodes.at[tree->order.at[place]]);
+}
+
+/* Returns the walk's `heavy`. */
+static bool *weigh(wo_paths *paths, const wo_heap *heap, const wo_spanning_tree *tree) {
+    bool *heavy = WO_NEW(bool, heap->nodes.len);
+    paths->weights = WO_NEW(int64_t, heap->nodes.len);
+    for (size_t i = tree->order.len; i--;) {
+        uint32_t id = tree->order.at[i];
+        prefetch_claimed(tree, heap, i - TURNS_AHEAD);
+        const wo_node *node = &heap->nodes.at[id];
+        heavy[id] |= node->kind == WO_NODE_STORAGE || node->kind == WO_NODE_AUTOGRAD;
+        heavy[tree->parents[id]] |= heavy[id];
+        paths->weights[id] += node->bytes;
+        paths->weights[tree->parents[id]] += paths->weights[id];
+    }
+    return heavy;
+}
+
+static void place(walk *self, uint32_t id) {
+    wo_paths *paths = self->paths;
+    wo_node *node = &self->heap->nodes.at[id];
+    self->from = self->tree->parents[id];
+    if (!paths->of_node[id]) {
+        bool whole = node->flags & WO_NODE_FOLDED ||
+                     !is_worth_naming(self, self->from, paths->of_node[self->from]);
+        take_step(id, whole ? (wo_step){0} : wo_default_step(self->heap, self->from, id), self);
+    }
+    self->from = id;
+    bool has_parts =
+        is_worth_naming(self, id, paths->of_node[id]) && paths->weights[id] > node->bytes;
+    if (has_parts && !(node->flags & WO_NODE_FOLDED))
+        wo_named_steps(self->heap, id, take_step, self);
+    wo_path *path = &paths->all.at[paths->of_node[id]];
+    wo_node_add_to(path->tally.sum, self->heap, id);
+    path->own_nodes += node->kind == WO_NODE_AUTOGRAD;
+    path->feeds |= node->flags & WO_NODE_FEEDS;
+}
+
+void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_spanning_tree *tree) {
+    walk self = {paths, heap, tree, 0, weigh(paths, heap, tree)};
+    paths->of_node = WO_NEW(uint32_t, heap->nodes.len);
+    WO_PUSH(paths->all, (wo_path){0});
+    WO_EACH (variable, heap->variables) start_variable(&self, variable);
+    WO_EACH (orphan, tree->orphans) start_orphan(&self, orphan, self.heavy[orphan->node]);
+    for (size_t i = 0; i < tree->order.len; i++) {
+        prefetch_claimed(tree, heap, i + TURNS_AHEAD);
+        place(&self, tree->order.at[i]);
+    }
+    free(self.heavy);
+    for (size_t id = paths->all.len; --id;) {
+        const wo_path *path = &paths->all.at[id];
+        wo_path *parent = &paths->all.at[path->parent];
+        for (int i = 0; i < WO_SUMS; i++) parent->tally.sum[i] += path->tally.sum[i];
+        parent->feeds |= path->feeds;
+    }
+}
+
+void wo_path_print(wo_buffer *out, const wo_paths *paths, uint32_t path) {
+    wo_step steps[DEEPEST_PATH + 1];
+    size_t count = 0;
+    for (; path; path = paths->all.at[path].parent) steps[count++] = paths->all.at[path].step;
+    while (count) wo_step_print(out, steps[--count]);
+}

@@ -1,0 +1,58 @@
+/* What the program's process asks of a heap snapshot, and what it gets back. */
+#ifndef WO_PROBE_HEAP_REQUEST_H
+#define WO_PROBE_HEAP_REQUEST_H
+
+#include "probe/heap/paths.h"
+
+#include "probe/compat/names.h"
+#include "probe/heap/question.h"
+#include "probe/tracking/loops.h"
+#include "recording/recording.h"
+
+typedef WO_VEC(wo_tally) wo_tallies; /* in order of hash */
+
+/* An earlier heap snapshot of the same loop. */
+typedef struct {
+    long tick, host_bytes;
+    bool failed; /* so there is nothing to compare with */
+    wo_tallies tallies;
+} wo_baseline;
+
+typedef struct {
+    wo_heap_snapshot_row row;
+    const wo_loop *loop;         /* may be NULL */
+    const wo_baseline *baseline; /* never NULL; its tick is 0 if there is none */
+    wo_pages pages;
+    const wo_question *question; /* may be NULL */
+} wo_request;
+
+typedef enum {
+    WO_WATCHPOINT_LENGTH,
+    WO_WATCHPOINT_SIZE, /* of a buffer, such as a BytesIO */
+    WO_WATCHPOINT_CONTENTS,
+    WO_WATCHPOINT_NAME,   /* an attribute, or a key of a dict */
+    WO_WATCHPOINT_OFFSET, /* a pointer inside the object */
+    WO_WATCHPOINT_LOCAL,  /* `object` is the code */
+    WO_WATCHPOINT_GRADIENT,
+    WO_WATCHPOINT_EXIT_CALLBACKS,
+} wo_watchpoint_kind;
+
+/* Something whose change would show which line feeds a holder. The child has the same addresses
+ * as its parent, which waits for it with the GIL held. */
+typedef struct {
+    size_t holder; /* a row of the recording */
+    wo_watchpoint_kind kind;
+    PyObject *object;
+    int index;
+    char name[WO_NAME_SIZE];
+} wo_target;
+
+typedef WO_VEC(wo_target) wo_targets;
+
+typedef struct {
+    wo_recording recording; /* the process's own, with the heap snapshot added */
+    wo_tallies tallies;
+    wo_targets targets;
+} wo_answer;
+
+#endif

@@ -1,0 +1,202 @@
+#include "probe/heap/spanning_tree.h"
+
+#include "probe/compat/names.h"
+
+typedef struct {
+    wo_edge edge;
+    uint64_t sequence;
+} graph_entry;
+
+typedef struct {
+    wo_spanning_tree *tree;
+    wo_heap *heap;
+    size_t next; /* in `order`: the first whose edges have not been followed */
+    WO_VEC(graph_entry) entries;
+} claiming;
+
+static bool is_claimed(const claiming *self, uint32_t node) {
+    return self->tree->parents[node] != WO_NO_NODE;
+}
+
+static void take(claiming *self, uint32_t parent, uint32_t node, bool folded) {
+    self->tree->parents[node] = parent;
+    if (folded) self->heap->nodes.at[node].flags |= WO_NODE_FOLDED;
+    WO_PUSH(self->tree->order, node);
+}
+
+/* Otherwise any function would lead, through its globals, to everything. */
+static bool may_enter_module(const wo_heap *heap, const wo_node *from) {
+    if (from->kind == WO_NODE_VARIABLE)
+        return heap->variables.at[from->detail].rank == WO_RANK_MODULE;
+    return PyModule_Check(from->object);
+}
+
+/* Breadth first, up to but not into autograd's graphs. */
+static void spread(claiming *self) {
+    wo_heap *heap = self->heap;
+    for (; self->next < self->tree->order.len; self->next++) {
+        uint32_t from = self->tree->order.at[self->next];
+        const wo_node *source = &heap->nodes.at[from];
+        bool folded = source->flags & WO_NODE_FOLDED;
+        WO_TARGETS (to, &heap->graph, from) {
+            if (is_claimed(self, *to)) continue;
+            const wo_node *target = &heap->nodes.at[*to];
+            if (target->flags & WO_NODE_MODULE && !may_enter_module(heap, source)) continue;
+            if (target->kind == WO_NODE_AUTOGRAD && !folded)
+                WO_PUSH(self->entries, (graph_entry){{from, *to}, target->detail});
+            else
+                take(self, from, *to, folded || target->kind == WO_NODE_STORAGE);
+        }
+    }
+}
+
+static int older_first(const void *left, const void *right) {
+    const graph_entry *a = left, *b = right;
+    return a->sequence != b->sequence ? WO_ORDER(a->sequence, b->sequence)
+                                      : WO_ORDER(a->edge.from, b->edge.from);
+}
+
+/* A graph goes to the oldest tensor that leads into it. That is the state which is carried on,
+ * and not the output or the average that was computed from it afterwards. */
+static void spread_into_graphs(claiming *self) {
+    spread(self);
+    WO_SORT(self->entries, older_first);
+    WO_EACH (entry, self->entries) {
+        if (is_claimed(self, entry->edge.to)) continue;
+        take(self, entry->edge.from, entry->edge.to, true);
+        spread(self);
+    }
+    self->entries.len = 0;
+}
+
+static void adopt(claiming *self, wo_orphan orphan) {
+    WO_PUSH(self->tree->orphans, orphan);
+    take(self, 0, orphan.node, orphan.root != WO_ROOT_NATIVE);
+    spread_into_graphs(self);
+}
+
+/* Up to 3.13 atexit holds a callback and its arguments from C. Later it has a list of tuples. */
+static bool may_be_exit_callback(const wo_node *node) {
+    return node->object && (node->outside > 0 || PyTuple_CheckExact(node->object));
+}
+
+/* atexit keeps its callbacks where no variable leads to them. Clearing it shows which they are.
+ * Whatever it might let go of is held first, since the heap snapshot goes on to read it. */
+static void adopt_exit_callbacks(claiming *self) {
+    PyObject *clear = wo_module_item("atexit", "_clear");
+    if (!clear || !PyCFunction_Check(clear)) return;
+    typedef struct {
+        uint32_t node;
+        Py_ssize_t references;
+    } suspect;
+    WO_VEC(suspect) suspects = {0};
+    for (uint32_t id = 1; id < self->heap->nodes.len; id++) {
+        const wo_node *node = &self->heap->nodes.at[id];
+        if (is_claimed(self, id) || !may_be_exit_callback(node)) continue;
+        WO_PUSH(suspects, (suspect){id, Py_REFCNT(Py_NewRef(node->object))});
+    }
+    Py_XDECREF(PyObject_CallNoArgs(clear));
+    WO_EACH (held, suspects)
+        if (Py_REFCNT(self->heap->nodes.at[held->node].object) < held->references &&
+            !is_claimed(self, held->node))
+            adopt(self, (wo_orphan){held->node, WO_ROOT_NATIVE, "atexit"});
+    WO_FREE(suspects);
+}
+
+/* What Python's collector would spare: all that it can see from a reference it cannot explain. */
+static bool *find_spared(const wo_heap *heap, const bool *unclaimed) {
+    wo_edges edges = {0};
+    for (size_t i = 0; i < heap->visible_edges; i++)
+        if (unclaimed[heap->edges.at[i].from]) WO_PUSH(edges, heap->edges.at[i]);
+    wo_graph visible = wo_graph_build(heap->graph.nodes, edges.at, edges.len);
+    bool *spared = WO_NEW(bool, heap->nodes.len);
+    wo_ids pending = {0};
+    for (uint32_t id = 1; id < heap->nodes.len; id++) {
+        const wo_node *node = &heap->nodes.at[id];
+        if (unclaimed[id] && node->flags & WO_NODE_ORIGINAL && node->outside > 0)
+            WO_PUSH(pending, id);
+    }
+    while (pending.len) {
+        uint32_t id = WO_POP(pending);
+        if (spared[id]) continue;
+        spared[id] = true;
+        WO_TARGETS (target, &visible, id) WO_PUSH(pending, *target);
+    }
+    WO_FREE(pending);
+    WO_FREE(edges);
+    wo_graph_free(&visible);
+    return spared;
+}
+
+typedef struct {
+    uint32_t start; /* 0 for a number that no component has */
+    int merit;
+    bool cyclic, spared, original, in_torch;
+} component;
+
+/* How well a member would do as the start of the cycle's description. */
+static int merit_of(const wo_node *node) {
+    if (node->object && PyFunction_Check(node->object)) return 4;
+    if (node->kind == WO_NODE_TENSOR) return 3;
+    return node->outside > 0 ? 2 : 1;
+}
+
+static int root_of(const component *group) {
+    if (!group->cyclic || (group->spared && !group->in_torch)) return WO_ROOT_NATIVE;
+    return group->spared || !group->original ? WO_ROOT_STUCK_CYCLE : WO_ROOT_LATE_CYCLE;
+}
+
+/* PyTorch keeps a storage's Python object for as long as the storage, so it goes after tensors. */
+static bool is_storage(const wo_node *node) {
+    return node->kind == WO_NODE_STORAGE_OBJECT || node->kind == WO_NODE_STORAGE;
+}
+
+static void adopt_the_rest(claiming *self) {
+    const wo_heap *heap = self->heap;
+    bool *unclaimed = WO_NEW(bool, heap->nodes.len);
+    size_t count = 0;
+    for (uint32_t id = 1; id < heap->nodes.len; id++)
+        count += unclaimed[id] = !is_claimed(self, id);
+    uint32_t *numbers = self->tree->components = wo_components(&heap->graph, unclaimed);
+    bool *spared = find_spared(heap, unclaimed);
+    component *groups = WO_NEW(component, count);
+    for (uint32_t id = 1; id < heap->nodes.len; id++) {
+        if (!unclaimed[id]) continue;
+        const wo_node *node = &heap->nodes.at[id];
+        component *group = &groups[numbers[id]];
+        WO_TARGETS (target, &heap->graph, id)
+            group->cyclic |= unclaimed[*target] && numbers[*target] == numbers[id];
+        group->spared |= spared[id];
+        group->original |= node->flags & WO_NODE_ORIGINAL;
+        group->in_torch |= node->kind == WO_NODE_TENSOR || node->kind == WO_NODE_AUTOGRAD;
+        if (merit_of(node) <= group->merit) continue;
+        group->merit = merit_of(node);
+        group->start = id;
+    }
+    /* In this order, whatever leads to a component has had its turn before it. */
+    for (size_t i = count; i--;)
+        if (groups[i].start && !is_claimed(self, groups[i].start) &&
+            !is_storage(&heap->nodes.at[groups[i].start]))
+            adopt(self, (wo_orphan){groups[i].start, root_of(&groups[i]), NULL});
+    while (count--)
+        if (groups[count].start && !is_claimed(self, groups[count].start))
+            adopt(self, (wo_orphan){groups[count].start, root_of(&groups[count]), NULL});
+    free(groups);
+    free(spared);
+    free(unclaimed);
+}
+
+void wo_tree_node(wo_spanning_tree *tree, wo_heap *heap) {
+    claiming self = {.tree = tree, .heap = heap};
+    tree->parents = WO_NEW(uint32_t, heap->nodes.len);
+    memset(tree->parents + 1, 0xff, (heap->nodes.len - 1) * sizeof(uint32_t));
+    for (wo_rank rank = 0; rank < WO_RANKS; rank++) {
+        WO_EACH (variable, heap->variables)
+            if (variable->rank == rank) take(&self, 0, variable->node, false);
+        spread(&self);
+        if (rank >= WO_RANK_UNNAMED) spread_into_graphs(&self);
+    }
+    adopt_exit_callbacks(&self);
+    adopt_the_rest(&self);
+    WO_FREE(self.entries);
+}

@@ -1,0 +1,96 @@
+#include "probe/tracking/loops.h"
+
+#include "probe/output/gaps.h"
+
+#include "analysis/thresholds.h"
+#include "probe/compat/accelerators.h"
+#include "probe/compat/names.h"
+#include "probe/hooks/audit.h"
+#include "probe/output/recording_state.h"
+
+/* Each GPU as a recording that started late found it. */
+static struct {
+    long unseen, peak;
+} at_start[WO_DEVICES];
+
+static struct {
+    long peak, rises, quiet_checks;
+} pinned;
+
+static void add_gap(wo_gap_row gap) {
+    WO_EACH (known, wo_output.gaps)
+        if (known->kind == gap.kind && known->device == gap.device && known->name == gap.name) {
+            known->bytes = WO_MAX(known->bytes, gap.bytes);
+            return;
+        }
+    WO_PUSH(wo_output.gaps, gap);
+}
+
+static int followed_gpus(void) { return WO_MIN(wo_gpu_count(), WO_DEVICES - 1); }
+
+void wo_gaps_begin(void) {
+    memset(at_start, 0, sizeof at_start);
+    memset(&pinned, 0, sizeof pinned);
+    for (int index = wo_other_gpu_allocator() ? 0 : followed_gpus(); index--;) {
+        wo_gpu_counters counters = wo_read_gpu_counters(index);
+        at_start[index].unseen =
+            counters.allocated - WO_LOAD(wo_probe.ledger.devices[index + 1].live);
+        at_start[index].peak = counters.peak;
+    }
+}
+
+/* The allocator reports a block while it has its lock, and reading its counters takes that too.
+ * They equal the ledger unless another thread came between the two readings. */
+static long disagreement(int index) {
+    wo_device *device = &wo_probe.ledger.devices[index + 1];
+    long tick = WO_LOAD(wo_probe.ledger.tick), live = WO_LOAD(device->live);
+    wo_gpu_counters counters = wo_read_gpu_counters(index);
+    long known = at_start[index].unseen;
+    long at_peak =
+        counters.peak > at_start[index].peak ? counters.peak - WO_LOAD(device->peak) - known : 0;
+    if (counters.allocated < 0 || tick != WO_LOAD(wo_probe.ledger.tick) ||
+        live != WO_LOAD(device->live))
+        return at_peak;
+    return WO_MAX(at_peak, WO_MAX(counters.allocated - live - known, live - counters.allocated));
+}
+
+static void check_gpus(void) {
+    int count = followed_gpus();
+    const char *allocator = count ? wo_other_gpu_allocator() : NULL;
+    for (int index = 0; index < count; index++) {
+        if (!wo_gpu_is_in_use(index)) continue;
+        long bytes = allocator ? 0 : disagreement(index);
+        if (allocator)
+            add_gap((wo_gap_row){WO_GAP_ALLOCATOR, index + 1, wo_intern(&wo_output, allocator), 0});
+        else if (bytes >= WO_UNSEEN_BYTES)
+            add_gap((wo_gap_row){WO_GAP_TOTALS, index + 1, 0, bytes});
+    }
+}
+
+static void add_device(const char *kind) {
+    add_gap((wo_gap_row){.kind = WO_GAP_DEVICE, .name = wo_intern(&wo_output, kind)});
+}
+
+void wo_find_gaps(void) {
+    unsigned gaps = wo_missing_hooks() | (wo_loops_overflowed() ? 1U << WO_GAP_LOOPS : 0);
+    if (!wo_gpu_count()) gaps &= ~(1U << WO_GAP_ERROR_HOOK);
+    for (int kind = 0; gaps >> kind; kind++)
+        if (gaps >> kind & 1) add_gap((wo_gap_row){.kind = kind});
+    check_gpus();
+    for (const char *const *kind = wo_started_accelerators(); *kind; kind++) add_device(*kind);
+    bool rises = pinned.rises >= WO_PINNED_RISES && pinned.quiet_checks < WO_PINNED_RISES;
+    wo_output_process()->rising_pinned = rises ? pinned.peak : 0;
+}
+
+void wo_check_pinned_memory(void) {
+    long peak = wo_gpu_count() ? wo_pinned_peak() : 0;
+    pinned.quiet_checks = peak > pinned.peak ? 0 : pinned.quiet_checks + 1;
+    pinned.rises += peak > pinned.peak;
+    pinned.peak = WO_MAX(pinned.peak, peak);
+}
+
+void wo_check_device_of(PyObject *parameter) {
+    char name[WO_NAME_SIZE];
+    const char *kind = wo_foreign_device(parameter, name, sizeof name);
+    if (*kind) add_device(kind);
+}

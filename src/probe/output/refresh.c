@@ -1,0 +1,183 @@
+#include "probe/tracking/loops.h"
+
+#include "probe/output/refresh.h"
+
+#include "analysis/thresholds.h"
+#include "probe/compat/accelerators.h"
+#include "probe/output/gaps.h"
+#include "probe/output/nvml.h"
+#include "probe/output/recording_state.h"
+#include "probe/output/roles.h"
+#include "probe/output/sources.h"
+#include "probe/output/system.h"
+#include "probe/tracking/alloc_trace.h"
+
+enum { MOST_SHARES = 400, GPU_INTERVAL_US = 5000000 };
+
+static int larger_first(const void *left, const void *right) {
+    return WO_ORDER(((const wo_breakdown_row *)right)->bytes,
+                    ((const wo_breakdown_row *)left)->bytes);
+}
+
+/* The smallest shares lose their site and module, and keep only their part. */
+static void add_peak(unsigned device) {
+    wo_breakdown shares = {0};
+    wo_breakdown_row rest[WO_PARTS] = {0};
+    wo_ledger_peak(&wo_probe.ledger, device, WO_LOAD(wo_probe.backwards_running), &shares);
+    WO_SORT(shares, larger_first);
+    WO_EACH (share, shares) {
+        if (share - shares.at < MOST_SHARES) {
+            share->module = wo_intern(&wo_output, wo_module_name((uint32_t)share->module));
+            if (share->part == WO_PART_PARAMETERS) share->site = 0;
+            WO_PUSH(wo_output.shares, *share);
+            continue;
+        }
+        wo_breakdown_row *sum = &rest[share->part];
+        *sum = (wo_breakdown_row){.device = device,
+                                  .part = share->part,
+                                  .bytes = sum->bytes + share->bytes,
+                                  .tracked = sum->tracked + share->tracked,
+                                  .consumed = sum->consumed + share->consumed};
+    }
+    for (int part = 0; part < WO_PARTS; part++)
+        if (rest[part].bytes) WO_PUSH(wo_output.shares, rest[part]);
+    WO_FREE(shares);
+}
+
+/* Asking the driver is slow, so a reading is kept while the allocator's reserve stays the same. */
+static void read_gpu(wo_device_row *row) {
+    static struct {
+        wo_gpu_memory gpu;
+        long at_us, reserved;
+    } readings[WO_DEVICES];
+    /* empty_cache() gives memory back without a report. */
+    long reserved = wo_read_gpu_counters((int)row->device - 1).reserved;
+    if (reserved >= 0) row->reserved = reserved;
+    __typeof__(&readings[0]) last = &readings[row->device];
+    if (last->reserved != row->reserved || wo_now_us() - last->at_us > GPU_INTERVAL_US)
+        *last = (__typeof__(*last)){wo_read_gpu_memory((int)row->device - 1), wo_now_us(),
+                                    row->reserved};
+    row->capacity = last->gpu.capacity;
+    row->free = last->gpu.free;
+    row->process_bytes = last->gpu.process_bytes;
+}
+
+static void add_devices(void) {
+    for (long index = 0; index < WO_LOAD(wo_probe.ledger.device_count); index++) {
+        wo_device *device = &wo_probe.ledger.devices[index];
+        wo_device_row row = {.device = index,
+                             .live = WO_LOAD(device->live),
+                             .peak = WO_LOAD(device->peak),
+                             .reserved = WO_LOAD(device->reserved),
+                             .reserved_at_peak = WO_LOAD(device->reserved_at_peak),
+                             .peak_reserved = WO_LOAD(device->peak_reserved)};
+        if (!row.peak) continue;
+        if (index && !wo_probe.forked) read_gpu(&row);
+        WO_PUSH(wo_output.devices, row);
+        add_peak((unsigned)index);
+    }
+}
+
+static void add_marks(int64_t loop, int metric, const wo_trend *trend) {
+    if (wo_trend_height(trend) <
+        (metric == WO_METRIC_TENSORS ? WO_SHORT_LOOP_RISES : WO_FIRST_SNAPSHOT_MARKS))
+        return;
+    for (const wo_high_water_mark *mark = trend->marks; mark < trend->marks + trend->len; mark++)
+        WO_PUSH(wo_output.marks, (wo_high_water_row){loop, metric, mark->ordinal, mark->iteration,
+                                                     mark->level, mark->pause, trend->falls});
+}
+
+static void add_loops(void) {
+    for (long id = 1; id <= wo_loop_count(); id++) {
+        const wo_loop *loop = wo_loop_at(id);
+        bool users = wo_code_at(loop->code)->user;
+        if (!users && !loop->snapshots && !loop->row.working_iterations && !loop->long_graph_checks)
+            continue;
+        WO_PUSH(wo_output.loops, loop->row);
+        for (int metric = 0; loop->metrics && metric < WO_METRICS; metric++)
+            add_marks(id, metric, &loop->metrics->trends[metric]);
+    }
+}
+
+static void find_release_site(wo_process_row *process) {
+    for (uint32_t id = 1; id < wo_site_count(); id++) {
+        if (WO_LOAD(wo_site_at(id)->released) <= process->released) continue;
+        process->released = WO_LOAD(wo_site_at(id)->released);
+        process->release_site = id;
+    }
+}
+
+enum { CITED = 1, QUOTED = 2, COMPUTES = 4 };
+
+static uint8_t *mark_sites(uint32_t count) {
+    uint8_t *marks = WO_NEW(uint8_t, count);
+#define MARK(id, how) (marks[(id) < count ? (id) : 0] |= (how))
+    WO_EACH (loop, wo_output.loops) MARK(loop->site, CITED);
+    WO_EACH (share, wo_output.shares) MARK(share->site, CITED);
+    WO_EACH (snapshot, wo_output.snapshots) MARK(snapshot->site, CITED);
+    WO_EACH (rebuilt, wo_output.rebuilt_parameters) MARK(rebuilt->site, CITED);
+    WO_EACH (allocation, wo_output.allocations) MARK(allocation->site, CITED | QUOTED);
+    WO_EACH (oom, wo_output.ooms) MARK(oom->site, CITED | QUOTED);
+    WO_EACH (holder, wo_output.holders) {
+        MARK(holder->made_site, CITED | QUOTED);
+        MARK(holder->watched_site, CITED | QUOTED);
+    }
+    MARK(wo_output_process()->release_site, CITED);
+    for (uint32_t id = count; --id;) {
+        if (WO_LOAD(wo_site_at(id)->tracked)) marks[id] |= COMPUTES;
+        marks[wo_site_at(id)->parent] |= marks[id] & (CITED | COMPUTES);
+    }
+    return marks;
+}
+
+static void add_sites(void) {
+    uint32_t count = wo_site_count();
+    uint8_t *marks = mark_sites(count);
+    wo_map computing = {0};
+    for (uint32_t id = 1; id < count; id++)
+        if (marks[id] & COMPUTES) *wo_map_slot(&computing, wo_site_at(id)->code) = WO_SITE_COMPUTES;
+    for (uint32_t id = 1; id < count; id++) {
+        if (!(marks[id] & CITED)) continue;
+        wo_site *site = wo_site_at(id);
+        const wo_code *code = wo_code_at(site->code);
+        const wo_loop *loop = wo_loop_at_site(id);
+        wo_site_row row = {.id = id,
+                           .parent = site->parent,
+                           .file = wo_intern(&wo_output, code->file),
+                           .function = wo_intern(&wo_output, code->function),
+                           .line = site->line,
+                           .flags = site->flags | (int64_t)wo_map_get(&computing, site->code),
+                           .loop = loop ? loop->row.id : 0,
+                           .live = WO_LOAD(site->live),
+                           .high = WO_LOAD(site->high),
+                           .high_tick = WO_LOAD(site->high_tick),
+                           .allocated = WO_LOAD(site->allocated),
+                           .freed_in_backward = WO_LOAD(site->freed_in_backward)};
+        WO_PUSH(wo_output.sites, row);
+        if (code->user || marks[id] & QUOTED) wo_cite(row.file, row.line, code->user);
+        if (code->user && loop) wo_cite(row.file, loop->row.line, true);
+    }
+    WO_EACH (holder, wo_output.holders)
+        if (holder->root != WO_ROOT_CONTEXT) wo_cite(holder->store_file, holder->store_line, true);
+    wo_map_free(&computing);
+    free(marks);
+}
+
+void wo_refresh_output(void) {
+    wo_output.devices.len = wo_output.shares.len = 0;
+    wo_output.loops.len = wo_output.marks.len = wo_output.sites.len = 0;
+    wo_process_row *process = wo_output_process();
+    bool cgroup_bound;
+    process->memory_free = wo_free_memory(&cgroup_bound);
+    process->cgroup_bound = cgroup_bound;
+    process->elapsed_us = wo_elapsed_us();
+    process->forwards = WO_LOAD(wo_probe.forwards);
+    process->backwards = WO_LOAD(wo_probe.backwards);
+    process->resident = wo_resident_bytes();
+    find_release_site(process);
+    wo_find_gaps();
+    add_devices();
+    add_loops();
+    wo_alloc_trace_copy(&wo_output);
+    add_sites();
+}

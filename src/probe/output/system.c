@@ -1,0 +1,88 @@
+#include "probe/output/system.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+enum { LARGEST_FILE = 1 << 20 };
+
+/* The number after the first `label` in the file. */
+static long read_figure(const char *folder, const char *name, const char *label) {
+    char path[PATH_MAX];
+    wo_buffer text = {0};
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    const char *found = wo_buffer_load(&text, path, LARGEST_FILE) ? strstr(text.at, label) : NULL;
+    long figure = found ? strtol(found + strlen(label), NULL, 10) : 0;
+    wo_buffer_free(&text);
+    return figure;
+}
+
+long wo_resident_bytes(void) {
+    return read_figure("/proc/self", "statm", " ") * sysconf(_SC_PAGESIZE);
+}
+
+long wo_private_bytes(void) {
+    return read_figure("/proc/self", "smaps_rollup", "Private_Dirty:") * 1024;
+}
+
+long wo_page_faults(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
+long wo_open_descriptors(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder) return 0;
+    long count = 0;
+    while (readdir(folder)) count++;
+    closedir(folder);
+    return count;
+}
+
+typedef struct {
+    const char *entry, *root, *limit, *usage, *reclaimable;
+} cgroup_version;
+
+/* The least room in the process's cgroup or any above it. File pages can be given back. */
+static long cgroup_room(const char *membership, const cgroup_version *version) {
+    const char *entry = strstr(membership, version->entry);
+    if (!entry) return LONG_MAX;
+    entry += strlen(version->entry);
+    char folder[PATH_MAX / 2];
+    snprintf(folder, sizeof folder, "%s%.*s", version->root, (int)strcspn(entry, "\n"), entry);
+    long room = LONG_MAX;
+    for (; strlen(folder) >= strlen(version->root); *strrchr(folder, '/') = '\0') {
+        long limit = read_figure(folder, version->limit, "");
+        if (limit <= 0 || limit > LONG_MAX / 2) continue;
+        long left = limit - read_figure(folder, version->usage, "") +
+                    read_figure(folder, "memory.stat", version->reclaimable);
+        if (left < room) room = left;
+    }
+    return room;
+}
+
+long wo_free_memory(bool *cgroup_bound) {
+    static const cgroup_version versions[] = {
+        {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"},
+        {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+         "total_inactive_file"},
+    };
+    long least = read_figure("/proc", "meminfo", "MemAvailable:") * 1024;
+    wo_buffer membership = {0};
+    wo_buffer_load(&membership, "/proc/self/cgroup", LARGEST_FILE);
+    *cgroup_bound = false;
+    for (size_t i = 0; i < 2; i++) {
+        long room = cgroup_room(wo_buffer_text(&membership), &versions[i]);
+        *cgroup_bound |= room < least;
+        if (room < least) least = room;
+    }
+    wo_buffer_free(&membership);
+    return least;
+}

@@ -1,0 +1,60 @@
+/* What the probe remembers of each function that it has seen on a stack. A code object can be
+ * freed and its address used again, so records are keyed by content and hold no reference. */
+#ifndef WO_PROBE_TRACKING_CODES_H
+#define WO_PROBE_TRACKING_CODES_H
+
+#include "probe/compat/bytecode.h"
+
+#include "base/lock.h"
+
+typedef enum {
+    WO_CODE_PLAIN,
+    WO_CODE_MODULE_CALL,
+    WO_CODE_OPTIMIZER,
+    WO_CODE_IMPORT,
+    WO_CODE_COPY,
+    WO_CODE_LOADER,
+} wo_code_role;
+
+struct wo_loop;
+
+enum { WO_LOOP_GLOBALS = 4 };
+
+typedef struct {
+    wo_range range;
+    int outer;                           /* an index, or -1 */
+    int stored_globals[WO_LOOP_GLOBALS]; /* indexes into co_names, plus one; in a module's code */
+    bool calls_backward;                 /* in its own body, and not in a loop nested there */
+    struct wo_loop *_Atomic records[2];  /* as an outer loop and as an inner one */
+} wo_code_loop;
+
+typedef struct {
+    const char *file, *function;
+    bool user, in_torch, is_step;
+    wo_code_role role;
+    /* The rest is valid once `searched` is set. */
+    atomic_bool searched;
+    int handlers; /* see wo_bytecode_loops() */
+    int loop_count;
+    wo_code_loop *loops;
+} wo_code;
+
+/* Needs the GIL. Code under these folders is a library's. */
+void wo_codes_start(PyObject *library_folders);
+bool wo_is_user_file(const char *path);
+
+/* No GIL is needed for code on the thread's own stack. 0 if the table is full. */
+uint32_t wo_code_id(PyCodeObject *object);
+wo_code *wo_code_at(uint32_t id);
+/* Whether a library is being imported, with none of the user's code running inside that. */
+bool wo_is_importing(const wo_stack *stack);
+
+/* Finds the code's loops. Needs the GIL and wo_guarded(). */
+void wo_code_search(PyCodeObject *object);
+/* The innermost loop around both offsets, or -1. */
+int wo_code_loop_around(const wo_code *code, int first, int second);
+
+/* Guards additions to the tables of codes, sites and loops. */
+extern wo_lock wo_tables_lock;
+
+#endif

@@ -1,0 +1,255 @@
+#include "probe/tracking/events.h"
+
+#include "probe/tracking/alloc_trace.h"
+#include "probe/tracking/iterations.h"
+#include "probe/tracking/loops.h"
+
+/* How many new highs make a tensor the growing input that a heap snapshot waits for. */
+enum { GROWING_RISES = 3 };
+
+static wo_oom_row last_oom;
+
+typedef struct {
+    wo_thread *thread;
+    int saved_errno;
+    bool was_busy;
+} entry;
+
+static entry enter(void) {
+    entry self = {NULL, errno, wo_here.busy};
+    wo_here.busy = true;
+    self.thread = wo_this_thread();
+    return self;
+}
+
+static void leave(entry self) {
+    wo_here.busy = self.was_busy;
+    errno = self.saved_errno;
+}
+
+static void read_stack(wo_thread *thread) {
+    wo_here.caller_observed = false;
+    wo_stack_read(&thread->stack, PyGILState_GetThisThreadState());
+}
+
+/* False while a hook written in Python runs inside the operation. */
+static bool is_operations_caller(wo_call call) {
+    return call.frame && call.frame == wo_here.caller.frame && call.code == wo_here.caller.code &&
+           call.offset == wo_here.caller.offset;
+}
+
+/* Most blocks are not the first of their operation or their backward(), and no frame has moved. */
+static void refresh_stack(wo_thread *thread) {
+    if (!wo_here.caller_observed ||
+        !is_operations_caller(wo_top_call(PyGILState_GetThisThreadState())))
+        read_stack(thread);
+}
+
+static uint32_t observe(wo_thread *thread, wo_sighting sighting) {
+    const wo_stack *stack = &thread->stack;
+    uint32_t site = wo_observe(thread, sighting, wo_here.caller_observed);
+    wo_here.caller_observed = stack->depth && is_operations_caller(stack->calls[stack->depth - 1]);
+    return site;
+}
+
+static void count_work(wo_thread *thread) {
+    thread->work++;
+    WO_BUMP(wo_probe.work, 1);
+}
+
+static void begin_forward(wo_thread *thread) {
+    wo_ledger *ledger = &wo_probe.ledger;
+    long forwards = WO_ADD(wo_probe.forwards, 1);
+    if (forwards == 3) WO_STORE(ledger->warm_tick, WO_LOAD(ledger->forward_tick));
+    WO_STORE(ledger->forward_tick, WO_LOAD(ledger->tick));
+    count_work(thread);
+    wo_alloc_trace_forward(thread);
+    if (WO_LOAD(wo_probe.roles_are_stale)) thread->due |= WO_DUE_ROLES;
+}
+
+/* The module whose call is innermost is that frame's first variable. */
+static uint32_t running_module(const wo_thread *thread, const wo_site *site) {
+    int level = site->module_depth - 1;
+    if (level < 0 || site->depth != thread->depth) return 0;
+    PyObject *module = wo_frame_local(thread->stack.calls[level].frame, 0);
+    if (module && PyCell_Check(module)) module = PyCell_GET(module);
+    return (uint32_t)((uintptr_t)module >> 4);
+}
+
+/* Notes which part of a step the thread is in, and returns that as a block's flags. */
+static unsigned follow_phase(wo_thread *thread, const wo_site *site, bool new_operation) {
+    uint64_t sequence = wo_sequence();
+    thread->tracked = sequence != thread->sequence || (thread->tracked && !new_operation);
+    thread->sequence = sequence;
+    if (wo_in_backward(thread)) return WO_BLOCK_BACKWARD;
+
+    bool in_optimizer = site->flags & WO_SITE_OPTIMIZER;
+    if (thread->in_optimizer && !in_optimizer && thread->backwards && !wo_probe.stepped) {
+        wo_probe.stepped = wo_probe.roles_are_stale = true;
+        thread->due |= WO_DUE_ROLES;
+    }
+    thread->in_optimizer = in_optimizer;
+    if (in_optimizer) return WO_BLOCK_OPTIMIZER;
+
+    int module = site->outer_module_depth;
+    if (module && module <= thread->depth &&
+        thread->levels[module - 1].activation != thread->forward_activation) {
+        thread->forward_activation = thread->levels[module - 1].activation;
+        begin_forward(thread);
+    }
+    /* Building a model moves autograd's counter too, with no model being run. */
+    if (thread->tracked && (site->flags & WO_SITE_USER)) count_work(thread);
+    return (module ? WO_BLOCK_FORWARD : 0) | (thread->tracked ? WO_BLOCK_TRACKED : 0) |
+           (thread->loop || thread->work ? WO_BLOCK_IN_LOOP : 0);
+}
+
+static bool is_growing_input(const wo_thread *thread, const wo_site *site) {
+    return thread->snapshot_deadline && WO_LOAD(site->rises) >= GROWING_RISES &&
+           WO_LOAD(site->last_size) == WO_LOAD(site->largest) &&
+           2 * WO_LOAD(site->rises) > WO_LOAD(site->reshapes);
+}
+
+static void enter_block(wo_thread *thread, wo_block *block) {
+    bool first = true;
+    if (thread) {
+        bool new_operation = thread->operations != thread->observed_operations;
+        refresh_stack(thread);
+        block->site = observe(thread, WO_SAW_TENSOR);
+        const wo_site *site = wo_site_at(block->site);
+        block->flags |= follow_phase(thread, site, new_operation);
+        block->sequence = thread->sequence & WO_SEQUENCE_MASK;
+        block->module = running_module(thread, site);
+        first = new_operation;
+    }
+    if (!wo_ledger_add(&wo_probe.ledger, block)) {
+        wo_probe.failure = "there was no memory left for its ledger";
+        if (thread) thread->due |= WO_DUE_CLOCK;
+        return;
+    }
+    wo_site_gain(block, first);
+    wo_alloc_trace_add(thread, block);
+    if (!thread) return;
+    if (is_growing_input(thread, wo_site_at(block->site))) thread->due |= WO_DUE_SNAPSHOT;
+    if (WO_LOAD(wo_probe.ledger.point_high) > WO_LOAD(wo_probe.clock_held))
+        thread->due |= WO_DUE_CLOCK;
+}
+
+void wo_on_tensor(const void *address, size_t size, unsigned device, unsigned flags) {
+    if (!address || !WO_LOAD(wo_probe.on)) return;
+    entry self = enter();
+    wo_block block = {
+        .address = (uintptr_t)address, .size = size, .device = device, .flags = flags};
+    enter_block(self.was_busy ? NULL : self.thread, &block);
+    leave(self);
+}
+
+void wo_on_tensor_freed(const void *address) {
+    if (!address || !WO_LOAD(wo_probe.on)) return;
+    entry self = enter();
+    bool in_backward = wo_in_backward(self.thread);
+    wo_block block;
+    if (wo_ledger_remove(&wo_probe.ledger, (uintptr_t)address, in_backward, &block)) {
+        wo_site_lose(&block, in_backward);
+        wo_alloc_trace_end(self.thread, &block);
+    }
+    leave(self);
+}
+
+uint32_t wo_current_site(void) {
+    entry self = enter();
+    uint32_t site = 0;
+    if (self.thread) {
+        read_stack(self.thread);
+        site = wo_site_of(self.thread->stack.calls, self.thread->stack.depth);
+        if (!site && wo_in_backward(self.thread)) site = WO_LOAD(wo_probe.waiting_site);
+    }
+    leave(self);
+    return site;
+}
+
+void wo_on_out_of_memory(wo_oom_row figures) {
+    if (!WO_LOAD(wo_probe.on)) return;
+    entry self = enter();
+    figures.site = wo_current_site();
+    const wo_loop *loop = wo_step_at_site((uint32_t)figures.site);
+    figures.tick = WO_LOAD(wo_probe.ledger.tick);
+    figures.loop = loop ? loop->row.id : 0;
+    figures.iteration = loop ? loop->row.iterations : 0;
+    figures.work = WO_LOAD(wo_probe.forwards) + WO_LOAD(wo_probe.backwards);
+    if (self.thread) self.thread->ran_out = true;
+    if (wo_acquire(&wo_tables_lock)) {
+        last_oom = figures;
+        wo_release(&wo_tables_lock);
+    }
+    wo_probe.due |= WO_DUE_OOM;
+    wo_probe.wake_main_thread();
+    leave(self);
+}
+
+wo_oom_row wo_last_out_of_memory(void) {
+    if (!wo_acquire(&wo_tables_lock)) return (wo_oom_row){0};
+    wo_oom_row figures = last_oom;
+    wo_release(&wo_tables_lock);
+    return figures;
+}
+
+static void take_sample(wo_thread *thread, const void *address, size_t size) {
+    refresh_stack(thread);
+    /* What libraries keep while they are imported is no leak, and their stacks are countless. */
+    if (wo_is_importing(&thread->stack)) return;
+    bool large = (long)size >= 4 * wo_samples_interval(&wo_probe.samples);
+    wo_block block = {.address = (uintptr_t)address, .size = size};
+    block.site = observe(thread, large ? WO_SAW_LARGE : WO_SAW_SAMPLE);
+    block.birth = (uint64_t)WO_ADD(wo_probe.ledger.tick, 1);
+    wo_samples_add(&wo_probe.samples, block);
+    /* A loop that makes no tensors reaches no safe point by itself. */
+    if (thread->due && !thread->snapshot_deadline) wo_probe.wake_main_thread();
+}
+
+void wo_on_sample(const void *address, size_t size) {
+    if (!address || wo_here.busy || !WO_LOAD(wo_probe.on)) return;
+    entry self = enter();
+    if (self.thread) take_sample(self.thread, address, size);
+    leave(self);
+}
+
+void wo_on_sample_freed(const void *address, bool native) {
+    wo_block sample;
+    /* A signal's handler may have interrupted this thread under the very lock that it needs. */
+    bool was_busy = wo_here.busy;
+    if ((was_busy && native) || !WO_LOAD(wo_probe.on)) return;
+    wo_here.busy = true;
+    bool taken = wo_samples_take(&wo_probe.samples, address, &sample);
+    wo_here.busy = was_busy;
+    if (taken && native && (long)sample.birth < WO_LOAD(wo_probe.snapshot_tick)) {
+        uint32_t site = wo_current_site();
+        site = wo_site_above(site, wo_site_at(site)->user_depth + 1);
+        WO_ADD(wo_site_at(site)->released, (long)sample.size);
+    }
+}
+
+void wo_on_backward(bool retains_graph) {
+    entry self = enter();
+    wo_thread *thread = self.thread;
+    if (thread && !wo_in_backward(thread) && WO_LOAD(wo_probe.on)) {
+        refresh_stack(thread);
+        WO_STORE(wo_probe.waiting_site, observe(thread, WO_SAW_SAMPLE));
+        WO_STORE(wo_probe.ledger.backward_tick, WO_LOAD(wo_probe.ledger.tick));
+        WO_ADD(wo_probe.backwards, 1);
+        thread->backwards++;
+        thread->retains += retains_graph;
+        count_work(thread);
+    }
+    if (thread) thread->backward_depth++;
+    WO_ADD(wo_probe.backwards_running, 1);
+    leave(self);
+}
+
+void wo_on_backward_end(void) {
+    wo_thread *thread = wo_here.thread;
+    WO_ADD(wo_probe.backwards_running, -1);
+    if (!thread || --thread->backward_depth) return;
+    thread->due |= WO_DUE_BACKWARD;
+    wo_alloc_trace_backward(thread);
+    if (WO_LOAD(wo_probe.roles_are_stale)) thread->due |= WO_DUE_ROLES;
+}

@@ -1,0 +1,241 @@
+/* A loop has gone round when its frame is back at an earlier instruction. A body that is a single
+ * call never moves, so an iteration also shows as a callee that starts again. C code can call a
+ * function repeatedly too (map, a sort key), so that counts only if the frames in between are mere
+ * wrappers: had the loop gone round, any other would have been seen to move.
+ *
+ * That leaves a body of one call to a function that is itself all loop, such as nn.Sequential. No
+ * stack tells its next round from its next call, so a loop that has not been seen to jump is also
+ * asked, at a safe point, whether its variables have changed. So is a loop that leaves all the
+ * work to a generator. */
+#include "probe/tracking/iterations.h"
+
+#include "base/map.h"
+#include "probe/tracking/metrics.h"
+
+/* A wrapper moves at most once for this many fresh starts below it. */
+enum { WRAPPER_RATIO = 32 };
+/* FOR_ITER, with its prefix and its cache. */
+enum { HEADER_UNITS = 2 };
+
+typedef struct {
+    int level, index;
+} iteration;
+
+static const iteration NO_ITERATION = {-1, -1};
+
+/* NULL if the frame has no site of its own, because a table was full. */
+static const wo_code *code_at(const wo_thread *thread, int level) {
+    uint32_t site = thread->levels[level].site;
+    if (site == (level ? thread->levels[level - 1].site : 0)) return NULL;
+    return wo_code_at(wo_site_at(site)->code);
+}
+
+/* The site that counts the moves of the frame at `level`. */
+static wo_site *caller_of(const wo_thread *thread, int level) {
+    return wo_site_at(level ? thread->levels[level - 1].site : 0);
+}
+
+static bool is_wrapper(const wo_thread *thread, int level) {
+    wo_site *caller = caller_of(thread, level);
+    uint32_t repeats = WO_LOAD(caller->repeats) + 1;
+    WO_STORE(caller->repeats, repeats);
+    return (uint64_t)WO_LOAD(caller->moves) * WRAPPER_RATIO < repeats;
+}
+
+/* Whatever the frames above `level` were calling has started again. `in_place` if nothing shows
+ * that but a repeated allocation, which one operation can make by itself. */
+static iteration after_restart(const wo_thread *thread, int level, bool in_place) {
+    while (level--) {
+        const wo_code *code = code_at(thread, level);
+        if (!code) continue;
+        if (!code->searched) break;
+        int offset = thread->levels[level].loop_offset;
+        int index = wo_code_loop_around(code, offset, offset);
+        if ((index < 0 || in_place) && !is_wrapper(thread, level)) break;
+        if (index >= 0)
+            return thread->levels[level].keeps_still ? NO_ITERATION : (iteration){level, index};
+    }
+    return NO_ITERATION;
+}
+
+/* Chance may put a sample anywhere in a wrapper, so going to one or from one is no move. */
+static void count_move(wo_thread *thread, int level, int offset, wo_sighting sighting) {
+    wo_level *frame = &thread->levels[level];
+    if (frame->arrival != thread->firm_sightings) frame->firm_offset = frame->offset;
+    if (sighting != WO_SAW_SAMPLE && frame->firm_offset >= 0 && frame->firm_offset != offset)
+        WO_BUMP(caller_of(thread, level)->moves, 1);
+}
+
+/* The frame at `level` runs the same code as before, at another instruction. */
+static iteration after_move(wo_thread *thread, int level, int offset, wo_sighting sighting) {
+    wo_level *frame = &thread->levels[level];
+    const wo_code *code = code_at(thread, level);
+    if (!code || (code->searched && offset >= code->handlers)) return NO_ITERATION;
+    int before = frame->loop_offset;
+    frame->loop_offset = offset;
+    count_move(thread, level, offset, sighting);
+    if (offset >= before || !code->searched) return NO_ITERATION;
+    int index = wo_code_loop_around(code, offset, before);
+    /* Fetching an item is not yet an iteration: there may be none left. The body will show it. */
+    if (index >= 0 && offset <= code->loops[index].range.start + HEADER_UNITS) {
+        frame->loop_offset = code->loops[index].range.end;
+        return NO_ITERATION;
+    }
+    frame->jumps |= index >= 0 && sighting == WO_SAW_TENSOR;
+    if (index >= 0) return (iteration){level, index};
+    frame->activation = ++thread->activations;
+    return after_restart(thread, level, false);
+}
+
+static bool is_new_operation(const wo_thread *thread, wo_sighting sighting) {
+    if (sighting == WO_SAW_TENSOR)
+        return thread->observed_tensor && thread->operations != thread->observed_operations;
+    return sighting == WO_SAW_LARGE && !thread->observed_tensor;
+}
+
+static void find_step(wo_thread *thread, int level, bool continues) {
+    wo_level *frame = &thread->levels[level];
+    const wo_site *site = wo_site_at(frame->site);
+    const wo_code *code = site->flags & WO_INNER_FLAGS ? NULL : code_at(thread, level);
+    int loop = code && code->searched
+                   ? wo_code_loop_around(code, frame->loop_offset, frame->loop_offset)
+                   : -1;
+    if (!continues || loop != frame->loop) frame->jumps = frame->keeps_still = false;
+    frame->loop = loop;
+    frame->step_level = loop >= 0 ? level : level ? frame[-1].step_level : -1;
+}
+
+/* Brings the levels from `first` on up to date. If `continues`, that frame is still the same. */
+static void descend(wo_thread *thread, int first, bool continues, wo_sighting sighting) {
+    const wo_stack *stack = &thread->stack;
+    uint32_t site = first ? thread->levels[first - 1].site : 0;
+    if (!first && thread->serves_autograd) site = WO_LOAD(wo_probe.waiting_site);
+    for (int level = first; level < stack->depth; level++) {
+        const wo_call *call = &stack->calls[level];
+        wo_level *frame = &thread->levels[level];
+        site = wo_site_below(site, call, sighting != WO_SAW_SAMPLE);
+        /* A FOR_ITER that 3.12 has specialised seems to lie one unit further on. */
+        if (level > first || !continues || abs(call->offset - frame->offset) > 1)
+            frame->variables = 0;
+        frame->code = call->code;
+        frame->offset = call->offset;
+        frame->arrival = thread->firm_sightings;
+        frame->site = site;
+        if (level > first || !continues) {
+            frame->firm_offset = -1;
+            frame->loop_offset = call->offset;
+            frame->activation = ++thread->activations;
+        }
+        find_step(thread, level, level == first && continues);
+        thread->met_new_code |= site && !wo_code_at(wo_site_at(site)->code)->searched;
+    }
+    /* A sample alone is not worth a safe point, but the next tensor may have the same stack. */
+    if (thread->met_new_code && sighting != WO_SAW_SAMPLE) {
+        thread->met_new_code = false;
+        thread->due |= WO_DUE_LOOPS;
+    }
+    thread->depth = stack->depth;
+    thread->site = site;
+}
+
+/* The frames below it, down to `last`, belong to the new iteration. */
+static void count_iteration(wo_thread *thread, iteration made, int last) {
+    for (int below = made.level + 1; below <= last && below < thread->depth; below++)
+        thread->levels[below].activation = ++thread->activations;
+    thread->levels[made.level].variables = 0;
+    wo_loop_iteration(thread, made.level, made.index);
+}
+
+static int step_level(const wo_thread *thread) {
+    int top = thread->depth - 1;
+    return top >= 0 && top < WO_MAX_DEPTH ? thread->levels[top].step_level : -1;
+}
+
+static uint64_t hash_variables(const wo_call *call, const wo_code_loop *loop) {
+    uint64_t hash = 1;
+    for (int i = 0; i < wo_code_local_count(call->code); i++)
+        hash = wo_hash_pair(hash, (uintptr_t)wo_frame_local(call->frame, i));
+    for (int i = 0; i < WO_LOOP_GLOBALS && loop->stored_globals[i]; i++) {
+        PyObject *name = PyTuple_GET_ITEM(call->code->co_names, loop->stored_globals[i] - 1);
+        hash = wo_hash_pair(hash, (uintptr_t)PyDict_GetItem(wo_frame_globals(call->frame), name));
+    }
+    return hash;
+}
+
+static bool is_still_step(const wo_thread *thread, int level) {
+    return level >= 0 && level == step_level(thread) &&
+           (thread->levels[level].keeps_still || !thread->levels[level].jumps);
+}
+
+static bool waits_for_generator(const wo_thread *thread, int level) {
+    const wo_level *frame = &thread->levels[level];
+    return frame->loop >= 0 && !frame->jumps && level + 1 < thread->stack.depth &&
+           thread->stack.calls[level + 1].code->co_flags & CO_GENERATOR;
+}
+
+static bool any_waits_for_generator(const wo_thread *thread) {
+    for (int level = step_level(thread); level >= 0; level--)
+        if (waits_for_generator(thread, level)) return true;
+    return false;
+}
+
+static void check_variables(wo_thread *thread, int level) {
+    wo_level *frame = &thread->levels[level];
+    const wo_call *call = &thread->stack.calls[level];
+    if (call->code != frame->code || call->offset != frame->offset) return;
+    uint64_t variables = hash_variables(call, &code_at(thread, level)->loops[frame->loop]);
+    if (frame->variables && frame->variables != variables) {
+        frame->keeps_still = true;
+        count_iteration(thread, (iteration){level, frame->loop}, thread->depth);
+    }
+    frame->variables = variables;
+}
+
+void wo_check_still_loops(wo_thread *thread) {
+    wo_stack_read(&thread->stack, PyThreadState_Get());
+    for (int level = 0; level <= step_level(thread) && level < thread->stack.depth; level++)
+        if (is_still_step(thread, level) || waits_for_generator(thread, level))
+            check_variables(thread, level);
+}
+
+void wo_find_steps_again(wo_thread *thread) {
+    for (int level = 0; level < thread->depth; level++) find_step(thread, level, true);
+}
+
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
+    const wo_stack *stack = &thread->stack;
+    if (!stack->depth && WO_LOAD(wo_probe.backwards_running)) thread->serves_autograd = true;
+    int shared = WO_MIN(stack->depth, thread->depth), level = unmoved ? shared : 0;
+    while (level < shared && stack->calls[level].code == thread->levels[level].code &&
+           stack->calls[level].offset == thread->levels[level].offset)
+        level++;
+    /* A sample can fall in the clearing of a frame. To forget that frame would hide its restart. */
+    if (sighting == WO_SAW_SAMPLE && level && level == stack->depth && level < thread->depth)
+        return thread->levels[level - 1].site;
+
+    iteration made = NO_ITERATION;
+    bool moved = level < shared && stack->calls[level].code == thread->levels[level].code;
+    bool same = level == stack->depth && level == thread->depth;
+    if (moved) {
+        int offset = stack->calls[level].offset;
+        const wo_code *code = code_at(thread, level);
+        if (code && !code->searched && offset < thread->levels[level].offset)
+            thread->due |= WO_DUE_LOOPS;
+        made = after_move(thread, level, offset, sighting);
+    } else if (same && is_new_operation(thread, sighting)) {
+        made = after_restart(thread, level, true);
+    }
+    descend(thread, level, moved, sighting);
+    thread->firm_sightings += sighting != WO_SAW_SAMPLE;
+    bool may_have_yielded = made.level >= 0 || !thread->observed_tensor;
+    if (sighting == WO_SAW_TENSOR) thread->observed_operations = thread->operations;
+    if (sighting == WO_SAW_TENSOR || !same) thread->observed_tensor = sighting == WO_SAW_TENSOR;
+
+    /* Autograd calls hooks again and again, and its own loops are nobody's step. */
+    if (wo_in_backward(thread)) return thread->site;
+    if (made.level >= 0) count_iteration(thread, made, level);
+    if (sighting == WO_SAW_TENSOR && (is_still_step(thread, step_level(thread)) ||
+                                      (may_have_yielded && any_waits_for_generator(thread))))
+        thread->due |= WO_DUE_STILL_LOOP;
+    return thread->site;
+}

@@ -1,0 +1,22 @@
+/* Follows a thread's stack from one allocation to the next, and sees its loops go round. */
+#ifndef WO_PROBE_TRACKING_ITERATIONS_H
+#define WO_PROBE_TRACKING_ITERATIONS_H
+
+#include "probe/tracking/state.h"
+
+typedef enum {
+    WO_SAW_TENSOR,
+    WO_SAW_LARGE, /* a host block too large for the sampler to miss */
+    WO_SAW_SAMPLE,
+} wo_sighting;
+
+/* Compares thread->stack, which the caller has just read, with the last one, unless it is known to
+ * be `unmoved`. Returns its site. */
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved);
+
+/* These two need the GIL. */
+void wo_check_still_loops(wo_thread *thread);
+/* After some code on the stack has been searched for loops. */
+void wo_find_steps_again(wo_thread *thread);
+
+#endif

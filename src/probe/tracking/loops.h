@@ -1,0 +1,83 @@
+/* The record of each loop that has been seen. Records are never freed, and one is written under its
+ * `lock`. */
+#ifndef WO_PROBE_TRACKING_LOOPS_H
+#define WO_PROBE_TRACKING_LOOPS_H
+
+#include "probe/tracking/state.h"
+
+#include "analysis/trend.h"
+#include "probe/tracking/sites.h"
+
+/* A loop at a site with any of these is a part of a step, and never the step. */
+enum {
+    WO_INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY |
+    WO_SITE_LOADING
+};
+
+typedef struct {
+    wo_trend trends[WO_METRICS];
+    wo_high_water_mark at_snapshot[WO_METRICS]; /* each trend's top at the last heap snapshot */
+    double snapshot_pace[WO_METRICS];           /* its rise per iteration, between the last two */
+} wo_metrics;
+
+/* The counters of a thread, and the clocks, at some iteration. */
+typedef struct {
+    long work, backwards, retains, tick, us;
+    uint64_t sequence;
+} wo_clocks;
+
+enum { WO_RUNS_AT_ONCE = 16 };
+
+typedef struct wo_loop {
+    wo_lock lock;
+    wo_loop_row row;
+    const wo_code_loop *text;
+    uint32_t code;
+    struct wo_loop *parent;
+    wo_metrics *metrics; /* NULL for an inner loop */
+    bool runs_user_code;
+
+    uint64_t run_keys[WO_RUNS_AT_ONCE]; /* what identifies each thread's run, by its number */
+    uint32_t last_thread;
+    bool shared; /* threads are making iterations of it side by side */
+    long run_iteration;
+    wo_clocks first_start, run_start, last;
+    long steps_at_start, parameters_at_start; /* the whole process's, at the first iteration */
+    long iteration_start, iteration_high;
+    long leg_tensors, leg_host; /* at the last of three looks early in the run */
+    bool rose_on_each_leg;
+    unsigned long_graph_checks;
+    long snapshots, snapshot_gap, resumptions;
+    long snapshot_iteration,
+        affordable_us; /* the last heap snapshot, and when its cost has been made up for */
+    long next_slow_iteration;
+} wo_loop;
+
+/* The loop with that index in the frame at `level` of the thread's stack, and the innermost loop of
+ * the frames above that one. Each makes the record if need be, and is NULL if the table is full. */
+wo_loop *wo_loop_in_frame(const wo_thread *thread, int level, int index);
+wo_loop *wo_loop_around_frame(const wo_thread *thread, int level);
+/* False if it has none, and too many other loops have. */
+bool wo_loop_gets_metrics(wo_loop *loop);
+/* Whether the table is full, or a loop that could have been judged was not measured. */
+bool wo_loops_overflowed(void);
+
+/* The innermost recorded loop around the site's own line, or NULL. */
+wo_loop *wo_loop_at_site(uint32_t site);
+/* The innermost loop of the whole stack that runs a model, or else its outermost; or NULL. */
+wo_loop *wo_step_at_site(uint32_t site);
+/* Ids count from 1. */
+wo_loop *wo_loop_at(long id);
+long wo_loop_count(void);
+void wo_loops_clear(void);
+
+static inline wo_clocks wo_read_clocks(const wo_thread *thread, bool timed) {
+    return (wo_clocks){thread->work,
+                       thread->backwards,
+                       thread->retains,
+                       WO_LOAD(wo_probe.ledger.tick),
+                       timed ? wo_now_us() : 0,
+                       wo_sequence()};
+}
+
+#endif

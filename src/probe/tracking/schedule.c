@@ -1,0 +1,173 @@
+#include "probe/tracking/schedule.h"
+
+#include "analysis/thresholds.h"
+
+enum {
+    MOST_RESUMPTIONS = 3,
+    EARLY_ITERATIONS = 6,
+    SHORT_RUN = 64,
+    MOST_LAYERS = 512,
+    MOST_BACKWARDS_A_RUN = 3,
+    LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
+};
+
+bool wo_deserves_snapshot(const wo_loop *loop) {
+    if (wo_runs_model(&loop->row))
+        return !loop->parent || loop->row.iterations >= 3 * loop->row.runs;
+    if (!loop->runs_user_code || WO_LOAD(wo_probe.steps) != loop->steps_at_start) return false;
+    int hops = 0;
+    for (const wo_loop *above = loop->parent; above && hops++ < 16; above = above->parent)
+        if (above->row.iterations >= WO_JUDGED_ITERATIONS) return false;
+    return true;
+}
+
+static void ask_for_snapshot(wo_thread *thread, wo_loop *loop, int reason) {
+    thread->suspect = loop;
+    thread->snapshot_reason = reason;
+    /* When each iteration needs more than the last, look while its growing input is being made. */
+    bool widening =
+        reason == WO_FOR_GROWTH && wo_trend_height(&loop->metrics->trends[WO_METRIC_WORKING]) >=
+                                       loop->metrics->at_snapshot[WO_METRIC_WORKING].ordinal + 2;
+    thread->snapshot_deadline = widening ? loop->row.iterations + 2 : 0;
+    if (!widening) thread->due |= WO_DUE_SNAPSHOT;
+}
+
+/* After a long pause, growth is a new matter, unless another metric was rising all along. */
+static bool starts_afresh(const wo_loop *loop, int metric) {
+    const wo_metrics *metrics = loop->metrics;
+    for (int other = 0; other < WO_METRICS; other++)
+        if (wo_trend_height(&metrics->trends[other]) > metrics->at_snapshot[other].ordinal + 2 &&
+            other != metric &&
+            wo_trend_judge(&metrics->trends[other], loop->row.iterations).course == WO_RISING)
+            return false;
+    return loop->snapshots > 2 && !metrics->trends[metric].falls &&
+           loop->resumptions < MOST_RESUMPTIONS;
+}
+
+/* Early in a run, what the loop accumulates has had no time to show. */
+static bool is_well_under_way(const wo_loop *loop) {
+    return loop->row.runs == 1 ||
+           loop->run_iteration >=
+               WO_MIN(EARLY_ITERATIONS, loop->row.iterations / loop->row.runs / 2);
+}
+
+/* A recurrent model's forward pass looks like growth: a short loop whose graph is freed by a
+ * backward() after each run. Before the first, only the code around it can suggest that. */
+static bool is_unrolling(const wo_loop *loop) {
+    bool builds_graph =
+        !loop->row.backward_iterations && loop->last.sequence != loop->run_start.sequence;
+    if (!loop->parent || !builds_graph || loop->run_iteration >= SHORT_RUN) return false;
+    if (loop->row.runs == 1)
+        return !loop->run_start.backwards && loop->parent->text->calls_backward;
+    long runs = loop->row.runs - 1;
+    long backwards = loop->run_start.backwards - loop->first_start.backwards;
+    return loop->metrics->trends[WO_METRIC_TENSORS].falls && backwards >= runs &&
+           backwards <= MOST_BACKWARDS_A_RUN * runs;
+}
+
+/* Making a model's layers grows memory by design, in nearly every program. */
+static bool is_building_a_model(const wo_loop *loop) {
+    long parameters = WO_LOAD(wo_probe.parameters_made) - loop->parameters_at_start;
+    return !wo_runs_model(&loop->row) && loop->row.iterations < MOST_LAYERS &&
+           4 * parameters >= loop->row.iterations;
+}
+
+static long marks_to_next_snapshot(const wo_loop *loop, int metric) {
+    if (loop->snapshots) return loop->snapshot_gap;
+    bool soon = wo_runs_model(&loop->row) || metric >= WO_METRIC_PRIVATE;
+    /* Caches and garbage lift host memory by a few high-water marks in any program, and threads
+     * that overlap by chance lift every metric. */
+    return (soon ? WO_FIRST_SNAPSHOT_MARKS : WO_FIRST_IDLE_SNAPSHOT_MARKS) +
+           (metric == WO_METRIC_HOST ? WO_HOST_EXTRA_MARKS : 0) +
+           (loop->shared ? WO_SHARED_EXTRA_MARKS : 0);
+}
+
+static double pace_since_snapshot(const wo_metrics *metrics, int metric) {
+    wo_high_water_mark top = wo_trend_top(&metrics->trends[metric]),
+                       before = metrics->at_snapshot[metric];
+    return (double)(top.level - before.level) / (double)WO_MAX(top.iteration - before.iteration, 1);
+}
+
+/* Growth that keeps the pace which the last heap snapshots explained is very likely the same
+ * growth. It is looked at again only once that costs next to nothing: each heap snapshot has more
+ * to walk. */
+static bool is_explained(const wo_loop *loop, int metric) {
+    double pace = pace_since_snapshot(loop->metrics, metric),
+           known = loop->metrics->snapshot_pace[metric];
+    return loop->snapshots >= WO_CONFIRMING_SNAPSHOTS &&
+           loop->snapshot_iteration >= WO_LONG_GRAPH_CHECK && pace <= WO_SAME_PACE * known &&
+           known <= WO_SAME_PACE * pace && loop->last.us < loop->affordable_us;
+}
+
+void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric) {
+    const wo_trend *trend = &loop->metrics->trends[metric];
+    wo_high_water_mark *at_snapshot = &loop->metrics->at_snapshot[metric];
+    if (thread->suspect) return;
+    if (wo_trend_resumed(trend) && starts_afresh(loop, metric)) {
+        loop->resumptions++;
+        loop->snapshots = 0;
+        *at_snapshot = wo_trend_top(trend);
+    }
+    if (wo_trend_height(trend) >= at_snapshot->ordinal + marks_to_next_snapshot(loop, metric) &&
+        wo_trend_is_brisk(trend) && is_well_under_way(loop) && !is_unrolling(loop) &&
+        !is_building_a_model(loop) && !is_explained(loop, metric) && wo_deserves_snapshot(loop))
+        ask_for_snapshot(thread, loop, WO_FOR_GROWTH);
+}
+
+/* Heap snapshots come at 4, 7, 14 and 28 high-water marks, and from then on four times as far apart
+ * each time. */
+void wo_schedule_next_snapshot(wo_loop *loop, long took_us, bool complete) {
+    wo_metrics *metrics = loop->metrics;
+    if (!metrics) return;
+    for (int metric = 0; metric < WO_METRICS; metric++) {
+        metrics->snapshot_pace[metric] = complete ? pace_since_snapshot(metrics, metric) : 0;
+        metrics->at_snapshot[metric] = wo_trend_top(&metrics->trends[metric]);
+    }
+    loop->snapshot_iteration = loop->row.iterations;
+    loop->affordable_us = wo_now_us() + WO_WAIT_PER_SNAPSHOT_COST * took_us;
+    loop->snapshots++;
+    if (!wo_runs_model(&loop->row))
+        loop->snapshot_gap =
+            loop->snapshots == 1 ? WO_FIRST_IDLE_SNAPSHOT_MARKS : 8 * loop->snapshot_gap;
+    else if (loop->snapshots <= 2)
+        loop->snapshot_gap = WO_GROWTH_MARKS - (loop->snapshots == 1 ? WO_FIRST_SNAPSHOT_MARKS : 0);
+    else
+        loop->snapshot_gap *= loop->snapshots == 3 ? 2 : 4;
+}
+
+/* In a loop that trains, the sampler's noise on each step's own graph can look like two rises. */
+static bool has_only_wavered(const wo_loop *loop) {
+    return loop->metrics && loop->row.backward_iterations &&
+           wo_trend_height(&loop->metrics->trends[WO_METRIC_TENSORS]) < WO_FIRST_SNAPSHOT_MARKS &&
+           wo_trend_height(&loop->metrics->trends[WO_METRIC_HOST]) < WO_FIRST_SNAPSHOT_MARKS;
+}
+
+/* One graph may span a run and be freed after it, which no trend shows as growth. */
+static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
+    long tensors = wo_ledger_held(&wo_probe.ledger), host = WO_LOAD(wo_probe.samples.bytes);
+    bool rose = tensors - loop->leg_tensors >= 4L * WO_TENSOR_QUANTUM ||
+                host - loop->leg_host >= WO_HOST_QUANTUM;
+    loop->rose_on_each_leg =
+        loop->run_iteration == LONG_GRAPH_LEG || (loop->rose_on_each_leg && rose);
+    loop->leg_tensors = tensors;
+    loop->leg_host = host;
+    if (loop->run_iteration < WO_LONG_GRAPH_CHECK || !loop->rose_on_each_leg ||
+        has_only_wavered(loop))
+        return;
+    /* Once with backward() in the loop and once without: one loop may train and validate. */
+    unsigned check = 1U << (thread->backwards != loop->run_start.backwards);
+
+    bool recording = wo_sequence() - loop->run_start.sequence >= WO_LONG_GRAPH_CHECK / 2;
+    bool eligible = !loop->row.inner || wo_code_at(loop->code)->user;
+    if (!recording || !eligible || loop->long_graph_checks & check) return;
+    loop->long_graph_checks |= check;
+    if (loop->row.inner) loop->last = wo_read_clocks(thread, false);
+    ask_for_snapshot(thread, loop, WO_FOR_LONG_GRAPH);
+}
+
+void wo_schedule_for_iteration(wo_thread *thread, wo_loop *loop) {
+    if (thread->suspect == loop && loop->row.iterations == thread->snapshot_deadline)
+        thread->due |= WO_DUE_SNAPSHOT;
+    if (loop->run_iteration <= WO_LONG_GRAPH_CHECK && loop->run_iteration % LONG_GRAPH_LEG == 0)
+        check_for_long_graph(thread, loop);
+}

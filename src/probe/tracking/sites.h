@@ -1,0 +1,42 @@
+/* The tree of all Python stacks seen so far, with what was allocated at each. Sites are only ever
+ * added, and are read without a lock. Site 0 is the empty stack. */
+#ifndef WO_PROBE_TRACKING_SITES_H
+#define WO_PROBE_TRACKING_SITES_H
+
+#include "probe/tracking/codes.h"
+
+#include "ledger/blocks.h"
+
+typedef struct {
+    uint32_t parent, code;
+    int offset, line;
+    uint8_t flags; /* WO_SITE_ */
+    /* Depths, counted from 1; 0 if there is no such frame: */
+    uint8_t depth, user_depth, outer_module_depth, module_depth;
+    atomic_bool tracked;              /* autograd recorded an operation here */
+    _Atomic uint32_t reshapes, rises; /* changes of the largest tensor's size, and new highs */
+    wo_counter largest, last_size, rise_tick;
+    /* How often its callee moved on, and how often it only seemed to start again. */
+    _Alignas(WO_CACHE_LINE) _Atomic uint32_t moves;
+    _Atomic uint32_t repeats;
+    wo_counter live, high, high_tick, allocated, freed_in_backward;
+    wo_counter released; /* long-lived host memory that was freed under this call */
+} wo_site;
+
+wo_site *wo_site_at(uint32_t id);
+uint32_t wo_site_count(void);
+/* The site for a call made from `parent`; `parent` itself once the table is full. The last
+ * quarter of the table is kept for sites that are `needed`. */
+uint32_t wo_site_below(uint32_t parent, const wo_call *call, bool needed);
+uint32_t wo_site_of(const wo_call *calls, int depth);
+/* The ancestor at that depth. */
+uint32_t wo_site_above(uint32_t id, int depth);
+
+/* `first` is set for the first block of an operation. */
+void wo_site_gain(const wo_block *block, bool first);
+void wo_site_lose(const wo_block *block, bool in_backward);
+/* Roughly how many different sizes of tensor there have been. */
+long wo_distinct_sizes(void);
+void wo_sites_clear_counts(void);
+
+#endif

@@ -1,0 +1,139 @@
+/* What the probe's hooks share: the process's state, and each thread's.
+ *
+ * A hook runs inside an allocator, perhaps without the GIL and under PyTorch's own locks. It may
+ * read its thread's frames and take our spin locks, and no more. Whatever else it wants done it
+ * marks as due, for the next safe point: a moment when the thread holds the GIL and no lock. */
+#ifndef WO_PROBE_TRACKING_STATE_H
+#define WO_PROBE_TRACKING_STATE_H
+
+#include "probe/compat/frames.h"
+
+#include "ledger/ledger.h"
+#include "ledger/samples.h"
+
+enum {
+    WO_DUE_LOOPS = 1 << 0, /* some code on the stack has not been searched for loops */
+    WO_DUE_CLOCK = 1 << 1, /* time for the timeline, and perhaps for the file */
+    WO_DUE_SNAPSHOT = 1 << 2,
+    WO_DUE_ROLES = 1 << 3,
+    WO_DUE_METRICS = 1 << 4,  /* those that take a system call */
+    WO_DUE_BACKWARD = 1 << 5, /* one has ended */
+    WO_DUE_WRITE = 1 << 6,
+    WO_DUE_OOM = 1 << 7,         /* for any thread */
+    WO_DUE_LIBRARIES = 1 << 8,   /* for any thread: something was imported */
+    WO_DUE_STILL_LOOP = 1 << 10, /* a loop whose frame does not move may have gone round */
+    WO_DUE_NEW_THREAD = 1 << 11,
+    WO_DUE_FIT_RUN = 1 << 12, /* a traced step has ended */
+};
+
+typedef struct {
+    atomic_bool on;
+    bool in_snapshot; /* this process is the heap snapshot's child */
+    bool forked;      /* this process is a fork of one that was recorded */
+    _Atomic unsigned due;
+    _Atomic(const char *) failure; /* why a hook could not go on */
+    void (*wake_main_thread)(void);
+    uint64_t (*peek_sequence)(void);
+
+    wo_counter parameters_made;
+    atomic_bool roles_are_stale; /* some were made, or first stepped, since the last scan */
+    atomic_bool stepped;         /* an optimizer has run since parameters were made */
+    wo_counter snapshot_tick;
+    wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
+    uint64_t sequence_at_start;           /* autograd's counter at a late start */
+    long limit;
+    bool gpu_visible;
+
+    _Alignas(WO_CACHE_LINE) wo_counter forwards;
+    wo_counter backwards, work;
+    wo_counter steps; /* iterations of loops that run a model, on any thread */
+    wo_counter backwards_running;
+    _Atomic uint32_t waiting_site; /* of the backward() that autograd's threads work for */
+
+    wo_ledger ledger;
+    wo_samples samples;
+} wo_process;
+
+extern wo_process wo_probe;
+
+/* A frame as the last event saw it. */
+typedef struct {
+    PyCodeObject *code;
+    int offset;
+    int loop_offset;  /* the last offset that was not in an exception handler */
+    int firm_offset;  /* the last earlier one at which more than a chance sample was seen, or -1 */
+    uint32_t arrival; /* the thread's `firm_sightings` when it came to `offset` */
+    uint32_t site;
+    uint32_t activation; /* changes when the function is entered again */
+    int step_level;      /* of the innermost frame, down to this one, in an outer loop; or -1 */
+    int loop;            /* the index of that loop, if it is this frame's */
+    /* What has shown that loop going round: a jump back, or only its variables changing. */
+    bool jumps, keeps_still;
+    uint64_t variables; /* a hash of them in this iteration, or 0 */
+} wo_level;
+
+struct wo_loop;
+
+typedef struct {
+    wo_stack stack;
+    int depth;
+    uint32_t number; /* counts the threads that the probe has seen */
+    uint32_t site, activations, forward_activation;
+    uint32_t operations, observed_operations; /* PyTorch gives up the GIL once for each */
+    uint32_t firm_sightings;                  /* all but chance samples */
+    bool observed_tensor, met_new_code;
+    bool serves_autograd; /* it had no Python frame when first seen in a backward() */
+    bool tracked, in_optimizer, ran_out;
+    int backward_depth;
+    unsigned due;
+    long backwards, retains, work;
+    uint64_t sequence;
+
+    struct wo_loop *loop;    /* the last outer loop to make an iteration */
+    struct wo_loop *suspect; /* the loop that a heap snapshot is for */
+    int snapshot_reason;
+    long snapshot_deadline; /* non-zero: the heap snapshot waits for a growing input, until that
+                               iteration */
+
+    unsigned tracer_round;
+    wo_stack watched; /* at the watch's last event, if that was in this round */
+
+    wo_level levels[WO_MAX_DEPTH];
+} wo_thread;
+
+/* Static thread-local storage is scarce in a library loaded late, so this stays tiny. */
+typedef struct {
+    size_t countdown; /* bytes until the next sample */
+    uint64_t seed;
+    wo_thread *thread;
+    bool busy;   /* inside the probe: hooks pass straight through */
+    bool refuse; /* the next aligned allocation must fail */
+    bool worked; /* it asked for a tensor, or ran backward(), since it gave up the GIL */
+    bool gone;   /* the thread is exiting */
+    /* The call in which PyTorch gave up the GIL. Other code may take that back unseen, so this can
+     * be stale, and is only compared. */
+    wo_call caller;
+    bool caller_observed; /* the thread's levels are that call's stack */
+} wo_local;
+
+extern _Thread_local wo_local wo_here __attribute__((tls_model("initial-exec")));
+
+wo_thread *wo_thread_create(void);
+
+/* NULL if the thread is exiting or there is no memory. Call it while busy. */
+static inline wo_thread *wo_this_thread(void) {
+    return wo_here.thread ? wo_here.thread : wo_thread_create();
+}
+
+static inline bool wo_in_backward(const wo_thread *thread) {
+    return thread && (thread->backward_depth ||
+                      (thread->serves_autograd && WO_LOAD(wo_probe.backwards_running)));
+}
+
+static inline uint64_t wo_sequence(void) {
+    return wo_probe.peek_sequence ? wo_probe.peek_sequence() : 0;
+}
+
+long wo_now_us(void);
+
+#endif
