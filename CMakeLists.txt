@@ -70,3 +70,11 @@ extension(probe probe)
 extension(engine engine)
 extension(allocator allocator)
 extension(fit fit)
+
+# The simulated GPU is not a Python module: it is preloaded into the user's processes.
+file(GLOB simulator_sources CONFIGURE_DEPENDS src/simulator/*.c)
+add_library(_simulator MODULE ${simulator_sources})
+set_target_properties(_simulator PROPERTIES PREFIX "")
+target_link_libraries(_simulator PRIVATE base ${CMAKE_DL_LIBS} pthread)
+target_link_options(_simulator PRIVATE -Wl,-Bsymbolic -Wl,--as-needed -Wl,--no-undefined)
+install(TARGETS _simulator DESTINATION whyoom)
