@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "simulator/known.h"
 
 static const size_t LARGEST_ARENA = (size_t)1 << 44, SMALLEST_ARENA = (size_t)1 << 30;
 
@@ -16,16 +17,16 @@ static atomic_size_t arena_size;
 static void map_arena(void) {
     for (size_t size = LARGEST_ARENA; size >= SMALLEST_ARENA; size /= 2) {
         char *start =
-            mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+            mmap(NULL, 3 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (start == MAP_FAILED) continue;
-        if (mprotect(start + size, size, PROT_READ | PROT_WRITE) == 0) {
-            madvise(start, 2 * size, MADV_NOHUGEPAGE);
-            madvise(start, 2 * size, MADV_DONTDUMP);
+        if (mprotect(start + size, 2 * size, PROT_READ | PROT_WRITE) == 0) {
+            madvise(start, 3 * size, MADV_NOHUGEPAGE);
+            madvise(start, 3 * size, MADV_DONTDUMP);
             arena = (uintptr_t)start;
             arena_size = size;
             return;
         }
-        munmap(start, 2 * size);
+        munmap(start, 3 * size);
     }
 }
 
@@ -44,6 +45,10 @@ void *whyoom_sim_contents(const void *address) {
     return (char *)address + (wo_sim_is_device_address(address) ? arena_size : 0);
 }
 
+void *whyoom_sim_knowledge(const void *address) {
+    return wo_sim_is_device_address(address) ? (char *)address + 2 * arena_size : NULL;
+}
+
 /* Reading a page that was never written takes no RAM, so what is zero already is not written. */
 static void clear(char *bytes, size_t size) {
     static const char zeros[4096];
@@ -53,9 +58,7 @@ static void clear(char *bytes, size_t size) {
     }
 }
 
-void whyoom_sim_forget(void *address, size_t size) {
-    if (!wo_sim_is_device_address(address)) return;
-    char *bytes = whyoom_sim_contents(address);
+static void release(char *bytes, size_t size) {
     size_t page = (size_t)getpagesize();
     if (size >= 4 * page) {
         size_t head = -(uintptr_t)bytes & (page - 1), pages = (size - head) & ~(page - 1);
@@ -65,6 +68,19 @@ void whyoom_sim_forget(void *address, size_t size) {
         size -= head + pages;
     }
     clear(bytes, size);
+}
+
+void whyoom_sim_forget(void *address, size_t size) {
+    if (!wo_sim_is_device_address(address)) return;
+    release(whyoom_sim_contents(address), size);
+    release(whyoom_sim_knowledge(address), size);
+}
+
+void wo_sim_doubt(void *address, size_t size) {
+    if (size > WO_SIM_COPY_LIMIT)
+        whyoom_sim_forget(address, size);
+    else if (wo_sim_is_device_address(address))
+        wo_sim_doubt_marks(whyoom_sim_knowledge(address), size);
 }
 
 static void write_zeros(void *to, size_t size) {
@@ -79,10 +95,12 @@ static void copy_part(void *to, const void *from, size_t size, size_t whole) {
     if (!size || to == from) return;
     void *target = whyoom_sim_contents(to);
     const void *source = whyoom_sim_contents(from);
-    if (whole > WO_SIM_COPY_LIMIT && (target != to || source != from))
+    if (whole > WO_SIM_COPY_LIMIT && (target != to || source != from)) {
         write_zeros(to, size);
-    else if (memcmp(target, source, size) != 0)
-        memmove(target, source, size);
+        return;
+    }
+    if (memcmp(target, source, size) != 0) memmove(target, source, size);
+    if (target != to) wo_sim_copy_marks(whyoom_sim_knowledge(to), whyoom_sim_knowledge(from), size);
 }
 
 void wo_sim_copy(void *to, const void *from, size_t size) { copy_part(to, from, size, size); }

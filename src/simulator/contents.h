@@ -28,7 +28,11 @@ void wo_sim_fill(void *to, const void *item, size_t item_size, size_t count);
 
 /* Where the host can read and write a device address. A host address is returned as it is. */
 WO_API void *whyoom_sim_contents(const void *address);
-/* Makes device memory read as zeros. Host memory is left alone. */
+/* Where the marks of known.h lie for a device address, and null for a host address. */
+WO_API void *whyoom_sim_knowledge(const void *address);
+/* For device memory that a real GPU would have changed, but whose contents serve as a guess. */
+void wo_sim_doubt(void *address, size_t size);
+/* Makes device memory blank, so that it reads as zeros. Host memory is left alone. */
 WO_API void whyoom_sim_forget(void *address, size_t size);
 
 #endif

@@ -197,7 +197,10 @@ WO_API int ncclSend(const void *from, size_t count, unsigned type, int peer, com
 
 WO_API int ncclRecv(void *to, size_t count, unsigned type, int peer, communicator *comm) {
     if (peer < 0 || peer >= comm->size) return INVALID_ARGUMENT;
-    if (!travels(comm, count, type)) return WO_SIM_OK;
+    if (!travels(comm, count, type)) {
+        if (!comm->alone) wo_sim_doubt(to, size_of(count, type));
+        return WO_SIM_OK;
+    }
     receipt what = {next_from(comm, peer), to, size_of(count, type)};
     if (group_depth)
         WO_PUSH(awaited, what);
@@ -220,15 +223,18 @@ WO_API int ncclBcast(void *buffer, size_t count, unsigned type, int root, commun
 }
 
 /* The result is this rank's own part, whatever the operation. */
-WO_API int ncclAllReduce(const void *from, void *to, size_t count, unsigned type) {
+WO_API int ncclAllReduce(const void *from, void *to, size_t count, unsigned type, int operation) {
+    enum { MAXIMUM = 2, MINIMUM = 3 };
     if (to) wo_sim_copy(to, from, size_of(count, type));
+    if (operation != MAXIMUM && operation != MINIMUM) wo_sim_doubt(to, size_of(count, type));
     return WO_SIM_OK;
 }
 WO_SIM_ALIAS(ncclReduce, ncclAllReduce);
 
-WO_API int ncclReduceScatter(const char *from, void *to, size_t count, unsigned type,
-                             int operation WO_UNUSED, const communicator *comm) {
-    return ncclAllReduce(from + (size_t)comm->rank * size_of(count, type), to, count, type);
+WO_API int ncclReduceScatter(const char *from, void *to, size_t count, unsigned type, int operation,
+                             const communicator *comm) {
+    const char *own = from + (size_t)comm->rank * size_of(count, type);
+    return ncclAllReduce(own, to, count, type, operation);
 }
 
 WO_API int ncclAllGather(const void *from, void *to, size_t count, unsigned type,
