@@ -66,7 +66,8 @@ WO_API int cudnnDropoutGetStatesSize(void *handle WO_UNUSED, size_t *size) {
 #define BATCH_NORM_SIZE(name, position)                                                      \
     WO_API int cudnnGetBatchNormalization##name##Size(void *handle, ...) {                   \
         enum { PERSISTENT = 2 };                                                             \
-        if ((int)(intptr_t)WO_SIM_ARGUMENT(handle, 2) == PERSISTENT)                         \
+        int mode = (int)(intptr_t)WO_SIM_ARGUMENT(handle, 2);                                \
+        if (mode == PERSISTENT)                                                              \
             wo_sim_guessed("cuDNN's workspaces for channels-last batch norm (not counted)"); \
         *(size_t *)WO_SIM_ARGUMENT(handle, position) = 0;                                    \
         return WO_SIM_OK;                                                                    \

@@ -43,12 +43,12 @@ static visible read_visible(void) {
     if (is_settled) return settled;
     visible found = {0};
     const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    while (found.count < wo_sim()->count) {
-        size_t length = list ? strcspn(list, ",") : 0;
-        int gpu = list ? named_gpu(list, length) : found.count;
+    while (found.count < wo_sim()->count && found.count < WO_SIM_MAX_GPUS) {
+        const char *end = list ? strchrnul(list, ',') : NULL;
+        int gpu = list ? named_gpu(list, (size_t)(end - list)) : found.count;
         if (gpu < 0) break;
         found.gpus[found.count++] = gpu;
-        if (list) list += length + (list[length] == ',');
+        if (list) list = *end ? end + 1 : end;
     }
     return found;
 }

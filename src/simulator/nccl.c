@@ -2,9 +2,10 @@
  *
  * The exception is short integer data that is broadcast or sent. That is how programs pass Python
  * objects and shapes, and the receiver has nothing of its own to go by, so it really travels. */
+#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "base/vec.h"
@@ -40,6 +41,8 @@ typedef struct {
 /* Within a group every rank may receive before it sends, so receiving waits for the group's end. */
 static _Thread_local int group_depth;
 static _Thread_local WO_VEC(receipt) awaited;
+
+static atomic_bool has_reduced;
 
 static size_t size_of(size_t count, unsigned type) {
     static const unsigned char sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2};
@@ -209,8 +212,19 @@ WO_API int ncclRecv(void *to, size_t count, unsigned type, int peer, communicato
     return WO_SIM_OK;
 }
 
+/* PyTorch holds a collective's tensors until its watchdog, which wakes every 100 ms, sees it done.
+ * Whole iterations pass here in that time. DDP replaces its buckets in the second one, after it has
+ * broadcast their order as int32, and would then keep both sets where a real GPU has one. */
+static void wait_for_watchdog(unsigned type) {
+    enum { INT32 = 2, MOST_WAITS = 8, WAIT_MICROSECONDS = 250000 };
+    static atomic_int waits;
+    if (type == INT32 && atomic_exchange(&has_reduced, false) && waits++ < MOST_WAITS)
+        usleep(WAIT_MICROSECONDS);
+}
+
 WO_API int ncclBroadcast(const void *from, void *to, size_t count, unsigned type, int root,
                          communicator *comm) {
+    wait_for_watchdog(type);
     if (root != comm->rank) return ncclRecv(to, count, type, root, comm);
     for (int peer = 0; peer < comm->size; peer++)
         if (peer != root) ncclSend(from, count, type, peer, comm);
@@ -225,6 +239,7 @@ WO_API int ncclBcast(void *buffer, size_t count, unsigned type, int root, commun
 /* The result is this rank's own part, whatever the operation. */
 WO_API int ncclAllReduce(const void *from, void *to, size_t count, unsigned type, int operation) {
     enum { MAXIMUM = 2, MINIMUM = 3 };
+    has_reduced = true;
     if (to) wo_sim_copy(to, from, size_of(count, type));
     if (operation != MAXIMUM && operation != MINIMUM) wo_sim_doubt(to, size_of(count, type));
     return WO_SIM_OK;

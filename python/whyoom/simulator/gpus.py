@@ -96,7 +96,7 @@ _REPORTED = {
 }
 _FILLER = re.compile(r"nvidia|geforce|tesla|[rg]tx|sxm\d?|pcie|hbm\d?e?|[\s_-]")
 _STATED_SIZE = re.compile(r"[\s_-](\d+)\s*gi?b?\b")
-_COUNTED = re.compile(r"\s*(\d+)\s*[x*\N{MULTIPLICATION SIGN}]\s*(\S.*)", re.IGNORECASE)
+_COUNTED = re.compile(r"(\d{1,9})\s*[x*\N{MULTIPLICATION SIGN}]\s*(\S.*)", re.IGNORECASE)
 # PyTorch can use no more GPUs in one machine than this. Larger jobs have the usual 8 in each.
 _MOST_IN_A_MACHINE = 16
 _USUAL_IN_A_MACHINE = 8
@@ -144,7 +144,8 @@ class Gpu:
     @property
     def total_memory(self) -> int:
         """The memory that CUDA reports. For most models only `capacity`, an estimate, is known."""
-        return int(_REPORTED[self.name] * 2**30) if self.name in _REPORTED else self.capacity
+        reported = _REPORTED.get(self.name or "")
+        return round(reported * 1024) * 2**20 if reported else self.capacity
 
     @property
     def architecture(self) -> Architecture:

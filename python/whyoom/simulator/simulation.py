@@ -18,6 +18,8 @@ from whyoom.sizes import format_size
 _SIMULATOR = "libwhyoom_simulator.so"
 _DRIVER = "libcuda.so.1"
 _NVML = "libnvidia-ml.so.1"
+# What runs inside the program's Python, by the name that it has there.
+_MODULES = {"sitecustomize.py": "startup.py", "_whyoom_lone_rank.py": "lone_rank.py"}
 # Kernels that are tuned here are tuned on times that mean nothing, so no real run may find them.
 _CACHES = (
     "PYTORCH_KERNEL_CACHE_PATH",
@@ -45,6 +47,7 @@ class Simulation:
         self.folder = Path(tempfile.mkdtemp(prefix="whyoom-gpu-", dir=_temporary_root()))
         try:
             self._write_libraries()
+            self._link_modules()
             for variable in _CACHES:
                 (self.folder / variable.lower()).mkdir()
         except BaseException:
@@ -63,8 +66,10 @@ class Simulation:
         for variable, ours in [
             ("LD_PRELOAD", self._preloaded),
             ("LD_LIBRARY_PATH", [self.folder / "load"]),
+            ("PYTHONPATH", [self.folder / "python"] if self.one_rank else []),
         ]:
-            result[variable] = ":".join(filter(None, [*map(str, ours), result.get(variable)]))
+            if ours:
+                result[variable] = ":".join(filter(None, [*map(str, ours), result.get(variable)]))
         result.update({variable: str(self.folder / variable.lower()) for variable in _CACHES})
         result["TRITON_LIBCUDA_PATH"] = str(self.folder / "link")
         return result
@@ -100,6 +105,11 @@ class Simulation:
             "ONE_RANK": int(self.one_rank),
         }
         return {f"WHYOOM_SIM_{name}": str(value) for name, value in settings.items()}
+
+    def _link_modules(self) -> None:
+        (self.folder / "python").mkdir()
+        for name, source in _MODULES.items():
+            (self.folder / "python" / name).symlink_to(Path(__file__).with_name(source))
 
     def _write_libraries(self) -> None:
         """Fill `load` for the dynamic loader, and `link` for the linker that Triton runs.
