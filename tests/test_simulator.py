@@ -44,7 +44,7 @@ def outcome(job):
     if job.alone:
         rank = one_rank(command, gpus)
         command, gpus, variables = rank.command, rank.gpus, variables | rank.variables
-    with Simulation(gpus, job.alone) as simulation:
+    with Simulation(gpus, job.alone, values=job.program == "distributed.py") as simulation:
         environment = simulation.environment(os.environ | variables)
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
         assert done.returncode == 0, done.stderr

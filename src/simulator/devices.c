@@ -57,7 +57,8 @@ int wo_sim_device_count(void) { return read_visible().count; }
 
 int wo_sim_gpu_of(int device) {
     visible devices = read_visible();
-    return device >= 0 && device < devices.count ? devices.gpus[device] : -1;
+    bool exists = device >= 0 && device < WO_SIM_MAX_GPUS && device < devices.count;
+    return exists ? devices.gpus[device] : -1;
 }
 
 int wo_sim_device(void) { return current; }

@@ -19,7 +19,11 @@ _SIMULATOR = "libwhyoom_simulator.so"
 _DRIVER = "libcuda.so.1"
 _NVML = "libnvidia-ml.so.1"
 # What runs inside the program's Python, by the name that it has there.
-_MODULES = {"sitecustomize.py": "startup.py", "_whyoom_lone_rank.py": "lone_rank.py"}
+_MODULES = {
+    "sitecustomize.py": "startup.py",
+    "_whyoom_lone_rank.py": "lone_rank.py",
+    "_whyoom_values": "values",
+}
 # Kernels that are tuned here are tuned on times that mean nothing, so no real run may find them.
 _CACHES = (
     "PYTORCH_KERNEL_CACHE_PATH",
@@ -32,14 +36,16 @@ _CACHES = (
 class Simulation:
     """Simulated GPUs, which all processes that get `environment()` share.
 
-    With `one_rank`, a single process stands for every rank of a distributed job.
+    With `one_rank`, a single process stands for every rank of a distributed job. With `values`,
+    small tensors are computed on the CPU, where otherwise only copies have contents.
     """
 
     folder: Path
 
-    def __init__(self, gpus: GpuSpec, one_rank: bool = False) -> None:
+    def __init__(self, gpus: GpuSpec, one_rank: bool = False, *, values: bool = False) -> None:
         self.gpus = gpus
         self.one_rank = one_rank
+        self.values = values
         self._build = _usable_build()
         self._preloaded: list[Path] = []
 
@@ -66,7 +72,7 @@ class Simulation:
         for variable, ours in [
             ("LD_PRELOAD", self._preloaded),
             ("LD_LIBRARY_PATH", [self.folder / "load"]),
-            ("PYTHONPATH", [self.folder / "python"] if self.one_rank else []),
+            ("PYTHONPATH", [self.folder / "python"] if self.one_rank or self.values else []),
         ]:
             if ours:
                 result[variable] = ":".join(filter(None, [*map(str, ours), result.get(variable)]))
@@ -103,6 +109,7 @@ class Simulation:
             "MEMORY": gpu.total_memory,
             "CONTEXT": CONTEXT_BYTES,
             "ONE_RANK": int(self.one_rank),
+            "VALUES": int(self.values),
         }
         return {f"WHYOOM_SIM_{name}": str(value) for name, value in settings.items()}
 

@@ -60,4 +60,6 @@ def _run_the_one_we_shadow() -> None:
 if __name__ == "sitecustomize":
     if os.environ.get("WHYOOM_SIM_ONE_RANK") == "1":
         sys.meta_path.insert(0, _AfterImport("torch.distributed", "_whyoom_lone_rank"))
+    if os.environ.get("WHYOOM_SIM_VALUES") == "1":
+        sys.meta_path.insert(0, _AfterImport("torch.cuda", "_whyoom_values"))
     _run_the_one_we_shadow()

@@ -42,10 +42,13 @@ def fsdp_keeps_a_share_of_weights_and_gradients():
         assert held == 2 * WEIGHTS // shape[-1]
 
 
-def small_integers_reach_every_rank():
+def shapes_and_objects_reach_every_rank():
     shape = torch.tensor([7 + RANK]).cuda()
     distributed.broadcast(shape, 0)
     assert shape.item() == 7
+    objects = [{"from": RANK}]
+    distributed.broadcast_object_list(objects)
+    assert objects == [{"from": 0}]
 
 
 def every_kind_of_group_gathers():
@@ -62,7 +65,7 @@ distributed.init_process_group("nccl", device_id=torch.device("cuda", torch.cuda
 run(
     ddp_adds_buckets_as_large_as_the_gradients,
     fsdp_keeps_a_share_of_weights_and_gradients,
-    small_integers_reach_every_rank,
+    shapes_and_objects_reach_every_rank,
     every_kind_of_group_gathers,
 )
 distributed.destroy_process_group()
