@@ -59,6 +59,12 @@ def a_long_mask(device):
     return int(torch.ones(8, 65536, dtype=torch.long).to(device).sum())
 
 
+def round_trip(device):
+    return torch.arange(100_000.0).to(device).cpu(), torch.ones(2).to(torch.float8_e5m2).to(device)[
+        0
+    ].item()
+
+
 def gradients(device):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 1)).to(device)
@@ -87,7 +93,7 @@ def random_numbers_of_the_host(device):
 
 for check in [
     *(masks, shapes_from_values, lengths, python_numbers, views_and_writes, a_long_mask),
-    *(gradients, modes_and_threads, random_numbers_of_the_host),
+    *(round_trip, gradients, modes_and_threads, random_numbers_of_the_host),
 ]:
     torch.testing.assert_close(check("cuda"), check("cpu"), check_device=False)
     print(check.__name__)

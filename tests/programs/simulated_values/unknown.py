@@ -28,7 +28,7 @@ def logging():
     assert json.loads(json.dumps(record)).keys() == copy.deepcopy(record).keys()
     assert [{int: "i", float: "f"}[type(value)] for value in record.values()] == ["f", "f", "i"]
     file = io.BytesIO()
-    torch.save(record, file)
+    torch.save({**record, "weights": model.state_dict(), "chosen": chosen}, file)
     assert type(torch.load(io.BytesIO(file.getvalue()))["loss"]) is float
 
 
@@ -40,6 +40,8 @@ def checks():
     assert loss < 0, "a check is taken to pass, whatever the stand-in"
     if loss.item() > 0:
         raise ValueError
+    torch.linalg.cholesky(-scores[:4, :4] * torch.eye(4, device="cuda"))
+    scores[0].detach().to(torch.float8_e4m3fn).float().sum().item()
     torch.distributions.Normal(scores[0], scores[1].exp()).sample()
     return torch.distributions.Categorical(logits=scores).sample().shape == (512,)
 

@@ -52,6 +52,8 @@ class Computation:
         if results is not None and len(results) == len(outputs):
             for output, values in zip(outputs, results, strict=True):
                 self.store(output, values)
+            if not self.is_known and self.call.operator.status_place is not None:
+                contents.forget(outputs[self.call.operator.status_place])
             return
         for place, output in enumerate(outputs):
             self._stand_in(place, output)

@@ -13,6 +13,11 @@ from .pytorch import Tensor, torch
 MAX_FLOATS = 1 << 16
 MAX_INTEGERS = 1 << 20
 
+# The CPU lacks even the simplest kernels for the other types, such as 8-bit floats.
+_FLOATS = (torch.half, torch.bfloat16, torch.float, torch.double, torch.cfloat, torch.cdouble)
+_INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_LIMITS = dict.fromkeys(_FLOATS, MAX_FLOATS) | dict.fromkeys(_INTEGERS, MAX_INTEGERS)
+
 
 class Knowledge(IntEnum):
     """Of one byte. The numbers are those of the library's `known.h`."""
@@ -41,7 +46,7 @@ def is_inexact(tensor: Tensor) -> bool:
 def is_small(tensor: Tensor) -> bool:
     """Whether its values are worth keeping, and lie in its memory as they read."""
     return (
-        tensor.numel() <= (MAX_FLOATS if is_inexact(tensor) else MAX_INTEGERS)
+        tensor.numel() <= _LIMITS.get(tensor.dtype, -1)
         and _is_strided(tensor)
         and not (tensor.is_conj() or tensor.is_neg())
     )

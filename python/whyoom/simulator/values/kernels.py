@@ -41,18 +41,27 @@ def _copy(call: Call, original: Original) -> Any:
             target.copy_(values)
         elif target.is_cuda and values is not None:
             contents.write(target, values, level)
-        else:
+        elif small or not _is_copy_of_bytes(target, source):
             contents.forget(target)
     if target.is_cpu and level is not Knowledge.KNOWN:
         reads.copied_to_host()
     return result
 
 
+def _is_copy_of_bytes(target: Tensor, source: Tensor) -> bool:
+    """Such a copy needs no kernel, and the simulator's library has made it as far as it can."""
+    return (
+        (target.dtype, target.shape) == (source.dtype, source.shape)
+        and all(t.is_contiguous() and not (t.is_conj() or t.is_neg()) for t in (target, source))
+        and not is_capturing()
+    )
+
+
 def _item(call: Call, original: Original) -> Any:
-    original()
+    value, tensor = original(), call["self"]
     with bare_kernels():
-        tensor = call["self"]
-        value = contents.read(tensor).item()
+        if contents.is_small(tensor):
+            value = contents.read(tensor).item()
         is_known = contents.knowledge(tensor) is Knowledge.KNOWN
     return value if is_known else reads.read_number(value)
 

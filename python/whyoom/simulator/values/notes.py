@@ -49,6 +49,10 @@ def is_generated(frame: FrameType | None) -> bool:
     return frame is not None and "async_compile" in frame.f_globals
 
 
+def is_pytorchs(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_TORCH)
+
+
 def is_users(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     installed = "/site-packages/" in file or "/dist-packages/" in file
@@ -75,7 +79,7 @@ def note(what: str, frame: FrameType | None = None) -> None:
     frames = list(_outward(frame or caller()))
     if is_silent() or not frames or any(f.f_code.co_filename == _PRINTER for f in frames):
         return
-    outside = next((f for f in frames if not f.f_code.co_filename.startswith(_TORCH)), frames[0])
+    outside = next((f for f in frames if not is_pytorchs(f)), frames[0])
     blamed = next(filter(is_users, frames), outside)
     if outside is not blamed:
         what += f", in {outside.f_code.co_filename.rpartition('-packages/')[2]}:{outside.f_lineno}"

@@ -26,6 +26,9 @@ class Operator:
         overwrites = self.name in _OVERWRITING or (self.is_random and self.name.endswith("_"))
         self.unread = {*self.outs, *(["self"] if overwrites else [])}
         self.tensor_arguments = [a.name for a in schema.arguments if "Tensor" in str(a.type)]
+        # Where a linear algebra routine says that it failed, among its outputs.
+        results = self.outs or [result.name for result in schema.returns]
+        self.status_place = results.index("info") if "info" in results else None
         self.returns_alias = any(result.alias_info for result in schema.returns)
 
 

@@ -57,7 +57,8 @@ def _follow(frame: FrameType) -> None:
     while True:
         uses = uses_of_result(frame)
         for use in (Use.SIZE, Use.BRANCH):
-            if use in uses:
+            # What PyTorch copies to the host for itself, it saves or offloads.
+            if use in uses and not notes.is_pytorchs(frame):
                 notes.note(use.value, frame)
                 return
         if Use.RETURNED not in uses or frame.f_back is None:
