@@ -84,6 +84,17 @@ def test_an_unknown_call_fails_and_is_named_once(pytorch):
     assert not simulation.folder.exists()
 
 
+def test_an_extension_with_its_own_runtime_is_named(pytorch, tmp_path):
+    source = "int cuGetExportTable(void **); int start(void **t) { return -cuGetExportTable(t); }"
+    compile_library(tmp_path / "fast.so", source)
+    with Simulation(parse_gpus("T4")) as simulation:
+        run(
+            simulation, f"assert ctypes.CDLL('{tmp_path}/fast.so').start(byref(c_void_p())) == -801"
+        )
+        (call,) = simulation.unmodelled()
+        assert call.startswith("cuGetExportTable") and call.endswith("fast.so")
+
+
 def test_an_installed_driver_is_never_loaded(pytorch, tmp_path):
     for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
         loud = "#include <stdlib.h>\n__attribute__((constructor)) void start(void) { abort(); }"
