@@ -77,3 +77,11 @@ file(GLOB sandbox_sources CONFIGURE_DEPENDS src/sandbox/*.c)
 add_executable(whyoom-sandbox ${sandbox_sources})
 target_link_libraries(whyoom-sandbox PRIVATE base)
 install(TARGETS whyoom-sandbox DESTINATION whyoom)
+
+# The simulated GPU is not a Python module: it is preloaded into the user's processes.
+file(GLOB simulator_sources CONFIGURE_DEPENDS src/simulator/*.c)
+add_library(_simulator MODULE ${simulator_sources})
+set_target_properties(_simulator PROPERTIES PREFIX "")
+target_link_libraries(_simulator PRIVATE base ${CMAKE_DL_LIBS} pthread)
+target_link_options(_simulator PRIVATE -Wl,-Bsymbolic -Wl,--as-needed -Wl,--no-undefined)
+install(TARGETS _simulator DESTINATION whyoom)
