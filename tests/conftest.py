@@ -15,7 +15,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.option.accuracy:
-        config.option.markexpr = "(slow or case) and not gpu"
+        config.option.markexpr = "(slow or case) and not gpu and not simulated"
 
 
 def pytest_terminal_summary(terminalreporter, config):

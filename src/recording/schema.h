@@ -206,8 +206,11 @@ typedef struct {
     int64_t count, device, site, loop, iteration, tick, elapsed_us;
     int64_t requested, allocated, reserved;
     int64_t capacity, free, process_bytes;
-    int64_t capped; /* 1 if --limit was in force there */
-    int64_t work;   /* forwards and backwards until then */
+    int64_t capped;        /* 1 if --limit was in force there */
+    int64_t work;          /* forwards and backwards until then */
+    int64_t private_pools; /* what CUDA graphs and other private pools had reserved and free */
+    int64_t allowed;       /* the cap of set_per_process_memory_fraction(), in bytes; 0 if none */
+    int64_t outside;       /* 1 if CUDA itself failed, outside PyTorch's allocator */
 } wo_oom_row;
 
 /* Parameters made at one site that died after one backward(). */
