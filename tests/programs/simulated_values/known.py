@@ -60,9 +60,8 @@ def a_long_mask(device):
 
 
 def round_trip(device):
-    return torch.arange(100_000.0).to(device).cpu(), torch.ones(2).to(torch.float8_e5m2).to(device)[
-        0
-    ].item()
+    narrow = torch.ones(2).to(torch.float8_e5m2).to(device)
+    return torch.arange(100_000.0).to(device).cpu(), narrow.cpu().float()
 
 
 def gradients(device):

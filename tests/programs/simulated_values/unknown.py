@@ -6,6 +6,7 @@ import json
 import math
 import os
 import signal
+import traceback
 
 import torch
 import torch.nn.functional as F
@@ -111,6 +112,13 @@ def captured():
     counter.nonzero()  # noted
 
 
+def errors():
+    try:
+        scores + chosen[:3]
+    except RuntimeError as error:
+        return len(traceback.extract_tb(error.__traceback__))
+
+
 def compiled():
     @torch.compile(backend="eager")
     def longest(mask):
@@ -128,6 +136,7 @@ branches()
 shapes()
 overwritten()
 captured()
+assert errors() <= 2
 compiled()
 print("finished", flush=True)
 os.kill(os.getpid(), signal.SIGKILL)

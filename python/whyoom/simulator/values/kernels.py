@@ -28,6 +28,12 @@ def _compute(call: Call, original: Original) -> Any:
     return result
 
 
+def _sample(call: Call, original: Original) -> Any:
+    """Older releases check the probabilities by counting, which is not a size."""
+    with notes.silence():
+        return _compute(call, original)
+
+
 def _copy(call: Call, original: Original) -> Any:
     target, source = call["self"], call["src"]
     with bare_kernels():
@@ -167,6 +173,7 @@ _SPECIAL: dict[str, Kernel] = {
     "copy_": _copy,
     "_local_scalar_dense": _item,
     "equal": _equal,
+    "multinomial": _sample,
     "_amp_foreach_non_finite_check_and_unscale_": _unscale,
     "_amp_update_scale_": _update_scale,
     **dict.fromkeys(["eq", "ne", "isnan"], _compare),

@@ -46,7 +46,7 @@ def caller() -> FrameType | None:
 
 def is_generated(frame: FrameType | None) -> bool:
     """Whether it runs code that Inductor wrote."""
-    return frame is not None and "async_compile" in frame.f_globals
+    return frame is not None and "extern_kernels" in frame.f_globals
 
 
 def is_pytorchs(frame: FrameType) -> bool:

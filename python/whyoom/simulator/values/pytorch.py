@@ -37,6 +37,10 @@ def uncompiled(function: _Function) -> _Function:
         compiler = _frames.set_eval_frame(None)
         try:
             return function(*args, **kwargs)
+        except RuntimeError as error:
+            # PyTorch's errors, running out of memory among them, show only the program's frames.
+            error.__traceback__ = None
+            raise
         finally:
             _frames.set_eval_frame(compiler)
 

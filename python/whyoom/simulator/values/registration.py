@@ -91,6 +91,7 @@ def _wrap_above_cuda(library: Any, name: str, operator: Operator) -> None:
     if _has_kernel(f"{library.ns}::{name}", "BackendSelect"):
         return
     overload = operator.overload
+    cpu = key_set("CPU")
     below = torch._C._dispatch_keyset_full_after(_Key.BackendSelect)
 
     @cache
@@ -101,7 +102,9 @@ def _wrap_above_cuda(library: Any, name: str, operator: Operator) -> None:
     def run(*args: Any, **kwargs: Any) -> Any:
         call = Call(operator, args, kwargs)
         sets = map(torch._C._dispatch_keys, tensors_in([*args, *kwargs.values()]))
-        key = (reduce(or_, sets, key_set("CPU")) & below).highestPriorityTypeId()
+        # Fake tensors pass for CUDA ones, and reach their meta kernels by the thread's own keys.
+        keys = reduce(or_, sets, cpu | torch._C._dispatch_tls_local_include_set())
+        key = (keys & below).highestPriorityTypeId()
 
         def original(call: Call) -> Any:
             return overload._op_dk(registered_key(key), *call.args, **call.kwargs)

@@ -35,7 +35,8 @@ _PASS_ON = {
     "asarray",
 }  # fmt: skip
 _NOT_VALUES = {
-    "shape", "size", "ndim", "dim", "numel", "nbytes", "dtype", "device", "isnan", "isinf", "isfinite",
+    "shape", "size", "ndim", "dim", "numel", "nbytes", "dtype", "device",
+    "isnan", "isinf", "isfinite",
 }  # fmt: skip
 _SELECTING = {"nonzero", "unique", "masked_select"}
 _CARRIERS = (ast.UnaryOp, ast.BoolOp, ast.Tuple, ast.List, ast.Starred, ast.Subscript)
