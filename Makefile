@@ -7,6 +7,8 @@ FUZZ_SECONDS ?= 600
 ANALYZER_NODES ?= 225000
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
+# The tests start whyoom hundreds of times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 C_FILES = $(shell find src tests bench fuzz -name '*.[ch]')
 HEADERS = $(filter %.h,$(C_FILES))

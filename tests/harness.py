@@ -112,7 +112,17 @@ def whyoom(folder, *arguments, fresh=False, **options):
         return call([*WHYOOM, *arguments], folder, **options)
     scripts = [word for word in arguments if str(word).endswith(".py") and arguments[0] == "run"]
     env = {"FORKING_PYTHON": python_for(Path(folder, scripts[0]))} if scripts else {}
-    return call([preloaded_python("whyoom.*"), "-m", "whyoom", *arguments], folder, env, **options)
+    return call(
+        [
+            preloaded_python("whyoom.cli", "whyoom.commands.*", "whyoom.render.*"),
+            "-m",
+            "whyoom",
+            *arguments,
+        ],
+        folder,
+        env,
+        **options,
+    )
 
 
 def record(folder, source, *flags, program=("train.py",), **options):

@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import re
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,13 @@ def imports():
         name = ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
         graph[name] = set()
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "whyoom":
+            if not isinstance(node, ast.ImportFrom):
+                continue
+            package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            if module.partition(".")[0] == "whyoom":
                 for alias in node.names:
-                    inner = f"{node.module}.{alias.name}".removeprefix("whyoom.")
+                    inner = f"{module}.{alias.name}".removeprefix("whyoom.")
                     is_module = PACKAGE.joinpath(*inner.split(".")).with_suffix(".py").exists()
                     graph[name].add(inner if is_module else inner.rpartition(".")[0])
         graph[name].discard("")  # the C modules

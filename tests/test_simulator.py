@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from whyoom.simulator import Simulation, one_rank, parse_gpus
+from whyoom.simulator.gpus import parse_gpus
+from whyoom.simulator.ranks import one_rank
+from whyoom.simulator.simulation import Simulation
 
 pytestmark = pytest.mark.simulated
 

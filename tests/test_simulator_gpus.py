@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from whyoom.errors import WhyoomError
-from whyoom.simulator import one_rank, parse_gpu, parse_gpus
+from whyoom.simulator.gpus import parse_gpu, parse_gpus
+from whyoom.simulator.ranks import one_rank
 
 GIB = 2**30
 

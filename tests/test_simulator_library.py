@@ -10,8 +10,10 @@ import textwrap
 import pytest
 
 from whyoom.errors import WhyoomError
-from whyoom.simulator import Simulation, elf, has_cuda_build, parse_gpus
-from whyoom.simulator.installation import find_cuda_build
+from whyoom.simulator import elf
+from whyoom.simulator.gpus import parse_gpus
+from whyoom.simulator.installation import find_cuda_build, has_cuda_build
+from whyoom.simulator.simulation import Simulation
 
 PRELUDE = """
 import ctypes, os, sys

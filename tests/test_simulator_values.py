@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from whyoom import simulator
-from whyoom.simulator import Simulation, parse_gpus
+from whyoom.simulator.gpus import parse_gpus
+from whyoom.simulator.simulation import Simulation
 from whyoom.simulator.unknown_values import depends_on_values
 
 PROGRAMS = Path(__file__).parent / "programs" / "simulated_values"

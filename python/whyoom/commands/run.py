@@ -18,6 +18,7 @@ from whyoom.launch.program import add_program_arguments, program_from
 from whyoom.launch.run_dir import make_folder
 from whyoom.launch.signals import exit_like
 from whyoom.render.text import print_error
+from whyoom.simulator.gpus import parse_gpus
 from whyoom.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def register(commands: Commands) -> None:
         "whyoom run train.py --epochs 3",
         "whyoom run -m package.train",
         "whyoom run --limit 2GiB train.py",
+        "whyoom run --simulate 'RTX 4090' train.py",
         "whyoom run --html report.html train.py",
         "whyoom run --fail-on-growth --allow-growth replay_buffer train.py",
         "whyoom run -o shared/run1 -- torchrun --nproc-per-node 8 train.py",
@@ -50,6 +52,12 @@ def register(commands: Commands) -> None:
         help="cap tensor memory, so that PyTorch raises its out-of-memory error there",
     )
     parser.add_argument(
+        "--simulate",
+        type=parse_gpus,
+        metavar="GPU",
+        help="run on a simulated GPU, such as T4, 24GiB or 8xH100, and change no file",
+    )
+    parser.add_argument(
         "--fail-on-growth",
         action="store_true",
         help=f"if the program succeeds, exit with {GREW} when memory grows, and with "
@@ -62,6 +70,10 @@ def register(commands: Commands) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     program = program_from(arguments)
+    if arguments.simulate:
+        from whyoom.simulator.installation import usable_build
+
+        usable_build()  # a refusal leaves no folder behind
     folder = make_folder(arguments.folder)
     environment = probe_environment(folder, arguments.limit)
 
@@ -80,7 +92,12 @@ def _run(arguments: argparse.Namespace) -> int:
             if select.select([], [sys.stderr], [], 0)[1]:
                 watcher.warn_early(own)
 
-    own = launch(program.command, folder, environment, look)
+    if arguments.simulate:
+        from whyoom.commands.simulation import launch_simulated
+
+        own = launch_simulated(program.command, arguments.simulate, folder, environment, look)
+    else:
+        own = launch(program.command, folder, environment, look)
     try:
         verdict = {True: GREW, False: 0, None: NOT_JUDGED}[supervisor().conclude(own)]
     except Exception as error:

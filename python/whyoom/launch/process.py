@@ -19,8 +19,12 @@ def launch(
     folder: Path,
     environment: Mapping[str, str],
     while_running: Callable[[Launch], None] = lambda _: None,
+    typed_as: list[str] | None = None,
 ) -> Launch:
-    """The program gets our own input and output. `while_running` is called about every second."""
+    """The program gets our own input and output. `while_running` is called about every second.
+
+    `typed_as` is the command to record, if the one that is started only leads to it.
+    """
     launcher = os.getpid()
 
     def before_exec() -> None:
@@ -34,7 +38,7 @@ def launch(
             )
         except OSError as error:
             raise WhyoomError(f"cannot run {command[0]}: {error.strerror}") from error
-        record = Launch.begin(command, working_directory(), program.pid)
+        record = Launch.begin(typed_as or command, working_directory(), program.pid)
         record.save(folder)
         while (status := relay.wait(program, _POLL_SECONDS)) is None:
             record.save(folder)

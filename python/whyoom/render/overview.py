@@ -3,7 +3,8 @@
 import signal
 from collections.abc import Iterator
 
-from whyoom.report.messages.phrases import Json, cite_loop, count
+from whyoom.report.messages.phrases import Json, cite, cite_loop, count
+from whyoom.report.messages.simulation import describe_simulation
 from whyoom.report.messages.unwatched import why_unjudged
 from whyoom.sizes import format_size
 
@@ -67,6 +68,10 @@ def peak_sentence(peak: Json) -> str:
 
 def caveats(report: Json) -> Iterator[str]:
     """The notes, and whatever kept the probe from seeing everything."""
+    if simulated := report["simulated"]:
+        yield from describe_simulation(
+            simulated, lambda file, line: cite({"file": file, "line": line}, report)
+        )
     for note in report["notes"]:
         yield note["summary"] + (f" ({note['where']})" if note["where"] else "")
     for file in report.get("skipped", ()):

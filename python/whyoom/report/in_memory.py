@@ -23,7 +23,13 @@ def report_on(recordings: Sequence[bytes | None], allowed: Sequence[str] = ()) -
         raise WhyoomError("whyoom cannot answer: the probe has stopped, or another thread uses it")
     report: Json = json.loads(_engine.report(list(filter(None, recordings)), ended=True))
     directory = str(working_directory() or "") or None
-    report |= {"command": None, "directory": directory, "recording": None, "cells": _cells()}
+    report |= {
+        "command": None,
+        "directory": directory,
+        "recording": None,
+        "simulated": None,
+        "cells": _cells(),
+    }
     report["skipped"] = []
     return complete_report(report, allowed)
 

@@ -13,6 +13,7 @@ from whyoom.launch.run_dir import RECORDINGS
 from whyoom.launch.run_files import Skipped, read_bounded, read_each, unrecorded_interpreters
 from whyoom.report.allowlist import allow_growth
 from whyoom.report.messages import add_words
+from whyoom.simulator.summary import read_summary
 
 Report = dict[str, Any]
 
@@ -67,6 +68,7 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     report["command"] = launches[0].command if launches else None
     report["directory"] = launches[0].directory if launches else None
     report["recording"] = os.fspath(source)
+    report["simulated"] = read_summary(source, skipped)
     report["skipped"] = [{"file": file.path.name, "reason": file.reason} for file in skipped]
     complete_report(report, allowed)
     lost = [file.path.name for file in skipped if file.hides_a_process]

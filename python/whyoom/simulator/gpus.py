@@ -180,7 +180,7 @@ def parse_gpu(text: str) -> Gpu:
     # A bare number is a GPU that is not listed, never a count of bytes.
     if re.fullmatch(r"[\d.]+\s*([kmgt]i?b?|b|bytes?)", lowered.strip()):
         return Gpu(None, parse_size(text))
-    raise WhyoomError(f"{text!r} is not a card that whyoom knows: give its memory, like 8GiB")
+    raise WhyoomError(f"{text!r} is not a GPU that whyoom knows: give its memory, like 8GiB")
 
 
 def parse_gpus(text: str) -> GpuSpec:

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from whyoom.errors import WhyoomError
 from whyoom.simulator import elf
 
 _CUDA_VERSION = re.compile(r"^cuda\b[^=\n]*= *['\"](\d+)\.(\d+)", re.MULTILINE)
@@ -70,3 +71,13 @@ def has_cuda_build() -> bool:
     """Whether the installed PyTorch can run on a simulated GPU."""
     build = find_cuda_build()
     return build is not None and build.cuda_version >= OLDEST_CUDA
+
+
+def usable_build() -> CudaBuild:
+    build = find_cuda_build()
+    if not build or build.cuda_version < OLDEST_CUDA:
+        raise WhyoomError(
+            "a simulated GPU needs a PyTorch that was built for CUDA 12 or later, though no GPU: "
+            "on Linux, `pip install torch` gives one"
+        )
+    return build

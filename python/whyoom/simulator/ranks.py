@@ -36,6 +36,15 @@ def one_rank(command: Sequence[str], gpus: GpuSpec) -> OneRank:
     return OneRank(list(command), variables, gpus)
 
 
+def spans_machines(command: Sequence[str], gpus: GpuSpec) -> bool:
+    """Whether it is torchrun's command for a job that has ranks on other machines too."""
+    is_torchrun = Path(command[0]).name == "torchrun" or not set(command[2:3]).isdisjoint(
+        _LAUNCHERS
+    )
+    variables = one_rank(command, gpus).variables if is_torchrun else {}
+    return variables.get("WORLD_SIZE") != variables.get("LOCAL_WORLD_SIZE")
+
+
 def _from_torchrun(
     python: str, arguments: Sequence[str], gpus: GpuSpec, passes_rank: bool
 ) -> OneRank:

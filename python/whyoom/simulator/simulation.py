@@ -11,7 +11,7 @@ from pathlib import Path
 from whyoom.errors import WhyoomError
 from whyoom.simulator import elf
 from whyoom.simulator.gpus import CONTEXT_BYTES, GpuSpec
-from whyoom.simulator.installation import OLDEST_CUDA, CudaBuild, find_cuda_build
+from whyoom.simulator.installation import usable_build
 from whyoom.simulator.stubs import plan_stubs
 from whyoom.sizes import format_size
 
@@ -46,7 +46,7 @@ class Simulation:
         self.gpus = gpus
         self.one_rank = one_rank
         self.values = values
-        self._build = _usable_build()
+        self._build = usable_build()
         self._preloaded: list[Path] = []
 
     def __enter__(self) -> "Simulation":
@@ -139,16 +139,6 @@ class Simulation:
         for name in [_DRIVER, *aliases]:
             (load / name.rpartition(".")[0]).symlink_to(name)
         self._preloaded = [load / name for name in [_SIMULATOR, _DRIVER, *aliases]]
-
-
-def _usable_build() -> CudaBuild:
-    build = find_cuda_build()
-    if not build or build.cuda_version < OLDEST_CUDA:
-        raise WhyoomError(
-            "a simulated GPU needs a PyTorch that was built for CUDA 12 or later, though no GPU: "
-            "on Linux, `pip install torch` gives one"
-        )
-    return build
 
 
 def _simulator_library() -> Path:

@@ -2,14 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
+
+from whyoom.simulator.summary import Dependence
 
 
-def depends_on_values(folder: Path) -> list[dict[str, Any]]:
+def depends_on_values(folder: Path) -> list[Dependence]:
     """One `{"file", "line", "what"}` for each line, from all processes of the simulation whose
     folder this is. The run is exact only if there is none. `file` and `line` are None where a
     process could compute no values at all."""
-    lines: dict[tuple[str, int], dict[str, Any]] = {}
+    lines: dict[tuple[str, int], Dependence] = {}
     for path in sorted(Path(folder).glob("unknown-values-*.jsonl")):
         for row in path.read_bytes().splitlines():
             try:

@@ -12,7 +12,8 @@ def _library_folders() -> "list[str]":
     """Where code is not the user's, besides any `site-packages`."""
     folders = [os.path.dirname(os.__file__), os.path.join(sys.prefix, "bin")]
     folders.append(os.path.normpath(os.path.join(__file__, "../../..")))
-    return [folder + os.sep for folder in folders]
+    folders.append(os.environ.get("WHYOOM_SIM_FOLDER", ""))
+    return [folder + os.sep for folder in folders if folder]
 
 
 def _died_of_memory() -> bool:
