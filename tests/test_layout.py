@@ -1,4 +1,4 @@
-"""Imports go one way, between packages and within them."""
+"""Imports go one way, between packages and within them. Private names have one home each."""
 
 import ast
 import graphlib
@@ -49,7 +49,6 @@ def test_python_imports_follow_the_layers_and_have_no_cycle():
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
 
 
-@pytest.mark.xfail(strict=True)
 def test_c_units_have_no_cycle():
     graph = {}
     for path in (ROOT / "src").rglob("*.[ch]"):
@@ -57,3 +56,26 @@ def test_c_units_have_no_cycle():
         used = set(re.findall(r'#include "(.*)\.h"', path.read_text()))
         graph[unit] = graph.get(unit, set()) | used - {unit}
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
+
+
+def probe_code():
+    """Each file of the probe, without its comments and includes."""
+    pieces = re.compile(r"""/\*.*?\*/|#include [^\n]*|('(?:\\.|[^'])'|"(?:\\.|[^"])*")""", re.S)
+    for path in (ROOT / "src" / "probe").rglob("*.[ch]"):
+        yield path, pieces.sub(lambda match: match[1] or "", path.read_text())
+
+
+@pytest.mark.parametrize(
+    ("private", "homes"),
+    [
+        (r'"[^"\s]*(torch|c10)[^"\s]*"|"_Z[A-Z]\w*|(->|\.)_[a-z]\w*(?![\w."])', {"torch"}),
+        (r"\b(PY_(MINOR_)?VERSION\w*|_Py\w+)", {"cpython"}),
+        # `_exit` is the C library's, and `_Zn` and `_Zd` are C++'s new and delete.
+        (r'"(\w+\.)*_(?!exit"|Z[nd])[a-zA-Z]\w*', {"torch", "cpython"}),
+    ],
+)
+def test_private_names_stay_in_compat(private, homes):
+    compat = ROOT / "src" / "probe" / "compat"
+    found = {path: match[0] for path, code in probe_code() if (match := re.search(private, code))}
+    assert {path: name for path, name in found.items() if path.parent.parent != compat} == {}
+    assert {path.parent.name for path in found} == homes

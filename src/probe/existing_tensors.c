@@ -4,16 +4,15 @@
 #include "probe/existing_tensors.h"
 
 #include "base/map.h"
-#include "probe/compat/collector.h"
-#include "probe/compat/gradients.h"
-#include "probe/compat/holds.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/collector.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/abi.h"
+#include "probe/compat/torch/gradients.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/output/gaps.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
-
-enum { GPU_ROUNDING = 512 };
+#include "probe/tracking/holds.h"
 
 static uint64_t ask_storage(PyObject *storage, const char *name) {
     return wo_ask_number(wo_type_item(wo_torch()->storage, name), storage);
@@ -40,7 +39,7 @@ static int device_of(PyObject *tensor) {
 
 static void enter(uintptr_t address, uint64_t size, int device) {
     wo_block block = {.address = address, .device = (unsigned)device};
-    block.size = device ? (size + GPU_ROUNDING - 1) / GPU_ROUNDING * GPU_ROUNDING : size;
+    block.size = device ? (size + WO_GPU_ROUNDING - 1) / WO_GPU_ROUNDING * WO_GPU_ROUNDING : size;
     if (wo_ledger_add(&wo_probe.ledger, &block)) wo_site_gain(&block, true);
 }
 

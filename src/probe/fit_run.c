@@ -4,9 +4,9 @@
 
 #include <fcntl.h>
 
-#include "probe/compat/collector.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/collector.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/output/file.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/system.h"

@@ -4,19 +4,20 @@
 
 #include "probe/blame/heap_snapshots.h"
 #include "probe/blame/rebuilt_parameters.h"
-#include "probe/compat/collector.h"
-#include "probe/compat/holds.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/collector.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/deferred_work.h"
 #include "probe/fit_run.h"
 #include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
+#include "probe/hooks/got.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/torch.h"
 #include "probe/notice.h"
 #include "probe/output/file.h"
 #include "probe/output/recording_state.h"
 #include "probe/tracking/forks.h"
+#include "probe/tracking/holds.h"
 
 static const char NO_MEMORY[] = "there was no memory left for it";
 static const char STUCK[] = "a thread stood still while it was being recorded";

@@ -1,7 +1,7 @@
 #include "probe/blame/line_tracer.h"
 
 #include "probe/blame/readings.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/output/recording_state.h"
 #include "probe/tracking/weak_pointers.h"
 

@@ -1,8 +1,9 @@
 #include "probe/blame/readings.h"
 
-#include "probe/compat/gradients.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/compat/torch/gradients.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/tracking/weak_pointers.h"
 
 /* Hashing a container on every line has to stay cheap. */
@@ -74,13 +75,8 @@ static wo_reading of_size(PyObject *object) {
 }
 
 static wo_reading of_exit_callbacks(void) {
-    PyObject *function = wo_module_item("atexit", "_ncallbacks");
-    PyObject *count =
-        function && PyCFunction_Check(function) ? PyObject_CallNoArgs(function) : NULL;
-    wo_reading reading = count ? (wo_reading){.value = PyLong_AsUnsignedLongMask(count)} : ABSENT;
-    Py_XDECREF(count);
-    PyErr_Clear();
-    return reading;
+    long count = wo_exit_callback_count();
+    return count < 0 ? ABSENT : (wo_reading){.value = (uint64_t)count};
 }
 
 wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObject *name) {

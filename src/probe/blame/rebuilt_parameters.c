@@ -3,8 +3,8 @@
 #include "probe/blame/rebuilt_parameters.h"
 
 #include "base/map.h"
-#include "probe/compat/gradients.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/torch/gradients.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/output/recording_state.h"
 #include "probe/tracking/sites.h"
 #include "probe/tracking/weak_pointers.h"

@@ -2,8 +2,10 @@
 
 #include <structmember.h>
 
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/compat/torch/models.h"
+#include "probe/compat/torch/objects.h"
 
 /* A larger dict is a collection, and its keys are data. */
 enum { MOST_NAMED_KEYS = 32 };
@@ -19,13 +21,6 @@ static void offer(const naming *self, PyObject *object, wo_step step) {
     if (!node) return;
     if (step.kind == WO_STEP_NAMESPACE) self->heap->nodes.at[node].flags |= WO_NODE_NAMESPACE;
     self->visit(node, step, self->argument);
-}
-
-/* nn.Module keeps some attributes in these, and users write them without. */
-static bool holds_attributes(PyObject *key, PyObject *value) {
-    return PyDict_Check(value) && (PyUnicode_CompareWithASCIIString(key, "_modules") == 0 ||
-                                   PyUnicode_CompareWithASCIIString(key, "_parameters") == 0 ||
-                                   PyUnicode_CompareWithASCIIString(key, "_buffers") == 0);
 }
 
 static bool has_digit(PyObject *key, bool at_start) {
@@ -46,7 +41,8 @@ static void name_entries(const naming *self, PyObject *dict, bool attributes) {
             continue;
         }
         wo_step step = {attributes ? WO_STEP_ATTRIBUTE : WO_STEP_KEY, 0, key, NULL};
-        if (attributes && holds_attributes(key, value)) step.kind = WO_STEP_NAMESPACE;
+        if (attributes && PyDict_Check(value) && wo_is_attribute_table(key))
+            step.kind = WO_STEP_NAMESPACE;
         if (!has_digit(key, attributes && PyDict_GET_SIZE(dict) <= MOST_NAMED_KEYS))
             offer(self, value, step);
     }
@@ -59,8 +55,7 @@ static int offer_as_namespace(PyObject *object, void *self) {
 
 static void name_thread_local(naming *self, PyObject *object) {
     for (PyTypeObject *type = Py_TYPE(object); type; type = type->tp_base)
-        if (strcmp(type->tp_name, "_thread._local") == 0)
-            type->tp_traverse(object, offer_as_namespace, self);
+        if (wo_is_thread_local_type(type)) type->tp_traverse(object, offer_as_namespace, self);
 }
 
 static void name_members(const naming *self, PyObject *object) {
@@ -120,7 +115,7 @@ wo_step wo_default_step(const wo_heap *heap, uint32_t from, uint32_t to) {
     const wo_node *source = &heap->nodes.at[from], *target = &heap->nodes.at[to];
     PyObject *object = source->object;
     if (source->kind == WO_NODE_TENSOR && target->object && PyDict_Check(target->object))
-        return (wo_step){.kind = WO_STEP_ATTRIBUTE, .text = "_backward_hooks"};
+        return (wo_step){.kind = WO_STEP_ATTRIBUTE, .text = WO_TENSOR_HOOKS_ATTRIBUTE};
     if (source->kind != WO_NODE_OBJECT || PyCell_Check(object) || PyTraceBack_Check(object) ||
         (PyFrame_Check(object) && target->object && PyFrame_Check(target->object)))
         return (wo_step){.kind = WO_STEP_INSIDE};

@@ -1,11 +1,9 @@
 #include "probe/heap/graph.h"
 
-#include "probe/compat/collector.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/collector.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/heap/types.h"
-
-enum { NUMBER_BYTES = 32, STRING_HEADER_BYTES = 49 };
 
 uint32_t wo_heap_add(wo_heap *heap, wo_node node) {
     WO_PUSH(heap->nodes, node);
@@ -39,8 +37,8 @@ static uint32_t add_object(wo_heap *heap, PyObject *object) {
 /* The size of an object that refers to nothing, or -1 for one that needs a node. */
 static int64_t leaf_size(PyObject *object, wo_node *owner) {
     if (PyUnicode_CheckExact(object))
-        return STRING_HEADER_BYTES + PyUnicode_GET_LENGTH(object) * PyUnicode_KIND(object);
-    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return NUMBER_BYTES;
+        return WO_STRING_HEADER_BYTES + PyUnicode_GET_LENGTH(object) * PyUnicode_KIND(object);
+    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return WO_NUMBER_BYTES;
     if (object == Py_None) return 0;
     if (PyType_IS_GC(Py_TYPE(object))) return PyObject_IS_GC(object) ? -1 : 0;
     const wo_kind *kind = wo_kind_of(Py_TYPE(object));

@@ -12,19 +12,10 @@
 #include "analysis/graph.h"
 #include "base/directory.h"
 #include "probe/heap/pages.h"
+#include "probe/heap/types.h"
 
 /* From this size on a string or the like is a node after all, so that it can be named. */
 enum { WO_LARGE_LEAF = 16384 };
-
-typedef enum {
-    WO_NODE_OBJECT,
-    WO_NODE_TENSOR,
-    WO_NODE_ARRAY,
-    WO_NODE_AUTOGRAD,
-    WO_NODE_STORAGE_OBJECT,
-    WO_NODE_STORAGE, /* the memory itself */
-    WO_NODE_VARIABLE,
-} wo_node_kind;
 
 enum {
     WO_NODE_ORIGINAL = 1,  /* the program has it too; our getters made the others */

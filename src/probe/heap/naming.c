@@ -1,6 +1,6 @@
 #include "probe/heap/naming.h"
 
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/stdlib_objects.h"
 
 enum { MOST_CONTEXTS = 16 };
 
@@ -83,23 +83,6 @@ static void cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
     if (!row->store_line) cite_newest(walk, row, node);
 }
 
-/* cache_info() would run bytecode, but the function cache_parameters closes over the same bound. */
-static int64_t bound_of_cache(PyObject *cache) {
-    PyObject *function = wo_dict_item(wo_own_dict(cache), "cache_parameters");
-    PyObject *cells =
-        function && PyFunction_Check(function) ? PyFunction_GET_CLOSURE(function) : NULL;
-    PyObject *maxsize = cells ? PyCell_GET(PyTuple_GET_ITEM(cells, 0)) : NULL;
-    return maxsize && PyLong_Check(maxsize) ? PyLong_AsLongLong(maxsize) : 0;
-}
-
-/* The most items that a deque or a functools cache will take, or 0. */
-static int64_t capacity_of(PyObject *container) {
-    PyTypeObject *type = wo_base_named(Py_TYPE(container), "collections.deque");
-    if (type) return (int64_t)wo_ask_number(wo_type_item(type, "maxlen"), container);
-    type = wo_base_named(Py_TYPE(container), "functools._lru_cache_wrapper");
-    return type ? bound_of_cache(container) : 0;
-}
-
 /* Looks at the objects just above one on the path: its container, and whose attribute that is. */
 static void describe_owner(wo_heap_walk *walk, wo_holder *holder) {
     const wo_heap *heap = &walk->heap;
@@ -108,7 +91,7 @@ static void describe_owner(wo_heap_walk *walk, wo_holder *holder) {
         id = walk->tree.parents[id];
         PyObject *object = heap->nodes.at[id].object;
         if (!object || PyModule_Check(object)) return;
-        if (hop < 2 && !holder->row.capacity) holder->row.capacity = capacity_of(object);
+        if (hop < 2 && !holder->row.capacity) holder->row.capacity = wo_container_capacity(object);
         if (wo_length(object) >= 0) continue;
         PyTypeObject *type = PyType_Check(object) ? (PyTypeObject *)object : Py_TYPE(object);
         holder->row.owner = wo_intern(&walk->answer->recording, wo_type_name(type));

@@ -1,8 +1,8 @@
 #include "probe/heap/native_edges.h"
 
-#include "probe/compat/gradients.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/gradients.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/heap/types.h"
 
 /* The start of NumPy's PyArrayObject, which is part of its stable interface. */
@@ -74,11 +74,8 @@ static void link_storage_object(const walk *self, uint32_t from, PyObject *stora
 }
 
 static void follow_sparse(const walk *self, uint32_t id, PyObject *tensor) {
-    const wo_tensor_questions *ask = self->ask;
-    PyObject *coordinate[] = {ask->_values, ask->_indices, NULL};
-    PyObject *compressed[] = {ask->values, ask->crow_indices, ask->col_indices, NULL};
-    PyObject **part = wo_ask_number(ask->is_sparse, tensor) ? coordinate : compressed;
-    for (; *part; part++) {
+    wo_sparse_parts parts = wo_sparse_parts_of(tensor);
+    for (PyObject **part = parts.at; *part; part++) {
         PyObject *dense = wo_ask(*part, tensor);
         if (dense) link_ledger_block(self->heap, id, wo_tensor_address(dense));
     }
@@ -102,7 +99,7 @@ static void follow_tensor(const walk *self, uint32_t id, PyObject *tensor) {
                                     WO_DEVICES);
     }
     wo_heap_refer(heap, id, wo_ask(ask->grad_fn, tensor));
-    wo_heap_refer(heap, id, wo_ask(ask->_base, tensor));
+    wo_heap_refer(heap, id, wo_view_base(tensor));
     uint32_t node = wo_heap_refer(heap, id, wo_gradient_in_child(tensor));
     if (node) *wo_map_slot(&heap->gradients, id) = node;
 }
@@ -138,15 +135,13 @@ static bool follow_saved(wo_heap *heap, uint32_t id, PyObject *node, PyObject *g
     PyObject *slots = wo_ask(getter, node);
     Py_ssize_t count = count_of(slots), shown = 0, plain = 0;
     for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *slot = item_of(slots, i),
-                 *data = wo_dict_item(wo_type_dict(Py_TYPE(slot)), "data");
-        PyObject *saved = wo_ask(data, slot);
+        PyObject *slot = item_of(slots, i), *saved = wo_saved_slot_data(slot);
         wo_heap_refer(heap, id, saved);
         shown += saved != NULL;
-        plain += !data && wo_old_slot_is_plain(slot);
+        plain += wo_saved_slot_is_plain(slot);
     }
     Py_XDECREF(slots);
-    PyObject *tensors = plain && plain == count ? wo_old_unpack(getter, node) : NULL;
+    PyObject *tensors = plain && plain == count ? wo_unpack_saved(getter, node) : NULL;
     for (Py_ssize_t i = 0; i < count_of(tensors); i++)
         follow_unpacked(heap, id, item_of(tensors, i));
     return shown || plain;
@@ -154,19 +149,19 @@ static bool follow_saved(wo_heap *heap, uint32_t id, PyObject *node, PyObject *g
 
 static void follow_autograd(const walk *self, uint32_t id, PyObject *node) {
     wo_heap *heap = self->heap;
-    const wo_kind *kind = wo_kind_of(Py_TYPE(node));
-    PyObject *inputs = wo_ask(kind->next_functions, node);
+    const wo_node_getters *getters = &wo_kind_of(Py_TYPE(node))->autograd;
+    PyObject *inputs = wo_ask(getters->next_functions, node);
     for (Py_ssize_t i = 0; inputs && i < PyTuple_GET_SIZE(inputs); i++)
         wo_heap_refer(heap, id, Py_NewRef(PyTuple_GET_ITEM(PyTuple_GET_ITEM(inputs, i), 0)));
     Py_XDECREF(inputs);
-    wo_heap_refer(heap, id, wo_ask(kind->variable, node));
+    wo_heap_refer(heap, id, wo_ask(getters->variable, node));
 
     bool saving = false;
-    WO_EACH (getter, kind->saved) saving |= follow_saved(heap, id, node, *getter);
+    WO_EACH (getter, getters->saved) saving |= follow_saved(heap, id, node, *getter);
     wo_node *entry = &heap->nodes.at[id];
-    entry->detail = kind->variable ? 0 : wo_ask_number(kind->sequence, node);
-    if (kind->variable) entry->flags |= WO_NODE_LEAF;
-    if (kind->saved.len) entry->flags |= saving ? WO_NODE_SAVING : WO_NODE_SPENT;
+    entry->detail = getters->variable ? 0 : wo_ask_number(getters->sequence, node);
+    if (getters->variable) entry->flags |= WO_NODE_LEAF;
+    if (getters->saved.len) entry->flags |= saving ? WO_NODE_SAVING : WO_NODE_SPENT;
 }
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "probe/heap/paths.h"
 
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/objects.h"
 
 /* Something lighter than this is counted whole, without naming its parts. */
 enum { LEAST_NAMED_WEIGHT = 256, LEAST_LIBRARY_WEIGHT = 8192, DEEPEST_PATH = 24, LOOKBACK = 3 };

@@ -1,7 +1,7 @@
 #include "probe/heap/question.h"
 
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/heap/roots.h"
 
 static const char *copy_text(PyObject *string) {

@@ -4,7 +4,7 @@
 
 #include "probe/heap/paths.h"
 
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
 #include "probe/heap/question.h"
 #include "probe/tracking/loops.h"
 #include "recording/recording.h"

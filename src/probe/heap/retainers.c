@@ -1,6 +1,6 @@
 #include "probe/heap/retainers.h"
 
-#include "probe/compat/frames.h"
+#include "probe/compat/cpython/frames.h"
 
 /* A retainer of less than one part in LEAST_PART of a holder is not worth naming. */
 enum { LEAST_PART = 20, MOST_RETAINERS = 32, MOST_REFERRERS = 256 };

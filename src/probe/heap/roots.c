@@ -1,8 +1,8 @@
 #include "probe/heap/roots.h"
 
 #include "base/buffer.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/objects.h"
 
 enum { FEED_HOPS = 3 };
 

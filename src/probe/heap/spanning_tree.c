@@ -1,6 +1,6 @@
 #include "probe/heap/spanning_tree.h"
 
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/stdlib_objects.h"
 
 typedef struct {
     wo_edge edge;
@@ -83,8 +83,8 @@ static bool may_be_exit_callback(const wo_node *node) {
 /* atexit keeps its callbacks where no variable leads to them. Clearing it shows which they are.
  * Whatever it might let go of is held first, since the heap snapshot goes on to read it. */
 static void adopt_exit_callbacks(claiming *self) {
-    PyObject *clear = wo_module_item("atexit", "_clear");
-    if (!clear || !PyCFunction_Check(clear)) return;
+    PyObject *clear = wo_exit_callback_clearer();
+    if (!clear) return;
     typedef struct {
         uint32_t node;
         Py_ssize_t references;

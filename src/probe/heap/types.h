@@ -2,7 +2,17 @@
 #ifndef WO_PROBE_HEAP_TYPES_H
 #define WO_PROBE_HEAP_TYPES_H
 
-#include "probe/heap/graph.h"
+#include "probe/compat/torch/autograd.h"
+
+typedef enum {
+    WO_NODE_OBJECT,
+    WO_NODE_TENSOR,
+    WO_NODE_ARRAY,
+    WO_NODE_AUTOGRAD,
+    WO_NODE_STORAGE_OBJECT,
+    WO_NODE_STORAGE, /* the memory itself */
+    WO_NODE_VARIABLE,
+} wo_node_kind;
 
 typedef struct {
     PyTypeObject *type;
@@ -10,8 +20,7 @@ typedef struct {
     bool opaque; /* an extension's type that may own any amount of native memory */
     /* Descriptors written in C, or NULL: */
     PyObject *size, *fileno;
-    PyObject *next_functions, *sequence, *variable;
-    WO_VEC(PyObject *) saved;
+    wo_node_getters autograd;
 } wo_kind;
 
 /* The pointer stays valid. */

@@ -1,6 +1,6 @@
 #include "probe/heap/walk.h"
 
-#include "probe/compat/torch.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/heap/contents.h"
 #include "probe/heap/naming.h"
 #include "probe/heap/native_edges.h"

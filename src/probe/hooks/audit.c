@@ -3,6 +3,7 @@
 #include "probe/hooks/audit.h"
 
 #include "base/alloc.h"
+#include "probe/compat/torch/abi.h"
 
 /* Each is a slot of a library that is never unloaded. Names are matched by their start. */
 static struct {
@@ -12,14 +13,14 @@ static struct {
     const wo_function *slot;
     wo_function hook;
 } needs[] = {
-    {.library = "libc10.", .symbol = "_ZN3c109alloc_cpu", .gap = WO_GAP_CPU_HOOK},
-    {.library = "libc10.", .symbol = "_ZN3c108free_cpu", .gap = WO_GAP_CPU_HOOK},
-    {.library = "libtorch_cpu.", .symbol = "_ZN3c1027reportMemory", .gap = WO_GAP_SHARED_HOOK},
-    {.library = "libc10_cuda.", .symbol = "_ZN3c1027reportOutOf", .gap = WO_GAP_ERROR_HOOK},
-    {.library = "libc10_hip.", .symbol = "_ZN3c1027reportOutOf", .gap = WO_GAP_ERROR_HOOK},
-    {.library = "libtorch_python.", .symbol = "_ZN5torch8autograd", .gap = WO_GAP_BACKWARD_HOOK},
-    {.library = "libtorch_python.", .symbol = "PyEval_SaveThread", .gap = WO_GAP_OPERATION_HOOK},
-    {.library = "libtorch_python.", .symbol = "PyEval_RestoreThread", .gap = WO_GAP_OPERATION_HOOK},
+    {.library = WO_LIBC10, .symbol = WO_SYMBOL_ALLOC_CPU, .gap = WO_GAP_CPU_HOOK},
+    {.library = WO_LIBC10, .symbol = WO_SYMBOL_FREE_CPU, .gap = WO_GAP_CPU_HOOK},
+    {.library = WO_LIBTORCH_CPU, .symbol = WO_SYMBOL_REPORT_MEMORY, .gap = WO_GAP_SHARED_HOOK},
+    {.library = WO_LIBC10_CUDA, .symbol = WO_SYMBOL_REPORT_OOM, .gap = WO_GAP_ERROR_HOOK},
+    {.library = WO_LIBC10_HIP, .symbol = WO_SYMBOL_REPORT_OOM, .gap = WO_GAP_ERROR_HOOK},
+    {.library = WO_LIBTORCH_PYTHON, .symbol = WO_SYMBOL_EXECUTE, .gap = WO_GAP_BACKWARD_HOOK},
+    {.library = WO_LIBTORCH_PYTHON, .symbol = "PyEval_SaveThread", .gap = WO_GAP_OPERATION_HOOK},
+    {.library = WO_LIBTORCH_PYTHON, .symbol = "PyEval_RestoreThread", .gap = WO_GAP_OPERATION_HOOK},
     {.library = "libstdc++.", .symbol = "malloc", .gap = WO_GAP_HOST_HOOK},
     {.library = "libstdc++.", .symbol = "free", .gap = WO_GAP_HOST_HOOK},
     {.library = WO_INTERPRETER, .symbol = "malloc", .gap = WO_GAP_HOST_HOOK},

@@ -3,7 +3,7 @@
 #ifndef WO_PROBE_HOOKS_AUDIT_H
 #define WO_PROBE_HOOKS_AUDIT_H
 
-#include "probe/hooks/got.h"
+#include "probe/hooks/hook.h"
 
 /* For got.c: a library is about to be patched, and one of its slots has been given a hook. */
 void wo_audit_library(const char *file_name, bool is_interpreter);

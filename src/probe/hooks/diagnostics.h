@@ -3,7 +3,7 @@
 #ifndef WO_PROBE_HOOKS_DIAGNOSTICS_H
 #define WO_PROBE_HOOKS_DIAGNOSTICS_H
 
-#include "probe/hooks/got.h"
+#include "probe/hooks/hook.h"
 
 wo_hook_set wo_diagnostic_hooks(void);
 

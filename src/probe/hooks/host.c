@@ -6,11 +6,10 @@
 
 #include <dlfcn.h>
 
+#include "probe/compat/cpython/collector.h"
+#include "probe/compat/torch/abi.h"
 #include "probe/hooks/targets.h"
 #include "probe/tracking/weak_pointers.h"
-
-/* Python hands anything larger to malloc. */
-enum { LARGEST_PYTHON_BLOCK = 512 };
 
 /* Each hook's usual path is a few instructions and then a jump, with no frame of its own. */
 #define RARELY __attribute__((noinline, cold))
@@ -113,7 +112,7 @@ wo_hook_set wo_host_hooks(void) {
         {.symbol = "free", .hook = (wo_function)hook_free},
         {.symbol = "aligned_alloc", .hook = (wo_function)hook_aligned_alloc},
         /* libc10 gets tensors this way, and those are in the ledger. */
-        {.symbol = "posix_memalign", .hook = (wo_function)hook_posix_memalign, .except = "libc10."},
+        {.symbol = "posix_memalign", .hook = (wo_function)hook_posix_memalign, .except = WO_LIBC10},
         {.symbol = "_Znwm", .hook = (wo_function)hook_new},
         {.symbol = "_Znam", .hook = (wo_function)hook_new},
         {.symbol = "_ZdlPv", .hook = (wo_function)hook_delete},
@@ -129,7 +128,7 @@ wo_hook_set wo_host_hooks(void) {
 static PyMemAllocatorEx python;
 
 static inline void *took_small(void *block, size_t size) {
-    return size <= LARGEST_PYTHON_BLOCK ? took(block, size) : block;
+    return size <= WO_LARGEST_PYTHON_BLOCK ? took(block, size) : block;
 }
 
 static RARELY void *make_and_sample(void *context, size_t size) {
@@ -137,8 +136,8 @@ static RARELY void *make_and_sample(void *context, size_t size) {
 }
 
 static void *object_malloc(void *context, size_t size) {
-    return size > LARGEST_PYTHON_BLOCK || passes_over(size) ? python.malloc(context, size)
-                                                            : make_and_sample(context, size);
+    return size > WO_LARGEST_PYTHON_BLOCK || passes_over(size) ? python.malloc(context, size)
+                                                               : make_and_sample(context, size);
 }
 
 static void *object_calloc(void *context, size_t count, size_t size) {

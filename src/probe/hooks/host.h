@@ -2,7 +2,7 @@
 #ifndef WO_PROBE_HOOKS_HOST_H
 #define WO_PROBE_HOOKS_HOST_H
 
-#include "probe/hooks/got.h"
+#include "probe/hooks/hook.h"
 
 wo_hook_set wo_host_hooks(void);
 /* Needs the GIL. Call it once. */

@@ -5,7 +5,7 @@
 
 #include <link.h>
 
-#include "probe/hooks/got.h"
+#include "probe/hooks/hook.h"
 
 typedef struct {
     const char *path;

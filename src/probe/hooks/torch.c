@@ -3,22 +3,13 @@
 
 #include "probe/hooks/torch.h"
 
-#include "probe/compat/torch.h"
-
-/* A c10::Device is its type in the low byte and a signed index in the high one. */
-enum { DEVICE_CPU = 0, DEVICE_CUDA = 1, DEVICE_HIP = 6 };
+#include "probe/compat/torch/abi.h"
+#include "probe/compat/torch/objects.h"
+#include "probe/hooks/got.h"
 
 static wo_function real_alloc, real_free, real_report, real_report_oom, real_execute;
 static wo_function count_exceptions;
 static void (*safe_point)(bool unwinding);
-
-/* The ledger's number for a device, or -1 for a kind that it does not follow. */
-static int device_number(uint16_t device) {
-    int type = device & 0xff, index = device >> 8;
-    if (type == DEVICE_CPU) return 0;
-    if (type != DEVICE_CUDA && type != DEVICE_HIP) return -1;
-    return index == 0xff ? 1 : index + 1 < WO_DEVICES ? index + 1 : -1;
-}
 
 /* With a GPU in sight the CPU may be only where the model is built, so it is capped only once a
  * model runs there. */
@@ -66,7 +57,7 @@ static void hook_free(void *block) {
 /* On the CPU only shared memory and mapped files come this way, and their totals mean nothing. */
 static void hook_report(void *block, int64_t change, size_t allocated, size_t reserved,
                         uint16_t device) {
-    int number = device_number(device);
+    int number = wo_device_number(device, WO_DEVICES);
     if (number > 0) wo_ledger_reserve(&wo_probe.ledger, (unsigned)number, (long)reserved);
     wo_here.worked |= change > 0;
     if (number >= 0 && change > 0)
@@ -76,7 +67,7 @@ static void hook_report(void *block, int64_t change, size_t allocated, size_t re
 }
 
 static void hook_report_oom(int64_t size, size_t allocated, size_t reserved, uint16_t device) {
-    int number = device_number(device);
+    int number = wo_device_number(device, WO_DEVICES);
     if (number > 0) {
         wo_ledger_reserve(&wo_probe.ledger, (unsigned)number, (long)reserved);
         wo_on_out_of_memory((wo_oom_row){.device = number,
@@ -88,18 +79,14 @@ static void hook_report_oom(int64_t size, size_t allocated, size_t reserved, uin
     ((__typeof__(&hook_report_oom))real_report_oom)(size, allocated, reserved, device);
 }
 
-/* A std::vector, which is returned through memory and may be moved bytewise. */
-typedef struct {
-    void *begin, *end, *capacity;
-} vector;
-
 static void end_backward(const bool *Py_UNUSED(unused)) {
     wo_on_backward_end();
     wo_here.worked = true;
 }
 
-static vector hook_execute(void *engine, const void *roots, const void *gradients, bool keep_graph,
-                           bool create_graph, bool accumulate, const void *outputs) {
+static wo_cpp_vector hook_execute(void *engine, const void *roots, const void *gradients,
+                                  bool keep_graph, bool create_graph, bool accumulate,
+                                  const void *outputs) {
     wo_on_backward(keep_graph);
     __attribute__((cleanup(end_backward), unused)) bool running = true;
     return ((__typeof__(&hook_execute))real_execute)(engine, roots, gradients, keep_graph,
@@ -134,32 +121,28 @@ static void hook_restore_thread(PyThreadState *state) {
 
 wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {
     static const wo_hook hooks[] = {
-        {"_ZN3c108free_cpuEPv", (wo_function)hook_free, &real_free, NULL, NULL},
-        {"_ZN3c109alloc_cpuEm", (wo_function)hook_alloc, &real_alloc, NULL, NULL},
-        {"posix_memalign", (wo_function)hook_memalign, NULL, "libc10.", NULL},
+        {WO_SYMBOL_FREE_CPU, (wo_function)hook_free, &real_free, NULL, NULL},
+        {WO_SYMBOL_ALLOC_CPU, (wo_function)hook_alloc, &real_alloc, NULL, NULL},
+        {"posix_memalign", (wo_function)hook_memalign, NULL, WO_LIBC10, NULL},
         /* libc10 reports ordinary CPU tensors too while a profiler runs, and those are counted. */
-        {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", (wo_function)hook_report,
-         &real_report, NULL, "libc10."},
-        {"_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE", (wo_function)hook_report_oom,
-         &real_report_oom, NULL, "libc10."},
-        {"_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_"
-         "EEbbbS7_",
-         (wo_function)hook_execute, &real_execute, "libtorch_python.", NULL},
-        {"PyEval_SaveThread", (wo_function)hook_save_thread, NULL, "libtorch_python.", NULL},
-        {"PyEval_RestoreThread", (wo_function)hook_restore_thread, NULL, "libtorch_python.", NULL},
+        {WO_SYMBOL_REPORT_MEMORY, (wo_function)hook_report, &real_report, NULL, WO_LIBC10},
+        {WO_SYMBOL_REPORT_OOM, (wo_function)hook_report_oom, &real_report_oom, NULL, WO_LIBC10},
+        {WO_SYMBOL_EXECUTE, (wo_function)hook_execute, &real_execute, WO_LIBTORCH_PYTHON, NULL},
+        {"PyEval_SaveThread", (wo_function)hook_save_thread, NULL, WO_LIBTORCH_PYTHON, NULL},
+        {"PyEval_RestoreThread", (wo_function)hook_restore_thread, NULL, WO_LIBTORCH_PYTHON, NULL},
     };
     if (!safe_point) {
         safe_point = at_safe_point;
-        count_exceptions = wo_find_function("libc10.so", "_ZSt19uncaught_exceptionsv");
-        wo_torch_native.gradient = (__typeof__(wo_torch_native.gradient))wo_find_function(
-            "libc10.so", "_ZNK3c1010TensorImpl4gradEv");
+        count_exceptions = wo_find_function(WO_LIBC10, WO_SYMBOL_UNCAUGHT_EXCEPTIONS);
+        wo_torch_native.gradient =
+            (__typeof__(wo_torch_native.gradient))wo_find_function(WO_LIBC10, WO_SYMBOL_GRADIENT);
         wo_torch_native.version_counter =
             (__typeof__(wo_torch_native.version_counter))wo_find_function(
-                "libtorch_cpu.so", "_ZN5torch8autograd4impl15version_counterERKN2at6TensorE");
-        wo_torch_native.empty_tensor = (const void *)wo_find_function(
-            "libc10.so", "_ZN3c1019UndefinedTensorImpl10_singletonE");
-        wo_probe.peek_sequence = (uint64_t (*)(void))wo_find_function(
-            "libtorch_cpu.so", "_ZN2at15sequence_number4peekEv");
+                WO_LIBTORCH_CPU, WO_SYMBOL_VERSION_COUNTER);
+        wo_torch_native.empty_tensor =
+            (const void *)wo_find_function(WO_LIBC10, WO_SYMBOL_EMPTY_TENSOR);
+        wo_probe.peek_sequence =
+            (uint64_t (*)(void))wo_find_function(WO_LIBTORCH_CPU, WO_SYMBOL_PEEK_SEQUENCE);
     }
     return (wo_hook_set){hooks, WO_COUNT(hooks)};
 }

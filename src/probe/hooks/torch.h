@@ -2,7 +2,7 @@
 #ifndef WO_PROBE_HOOKS_TORCH_H
 #define WO_PROBE_HOOKS_TORCH_H
 
-#include "probe/hooks/got.h"
+#include "probe/hooks/hook.h"
 
 /* `at_safe_point` is called, with the GIL, after an operation when some work is due. */
 wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding));

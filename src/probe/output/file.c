@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 
 #include "analysis/thresholds.h"
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/code.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/output/gaps.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/refresh.h"
@@ -49,18 +51,15 @@ static int64_t find_rank(void) {
     wo_stack_read(&stack, PyThreadState_Get());
     for (const wo_call *call = stack.calls; call < stack.calls + stack.depth; call++) {
         const wo_code *code = wo_code_at(wo_code_id(call->code));
-        if (!strstr(code->file, "/torch/multiprocessing/spawn.py") ||
-            strcmp(code->function, "_wrap") != 0)
-            continue;
-        PyObject *index = wo_frame_local(call->frame, 1);
+        int local = wo_rank_variable(code->file, code->function);
+        PyObject *index = local < 0 ? NULL : wo_frame_local(call->frame, local);
         if (index && PyLong_Check(index)) return (int32_t)PyLong_AsUnsignedLongMask(index);
     }
     return -1;
 }
 
 void wo_file_note_worker(void) {
-    PyObject *worker = wo_module_item("torch.utils.data._utils.worker", "_worker_info");
-    if (worker && worker != Py_None) wo_output_process()->worker = true;
+    if (wo_is_loader_worker()) wo_output_process()->worker = true;
 }
 
 /* A long job starts workers without end, and nearly all have nothing to report. */
@@ -114,8 +113,7 @@ bool wo_file_write(void) {
     next_write_us = start + SHORTEST_WAIT_US;
     if (!is_worth_writing(process)) return true;
     if (process->rank < 0) process->rank = find_rank();
-    process->torch = wo_intern(&wo_output, wo_utf8(wo_module_item("torch.version", "__version__"),
-                                                   version, sizeof version));
+    process->torch = wo_intern(&wo_output, wo_utf8(wo_torch_version(), version, sizeof version));
     wo_refresh_output();
     wo_buffer bytes = {0};
     wo_recording_encode(&wo_output, &bytes);

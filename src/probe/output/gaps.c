@@ -3,8 +3,8 @@
 #include "probe/output/gaps.h"
 
 #include "analysis/thresholds.h"
-#include "probe/compat/accelerators.h"
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/accelerators.h"
 #include "probe/hooks/audit.h"
 #include "probe/output/recording_state.h"
 

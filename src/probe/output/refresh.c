@@ -3,7 +3,7 @@
 #include "probe/output/refresh.h"
 
 #include "analysis/thresholds.h"
-#include "probe/compat/accelerators.h"
+#include "probe/compat/torch/accelerators.h"
 #include "probe/output/gaps.h"
 #include "probe/output/nvml.h"
 #include "probe/output/recording_state.h"

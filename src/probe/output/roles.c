@@ -4,12 +4,13 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "probe/compat/collector.h"
-#include "probe/compat/gradients.h"
-#include "probe/compat/holds.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/collector.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/gradients.h"
+#include "probe/compat/torch/models.h"
+#include "probe/compat/torch/objects.h"
 #include "probe/output/gaps.h"
+#include "probe/tracking/holds.h"
 
 enum { MOST_MODULES = 20000 };
 
@@ -34,8 +35,7 @@ const char *wo_module_name(uint32_t module) {
  * the program's code. */
 static void tag(PyObject *tensor, unsigned role) {
     if (!wo_is(tensor, wo_torch()->tensor)) return;
-    PyObject *slot = wo_type_item(Py_TYPE(tensor), "_local_tensor");
-    PyObject *local = slot && Py_IS_TYPE(slot, &PyMemberDescr_Type) ? wo_ask(slot, tensor) : NULL;
+    PyObject *local = wo_local_shard(tensor);
     PyObject *plain = wo_is(local, wo_torch()->tensor) ? local : tensor;
     if (role == WO_PART_PARAMETERS && !wo_overrides_dispatch(plain)) wo_check_device_of(plain);
     uintptr_t address = wo_overrides_dispatch(plain) ? 0 : wo_tensor_address(plain);
@@ -94,11 +94,10 @@ static void add_members(objects *out, PyObject *container) {
 
 static void tag_optimizer(PyObject *optimizer) {
     objects groups = {0}, parameters = {0}, state = {0};
-    add_members(&groups, wo_dict_item(wo_own_dict(optimizer), "param_groups"));
-    WO_EACH (group, groups) add_members(&parameters, wo_dict_item(*group, "params"));
+    add_members(&groups, wo_parameter_groups(optimizer));
+    WO_EACH (group, groups) add_members(&parameters, wo_group_parameters(*group));
     WO_EACH (parameter, parameters) tag_parameter(*parameter);
-    /* A dict for each parameter, whose values are tensors or lists of them. */
-    add_members(&state, wo_dict_item(wo_own_dict(optimizer), "state"));
+    add_members(&state, wo_optimizer_state(optimizer));
     for (size_t level = 0, next = 0; level < 2; level++)
         for (size_t end = state.len; next < end; next++) add_members(&state, state.at[next]);
     WO_EACH (value, state) tag(*value, WO_PART_OPTIMIZER);
@@ -121,7 +120,7 @@ static void name_modules(const objects *modules) {
     wo_map is_child = {0}, named = {0};
     objects queue = {0};
     PyObject *key, *child;
-    WO_EACH (module, *modules) add_members(&queue, wo_dict_item(wo_own_dict(*module), "_modules"));
+    WO_EACH (module, *modules) add_members(&queue, wo_submodules(*module));
     WO_EACH (module, queue) *wo_map_slot(&is_child, (uintptr_t)*module) = true;
     WO_FREE(queue);
     WO_EACH (module, *modules) {
@@ -130,7 +129,7 @@ static void name_modules(const objects *modules) {
         WO_PUSH(queue, *module);
     }
     for (size_t next = 0; next < queue.len; next++) {
-        PyObject *children = wo_dict_item(wo_own_dict(queue.at[next]), "_modules");
+        PyObject *children = wo_submodules(queue.at[next]);
         for (Py_ssize_t at = 0;
              children && PyDict_Check(children) && PyDict_Next(children, &at, &key, &child);) {
             char name[WO_NAME_SIZE];
@@ -164,8 +163,7 @@ static void sort_object(PyObject *object, void *argument) {
 void wo_find_roles(void) {
     cast found = {.types = wo_torch()};
     wo_gc_each(sort_object, &found);
-    WO_EACH (module, found.modules)
-        add_members(&found.parameters, wo_dict_item(wo_own_dict(*module), "_parameters"));
+    WO_EACH (module, found.modules) add_members(&found.parameters, wo_own_parameters(*module));
     name_modules(&found.modules);
     missed_gradients = !wo_torch_functions_off();
     if (!missed_gradients) {

@@ -1,7 +1,8 @@
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
 
 #include "probe/output/sources.h"
 
+#include "probe/compat/cpython/stdlib_objects.h"
 #include "probe/output/recording_state.h"
 
 enum { CONTEXT = 3, LONGEST_LINE = 400, LARGEST_FILE = 4 << 20, MOST_KEPT = 2 << 20 };
@@ -13,9 +14,8 @@ static size_t kept_bytes;
 
 /* A notebook's cells are no files, but Python keeps their lines for tracebacks. */
 static bool load_cell(wo_buffer *text, const char *name) {
-    PyObject *entry = wo_dict_item(wo_module_item("linecache", "cache"), name);
-    if (!entry || !PyTuple_Check(entry) || PyTuple_GET_SIZE(entry) < 3) return false;
-    PyObject *lines = PyTuple_GET_ITEM(entry, 2);
+    PyObject *lines = wo_cached_lines(name);
+    if (!lines) return false;
     for (Py_ssize_t i = 0; PyList_Check(lines) && i < PyList_GET_SIZE(lines); i++) {
         char line[LONGEST_LINE];
         wo_utf8(PyList_GET_ITEM(lines, i), line, sizeof line);

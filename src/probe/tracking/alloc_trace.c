@@ -1,5 +1,6 @@
 #include "probe/tracking/alloc_trace.h"
 
+#include "probe/compat/torch/code.h"
 #include "probe/tracking/codes.h"
 
 enum { MOST_ALLOCATIONS = 1 << 19, MOST_STEPS = 1 << 17 };
@@ -111,7 +112,7 @@ static void note_update(void) {
 static bool is_loading_data(const wo_thread *thread) {
     for (int level = 0; level < thread->stack.depth; level++) {
         const wo_code *code = wo_code_at(wo_code_id(thread->stack.calls[level].code));
-        if (code->in_torch && strstr(code->file, "/torch/utils/data/")) return true;
+        if (code->in_torch && wo_is_data_file(code->file)) return true;
     }
     return false;
 }

@@ -1,7 +1,9 @@
 #include "probe/tracking/codes.h"
 
 #include "base/map.h"
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/compat/torch/code.h"
 
 enum { MOST_CODES = 1 << 14, INDEX_SIZE = 2 * MOST_CODES, CACHE_SIZE = 1 << 14, ID_BITS = 16 };
 enum { MOST_CODES_OF_A_FILE = MOST_CODES / 8, FILE_BUCKETS = 4093 };
@@ -36,8 +38,7 @@ void wo_codes_start(PyObject *library_folders) {
         char *folder = WO_NEW(char, WO_PATH_SIZE);
         WO_PUSH(libraries, wo_utf8(PyList_GET_ITEM(library_folders, i), folder, WO_PATH_SIZE));
     }
-    PyObject *importer = wo_module_item("_frozen_importlib", "_find_and_load");
-    if (importer && PyFunction_Check(importer)) import_code = PyFunction_GET_CODE(importer);
+    import_code = wo_import_code();
     real_dealloc = PyCode_Type.tp_dealloc;
     PyCode_Type.tp_dealloc = forget_address;
 }
@@ -49,7 +50,7 @@ static bool starts_with(const char *text, const char *start) {
 bool wo_is_user_file(const char *path) {
     if (path[0] == '<') return starts_with(path, "<ipython-input") || starts_with(path, "<stdin");
     if (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
-        strstr(path, "/torchinductor_"))
+        wo_is_compiled_file(path))
         return false;
     WO_EACH (folder, libraries)
         if (starts_with(path, *folder)) return false;
@@ -58,10 +59,10 @@ bool wo_is_user_file(const char *path) {
 
 static wo_code_role role_of(PyCodeObject *object, const char *file, const char *name) {
     if ((PyObject *)object == import_code) return WO_CODE_IMPORT;
-    if (strstr(file, "/torch/optim/")) return WO_CODE_OPTIMIZER;
-    if (strstr(file, "/torch/utils/data/_utils/fetch.py")) return WO_CODE_LOADER;
-    if (strcmp(name, "_call_impl") == 0 && strstr(file, "/torch/nn/")) return WO_CODE_MODULE_CALL;
-    bool copies = strcmp(name, "__deepcopy__") == 0 || starts_with(name, "_rebuild_parameter");
+    if (wo_is_optimizer_file(file)) return WO_CODE_OPTIMIZER;
+    if (wo_is_fetch_file(file)) return WO_CODE_LOADER;
+    if (wo_is_module_call(file, name)) return WO_CODE_MODULE_CALL;
+    bool copies = strcmp(name, "__deepcopy__") == 0 || wo_rebuilds_parameter(name);
     return copies ? WO_CODE_COPY : WO_CODE_PLAIN;
 }
 
@@ -72,7 +73,7 @@ static void describe(wo_code *code, PyCodeObject *object, const char *file, cons
     code->file = memcpy(text, file, file_size);
     code->function = memcpy(text + file_size, name, strlen(name) + 1);
     code->user = wo_is_user_file(file);
-    code->in_torch = !code->user && strstr(file, "/torch/");
+    code->in_torch = !code->user && wo_is_torch_file(file);
     code->is_step = strcmp(name, "step") == 0;
     code->role = code->user ? WO_CODE_PLAIN : role_of(object, file, name);
 }

@@ -3,7 +3,7 @@
 #ifndef WO_PROBE_TRACKING_CODES_H
 #define WO_PROBE_TRACKING_CODES_H
 
-#include "probe/compat/bytecode.h"
+#include "probe/compat/cpython/bytecode.h"
 
 #include "base/lock.h"
 

@@ -14,8 +14,6 @@
 
 /* A wrapper moves at most once for this many fresh starts below it. */
 enum { WRAPPER_RATIO = 32 };
-/* FOR_ITER, with its prefix and its cache. */
-enum { HEADER_UNITS = 2 };
 
 typedef struct {
     int level, index;
@@ -77,7 +75,7 @@ static iteration after_move(wo_thread *thread, int level, int offset, wo_sightin
     if (offset >= before || !code->searched) return NO_ITERATION;
     int index = wo_code_loop_around(code, offset, before);
     /* Fetching an item is not yet an iteration: there may be none left. The body will show it. */
-    if (index >= 0 && offset <= code->loops[index].range.start + HEADER_UNITS) {
+    if (index >= 0 && offset <= code->loops[index].range.start + WO_LOOP_HEADER_UNITS) {
         frame->loop_offset = code->loops[index].range.end;
         return NO_ITERATION;
     }

@@ -6,7 +6,7 @@
 #ifndef WO_PROBE_TRACKING_STATE_H
 #define WO_PROBE_TRACKING_STATE_H
 
-#include "probe/compat/frames.h"
+#include "probe/compat/cpython/frames.h"
 
 #include "ledger/ledger.h"
 #include "ledger/samples.h"

@@ -4,7 +4,7 @@
 #ifndef WO_PROBE_TRACKING_WEAK_POINTERS_H
 #define WO_PROBE_TRACKING_WEAK_POINTERS_H
 
-#include "probe/compat/collector.h"
+#include "probe/compat/cpython/collector.h"
 
 /* `*pointer` must stay where it is until it is disarmed. It is made NULL at once if there is no
  * room for it, or if frees are not being seen. */

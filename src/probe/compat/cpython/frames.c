@@ -1,5 +1,5 @@
 #define Py_BUILD_CORE_MODULE
-#include "probe/compat/frames.h"
+#include "probe/compat/cpython/frames.h"
 
 #if PY_VERSION_HEX < 0x030A0000 || PY_VERSION_HEX >= 0x030F0000 || defined(Py_GIL_DISABLED)
 #error "whyoom supports CPython 3.10 to 3.14, in builds that have the GIL"

@@ -4,8 +4,8 @@
  * taken: a gradient's memory is only copied, and the worst outcome is a stale figure.
  *
  * Everything needs the GIL, and torch functions off. */
-#ifndef WO_PROBE_COMPAT_GRADIENTS_H
-#define WO_PROBE_COMPAT_GRADIENTS_H
+#ifndef WO_PROBE_COMPAT_TORCH_GRADIENTS_H
+#define WO_PROBE_COMPAT_TORCH_GRADIENTS_H
 
 #include <Python.h>
 #include <stdbool.h>

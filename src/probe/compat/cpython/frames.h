@@ -1,8 +1,8 @@
 /* The layouts of CPython's frames, for 3.10 to 3.14. References are borrowed.
  * Nothing here runs Python code. A thread may read its own frames without the GIL;
  * all else needs it. */
-#ifndef WO_PROBE_COMPAT_FRAMES_H
-#define WO_PROBE_COMPAT_FRAMES_H
+#ifndef WO_PROBE_COMPAT_CPYTHON_FRAMES_H
+#define WO_PROBE_COMPAT_CPYTHON_FRAMES_H
 
 #include <Python.h>
 #include <frameobject.h>

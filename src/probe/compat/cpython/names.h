@@ -1,6 +1,6 @@
 /* Reading strings and namespaces without running Python code. References are borrowed. */
-#ifndef WO_PROBE_COMPAT_NAMES_H
-#define WO_PROBE_COMPAT_NAMES_H
+#ifndef WO_PROBE_COMPAT_CPYTHON_NAMES_H
+#define WO_PROBE_COMPAT_CPYTHON_NAMES_H
 
 #include <Python.h>
 #include <stdbool.h>
@@ -24,6 +24,8 @@ PyObject *wo_own_dict(PyObject *object);
 PyObject *wo_dict_item(PyObject *dict, const char *key);
 /* What a type or one of its bases defines under that name. */
 PyObject *wo_type_item(PyTypeObject *type, const char *name);
+/* The first such method or getter that is written in C: a subclass's own must not run. */
+PyObject *wo_native_item(PyTypeObject *type, const char *name);
 /* The base of that C name, such as "collections.deque", or NULL. */
 PyTypeObject *wo_base_named(PyTypeObject *type, const char *name);
 /* The length of a list, tuple, dict, set or deque, whatever its subclass says; else -1. */

@@ -1,6 +1,6 @@
-#include "probe/compat/torch.h"
+#include "probe/compat/torch/objects.h"
 
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
 
 wo_torch_exports wo_torch_native;
 
@@ -92,20 +92,25 @@ uintptr_t wo_tensor_address(PyObject *tensor) {
     return skipped ? data - skipped * wo_ask_number(ask->element_size, tensor) : data;
 }
 
-/* The slot is pybind11's wrapper, which starts with a pointer to a SavedVariable, and that starts
- * with its tensor. Only finished releases come here, so the layout cannot change. */
-bool wo_old_slot_is_plain(PyObject *slot) {
-    const void *empty_tensor = wo_torch_native.empty_tensor;
-    const void *const *variable = *(const void *const *const *)(slot + 1);
-    return empty_tensor && variable && *variable != empty_tensor;
+PyObject *wo_view_base(PyObject *tensor) { return wo_ask(wo_tensor()->_base, tensor); }
+
+PyObject *wo_local_shard(PyObject *tensor) {
+    PyObject *slot = wo_type_item(Py_TYPE(tensor), "_local_tensor");
+    return slot && Py_IS_TYPE(slot, &PyMemberDescr_Type) ? wo_ask(slot, tensor) : NULL;
 }
 
-/* `_raw_saved_x` goes with `_saved_x`, or in a Function written in Python with `saved_x`. */
-PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node) {
-    const char *name = ((PyGetSetDescrObject *)raw_getter)->d_getset->name + strlen("_raw");
-    PyObject *members = wo_type_dict(PyDescr_TYPE(raw_getter)),
-             *getter = wo_dict_item(members, name);
-    return wo_ask(getter ? getter : wo_dict_item(members, name + 1), node);
+wo_sparse_parts wo_sparse_parts_of(PyObject *tensor) {
+    const wo_tensor_questions *ask = wo_tensor();
+    if (wo_ask_number(ask->is_sparse, tensor))
+        return (wo_sparse_parts){{ask->_values, ask->_indices}};
+    return (wo_sparse_parts){{ask->values, ask->crow_indices, ask->col_indices}};
+}
+
+PyObject *wo_torch_version(void) { return wo_module_item("torch.version", "__version__"); }
+
+bool wo_is_loader_worker(void) {
+    PyObject *worker = wo_module_item("torch.utils.data._utils.worker", "_worker_info");
+    return worker && worker != Py_None;
 }
 
 /* Returns the guard's __exit__, or NULL if it was not entered. */

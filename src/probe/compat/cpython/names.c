@@ -1,4 +1,4 @@
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
 
 char *wo_utf8(PyObject *string, char *out, size_t size) {
     size_t used = 0;
@@ -50,6 +50,16 @@ PyObject *wo_type_item(PyTypeObject *type, const char *name) {
     for (Py_ssize_t i = 0; bases && i < PyTuple_GET_SIZE(bases); i++) {
         PyObject *item = wo_dict_item(wo_own_dict(PyTuple_GET_ITEM(bases, i)), name);
         if (item) return item;
+    }
+    return NULL;
+}
+
+PyObject *wo_native_item(PyTypeObject *type, const char *name) {
+    for (; type && type != &PyBaseObject_Type; type = type->tp_base) {
+        PyObject *item = wo_dict_item(wo_type_dict(type), name);
+        if (item &&
+            (Py_IS_TYPE(item, &PyMethodDescr_Type) || Py_IS_TYPE(item, &PyGetSetDescr_Type)))
+            return item;
     }
     return NULL;
 }

@@ -1,8 +1,8 @@
-/* The one unit that knows PyTorch's Python objects. It calls only getters written in C, taken
+/* PyTorch's types, and what can be asked of a tensor. It calls only getters written in C, taken
  * from the base type, so that no subclass's override runs. Everything needs the GIL, and leaves
  * no error set. */
-#ifndef WO_PROBE_COMPAT_TORCH_H
-#define WO_PROBE_COMPAT_TORCH_H
+#ifndef WO_PROBE_COMPAT_TORCH_OBJECTS_H
+#define WO_PROBE_COMPAT_TORCH_OBJECTS_H
 
 #include <Python.h>
 #include <stdbool.h>
@@ -59,12 +59,24 @@ uintptr_t wo_tensor_id(PyObject *tensor);
 /* 0 if it counts none, as one made in inference mode does not. */
 uint64_t wo_tensor_version(PyObject *tensor);
 
-/* Before PyTorch 2.10 a `_raw_saved_` slot has no `data`. This says whether it has a tensor,
- * neither freed nor packed by a hook. */
-bool wo_old_slot_is_plain(PyObject *slot);
-/* The tensor or tuple behind a `_raw_saved_` getter, as wo_ask() returns it. This would run the
- * program's unpack hooks, so every slot must be plain. */
-PyObject *wo_old_unpack(PyObject *raw_getter, PyObject *node);
+/* These two return new references, or NULL: the tensor that a view is of, and this rank's part of a
+ * sharded tensor. */
+PyObject *wo_view_base(PyObject *tensor);
+PyObject *wo_local_shard(PyObject *tensor);
+
+/* The descriptors of the dense tensors that a sparse one is made of, then NULL. */
+typedef struct {
+    PyObject *at[4];
+} wo_sparse_parts;
+wo_sparse_parts wo_sparse_parts_of(PyObject *tensor);
+
+/* The name of the dict that has a tensor's hooks. */
+#define WO_TENSOR_HOOKS_ATTRIBUTE "_backward_hooks"
+
+/* A borrowed str, or NULL. */
+PyObject *wo_torch_version(void);
+/* Whether this process is a DataLoader's worker. */
+bool wo_is_loader_worker(void);
 
 /* Turns __torch_function__ and its modes off on this thread, if they are not yet. False if there
  * was no memory for that. */

@@ -1,9 +1,12 @@
 /* What a code object's instructions say: its loops, and the names that it reads and writes.
  * Needs the GIL. Offsets are in code units, and names are borrowed from the code object. */
-#ifndef WO_PROBE_COMPAT_BYTECODE_H
-#define WO_PROBE_COMPAT_BYTECODE_H
+#ifndef WO_PROBE_COMPAT_CPYTHON_BYTECODE_H
+#define WO_PROBE_COMPAT_CPYTHON_BYTECODE_H
 
-#include "probe/compat/frames.h"
+#include "probe/compat/cpython/frames.h"
+
+/* FOR_ITER, with its prefix and its cache. */
+enum { WO_LOOP_HEADER_UNITS = 2 };
 
 typedef struct {
     int start, end; /* both inside the loop */

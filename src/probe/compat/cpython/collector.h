@@ -1,9 +1,14 @@
-/* The layouts of CPython's garbage collector, for 3.10 to 3.14. Everything needs the GIL. */
-#ifndef WO_PROBE_COMPAT_COLLECTOR_H
-#define WO_PROBE_COMPAT_COLLECTOR_H
+/* The layouts of CPython's objects and garbage collector, for 3.10 to 3.14. Everything needs the
+ * GIL. */
+#ifndef WO_PROBE_COMPAT_CPYTHON_COLLECTOR_H
+#define WO_PROBE_COMPAT_CPYTHON_COLLECTOR_H
 
 #include <Python.h>
 #include <stdbool.h>
+
+enum { WO_NUMBER_BYTES = 32, WO_STRING_HEADER_BYTES = 49 };
+/* Python hands anything larger to malloc. */
+enum { WO_LARGEST_PYTHON_BLOCK = 512 };
 
 /* For an object whose block has not been freed: false if it lies dead on a free list. */
 bool wo_is_alive(PyObject *object);

@@ -1,4 +1,4 @@
-#include "probe/compat/holds.h"
+#include "probe/tracking/holds.h"
 
 #include "base/vec.h"
 

@@ -1,8 +1,8 @@
-#include "probe/compat/accelerators.h"
+#include "probe/compat/torch/accelerators.h"
 
 #include "base/alloc.h"
-#include "probe/compat/names.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/objects.h"
 
 enum { NO_ARGUMENT = -1 };
 

@@ -1,4 +1,4 @@
-#include "probe/compat/collector.h"
+#include "probe/compat/cpython/collector.h"
 
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-#include "probe/compat/bytecode.h"
+#include "probe/compat/cpython/bytecode.h"
 
 #include <opcode.h>
 

@@ -1,7 +1,7 @@
 /* What PyTorch itself says of its accelerators. Nothing here starts one or makes a context.
  * Everything needs the GIL, and leaves no error set. */
-#ifndef WO_PROBE_COMPAT_ACCELERATORS_H
-#define WO_PROBE_COMPAT_ACCELERATORS_H
+#ifndef WO_PROBE_COMPAT_TORCH_ACCELERATORS_H
+#define WO_PROBE_COMPAT_TORCH_ACCELERATORS_H
 
 #include <Python.h>
 #include <stdbool.h>

@@ -1,8 +1,8 @@
-#include "probe/compat/gradients.h"
+#include "probe/compat/torch/gradients.h"
 
-#include "probe/compat/names.h"
+#include "probe/compat/cpython/names.h"
 #include "probe/compat/peek.h"
-#include "probe/compat/torch.h"
+#include "probe/compat/torch/objects.h"
 
 /* A counted C++ object starts with its class's table and one or two words of counts. A tensor's
  * first member is its storage, a storage's is its data, and a version counter's is the version. */

@@ -1,0 +1,28 @@
+#include "probe/compat/torch/code.h"
+
+#include <string.h>
+
+bool wo_is_torch_file(const char *file) { return strstr(file, "/torch/"); }
+
+bool wo_is_compiled_file(const char *file) { return strstr(file, "/torchinductor_"); }
+
+bool wo_is_optimizer_file(const char *file) { return strstr(file, "/torch/optim/"); }
+
+bool wo_is_data_file(const char *file) { return strstr(file, "/torch/utils/data/"); }
+
+bool wo_is_fetch_file(const char *file) {
+    return strstr(file, "/torch/utils/data/_utils/fetch.py");
+}
+
+bool wo_is_module_call(const char *file, const char *function) {
+    return strcmp(function, "_call_impl") == 0 && strstr(file, "/torch/nn/");
+}
+
+bool wo_rebuilds_parameter(const char *function) {
+    return strncmp(function, "_rebuild_parameter", strlen("_rebuild_parameter")) == 0;
+}
+
+int wo_rank_variable(const char *file, const char *function) {
+    return strstr(file, "/torch/multiprocessing/spawn.py") && strcmp(function, "_wrap") == 0 ? 1
+                                                                                             : -1;
+}
