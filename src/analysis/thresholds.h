@@ -19,6 +19,36 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
     return (double)part > share * (double)whole;
 }
 
+/* ---- Measuring ---- */
+
+/* Host memory is sampled once in this many bytes, on average. The interval doubles with each so
+ * many live samples, up to this many times. */
+#define WO_SAMPLE_INTERVAL 16384
+#define WO_SAMPLES_PER_DOUBLING 16384
+#define WO_SAMPLE_DOUBLINGS 16
+/* The sampler hardly ever misses a block of this many intervals, so one can show an iteration. */
+#define WO_LARGE_BLOCK_INTERVALS 4
+/* WO_HOST_QUANTUM rises to this many intervals as they widen. */
+#define WO_HOST_QUANTUM_INTERVALS 2.5
+/* A tensor that is freed within this many ticks was a temporary. */
+#define WO_BRIEF_TICKS 3
+/* A function only wraps a call if it moves on at most once for this many starts of that call. */
+#define WO_WRAPPER_RATIO 32
+/* Metrics that take a system call are read after this many iterations, or this part of those so far
+ * if that is more. Private pages are read only after this many page faults. */
+#define WO_SLOW_METRIC_ITERATIONS 4
+#define WO_SLOW_METRIC_DIVISOR 10
+#define WO_LEAST_NEW_FAULTS 128
+/* After this many scans for parameters, each waits until the calls of models and of backward() have
+ * grown by this ratio. */
+#define WO_EARLY_ROLE_SCANS 4
+#define WO_ROLE_SCAN_RATIO 3
+/* The recording is written at once when tensors rise by this part, and by this many bytes. */
+#define WO_SURGE_DIVISOR 4
+#define WO_SURGE_BYTES (64 * WO_MIB)
+/* Unexplained host memory makes a worker write a recording from this gain on. */
+#define WO_HELPER_NATIVE_GAIN (WO_NATIVE_TOTAL / 4)
+
 /* ---- Trends ---- */
 
 /* The least rise that makes a new high-water mark. Host memory is sampled, so its quantum is above
@@ -28,13 +58,14 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_PRIVATE_QUANTUM 1048576
 #define WO_DESCRIPTOR_QUANTUM 3
 
-/* Growth is this many high-water marks, with the last few in this last share of the loop's life. */
+/* Growth is this many high-water marks, with the last few in this last share of the loop's
+ * iterations. */
 #define WO_GROWTH_MARKS 7
 #define WO_LATE_MARKS 4
 #define WO_LATE_SHARE 0.5
-#define WO_SHORT_LOOP_LENGTH 100 /* beyond this many passes it takes one more */
+#define WO_SHORT_LOOP_LENGTH 100 /* beyond this many iterations it takes one more */
 /* It still goes on if the wait since the last high-water mark is within this many usual pauses, or
- * this share of the loop's life. */
+ * this share of its iterations. */
 #define WO_PAUSE_RATIO 2.5
 #define WO_END_SHARE 0.04
 /* The usual pause leaves out this first part of the climb. */
@@ -66,11 +97,92 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_CONFIRMING_SNAPSHOTS 4
 #define WO_SAME_PACE 1.5
 #define WO_WAIT_PER_SNAPSHOT_COST 500
+/* The gap between later heap snapshots widens by this ratio: faster if it runs no model. */
+#define WO_SNAPSHOT_GAP_RATIO 4
+#define WO_IDLE_SNAPSHOT_GAP_RATIO 8
+/* Growth that resumes starts the schedule again, up to this many times, if the loop has had over
+ * this many heap snapshots and no other metric has since gained over this many marks. */
+#define WO_MOST_RESUMPTIONS 3
+#define WO_SNAPSHOTS_BEFORE_RESUMING 2
+#define WO_OTHER_METRIC_MARKS 2
+/* A later run of a loop gets none until it has made this many iterations, or this part of a usual
+ * run if that is less. */
+#define WO_EARLY_ITERATIONS 6
+#define WO_EARLY_RUN_DIVISOR 2
+/* Nor does a short loop that unrolls a graph, with up to this many backward() calls for each run.
+ */
+#define WO_UNROLLED_BACKWARDS 3
+/* Nor one that builds a model: it makes a parameter in this many iterations, and has made fewer
+ * iterations than this. */
+#define WO_ITERATIONS_PER_PARAMETER 4
+#define WO_MOST_LAYERS 512
+/* If the peak of an iteration has risen by this many marks, the heap snapshot waits up to this many
+ * iterations for the growing input. */
+#define WO_WIDENING_MARKS 2
+#define WO_GROWING_INPUT_WAIT 2
+/* That is a tensor whose size has set this many new highs, in over this part of its changes. */
+#define WO_GROWING_INPUT_RISES 3
+#define WO_GROWING_INPUT_DIVISOR 2
+/* After this many out-of-memory errors, only those whose count is a power of two get one. */
+#define WO_EARLY_OOM_SNAPSHOTS 4
+
+/* ---- What a heap snapshot records ---- */
+
+/* A string or the like is a node of its own from this size on, so that it can be named. */
+#define WO_LARGE_LEAF 16384
+/* A storage younger than this many ticks may still belong to the operation that was interrupted. */
+#define WO_IN_FLIGHT_TICKS 4
+/* Paths are ranked by weight: their bytes, with this many for a descriptor, as much again for this
+ * many objects of extension types, and this many for an autograd node. */
+#define WO_DESCRIPTOR_WEIGHT 4096
+#define WO_OPAQUE_PER_DESCRIPTOR 4
+#define WO_GRAPH_NODE_WEIGHT 1024
+/* Something lighter than this is counted whole, without naming its parts: more in a library. */
+#define WO_LEAST_NAMED_WEIGHT 256
+#define WO_LEAST_LIBRARY_WEIGHT 8192
+/* A path is a holder if it gains this weight, or this many items that the running line reads, or if
+ * it has this many autograd nodes. */
+#define WO_LEAST_HOLDER_WEIGHT 2048
+#define WO_LEAST_HOLDER_ITEMS 3
+#define WO_LEAST_HOLDER_NODES 48
+/* Many graphs belong to the highest path that has over this part as many objects as theirs. */
+#define WO_CONTAINER_DIVISOR 2
+/* An inventory names a path in place of its parent if it has this much of the parent's bytes. */
+#define WO_WHOLE_PATH_PERCENT 90
+/* Another path shares a holder if it leads to this part of it, and a retainer is listed if it leads
+ * to this part. */
+#define WO_SHARER_DIVISOR 4
+#define WO_RETAINER_DIVISOR 20
+/* In finding the line that made a holder's memory, a new block counts this many times. Host samples
+ * count too if its tensors and arrays are under this part of its host bytes. */
+#define WO_RECENT_BLOCK_WEIGHT 64
+#define WO_STORAGE_SITE_DIVISOR 8
+/* A type of node tells graphs apart if it is over this part as frequent as the commonest. */
+#define WO_COMMON_NODE_DIVISOR 6
+/* From this many iterations on, a run's own pace tells in which iteration something was made. */
+#define WO_SETTLED_ITERATIONS 4
+
+/* ---- The line tracer ---- */
+
+/* It traces a holder of plain values that gains this weight an iteration. */
+#define WO_TRACER_RATE (WO_PLAIN_RATE / 8)
+/* It waits for a change as many iterations as lay between the heap snapshots, within these bounds,
+ * and for at most this many events. */
+#define WO_TRACER_LEAST_WAIT 3
+#define WO_TRACER_MOST_WAIT 64
+#define WO_TRACER_MOST_EVENTS 600000
+/* Once every holder has changed, it ends after this many iterations or events. */
+#define WO_TRACER_ENOUGH_ITERATIONS 2
+#define WO_TRACER_ENOUGH_EVENTS 50000
+/* A line that lengthens a container counts this many times as much as one that replaces a value. */
+#define WO_TRACER_LENGTH_WEIGHT 4
 
 /* ---- Loops ---- */
 
 /* With fewer iterations a loop is never the step, and has no forecast. */
 #define WO_LEAST_LOOP_ITERATIONS 2
+/* A loop runs a model if this part of its iterations do. */
+#define WO_MODEL_LOOP_DIVISOR 4
 /* A loop trains, or retains its graph, if it does so in this share of its iterations. */
 #define WO_BACKWARD_SHARE 0.25
 #define WO_RETAINING_SHARE 0.25
@@ -113,6 +225,10 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
  * of exactly that length is still running. */
 #define WO_LONG_GRAPH_ITERATIONS 100
 #define WO_LONG_GRAPH_CHECK 96
+/* Until then memory must rise on each leg of this many iterations: tensors by this many bytes, or
+ * host memory by its quantum. */
+#define WO_LONG_GRAPH_LEG (WO_LONG_GRAPH_CHECK / 3)
+#define WO_LONG_GRAPH_LEG_BYTES (4L * WO_TENSOR_QUANTUM)
 /* It must have been seen to span this many. */
 #define WO_LONG_GRAPH_SEEN (WO_LONG_GRAPH_CHECK / 2)
 /* Its tensors tell how far it went on if they were made in this share of its iterations. Otherwise
@@ -137,10 +253,10 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Plain values under this many bytes an iteration are only a note. */
 #define WO_PLAIN_RATE (2.0 * WO_KIB)
 /* An iteration of an outer loop may add that much for each step within it, for this many steps. */
-#define WO_MOST_STEPS_A_ITERATION 16
+#define WO_MOST_STEPS_AN_ITERATION 16
 /* Under this they are not even a note. */
 #define WO_NOTE_RATE 128
-/* The results of one finished pass over the data are a note, under this share of the peak. */
+/* The results of one finished epoch are a note, under this share of the peak. */
 #define WO_COLLECTED_PEAK_SHARE 0.1
 /* A holder must be borne out by a metric that rises by this share of its rate. */
 #define WO_METRIC_SHARE 0.25
@@ -267,6 +383,23 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_CAP_PRECISION_DIVISOR 200
 
 /* ---- whyoom fit ---- */
+
+/* A trial run ends after this many backward() calls, or calls of a model that does not train. */
+#define WO_FIT_LEAST_BACKWARDS 6
+#define WO_FIT_LEAST_FORWARDS 24
+/* It takes this many while memory is rising: that is, if the last rise came within this many steps,
+ * or this last part of them. */
+#define WO_FIT_RISING_BACKWARDS 40
+#define WO_FIT_RISING_FORWARDS 400
+#define WO_FIT_RISING_STEPS 2
+#define WO_FIT_RISING_DIVISOR 3
+/* It waits for this many updates of the weights, for up to this many backward() calls. An optimizer
+ * makes it wait for the first backward(), for up to this many calls of the model. */
+#define WO_FIT_LEAST_UPDATES 3
+#define WO_FIT_MOST_BACKWARDS 128
+#define WO_FIT_MOST_FORWARDS 4000
+/* Growth that outruns the GPU or this machine ends it after this many steps, which give a rate. */
+#define WO_FIT_RATE_STEPS 12
 
 /* The CUDA context, kernels and libraries, from low to high: the span that error messages show. */
 #define WO_FIT_CONTEXT_BYTES {140 * WO_MIB, 500 * WO_MIB, 950 * WO_MIB}

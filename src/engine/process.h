@@ -3,6 +3,7 @@
 #ifndef WO_ENGINE_PROCESS_H
 #define WO_ENGINE_PROCESS_H
 
+#include "analysis/loop.h"
 #include "analysis/thresholds.h"
 #include "analysis/trend.h"
 #include "recording/recording.h"

@@ -1,9 +1,7 @@
 #include "ledger/ledger.h"
 
+#include "analysis/thresholds.h"
 #include "base/map.h"
-
-/* A block of a forward pass that is gone within this many allocations was scratch space. */
-enum { BRIEF_TICKS = 3 };
 
 typedef enum { STILL_LIVE, LIVE_IN_BACKWARD, FREED, FREED_IN_BACKWARD } fate;
 
@@ -14,8 +12,8 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
     long backward = WO_LOAD(ledger->backward_tick);
     bool freed = end == FREED || end == FREED_IN_BACKWARD;
     bool seen = block->flags & WO_BLOCK_SEEN;
-    /* One that a scan saw was no scratch space, though an error may have ended its life early. */
-    bool brief = end == FREED && !seen && WO_LOAD(ledger->tick) - birth <= BRIEF_TICKS;
+    /* One that a scan saw was no scratch space, though an error may have freed it early. */
+    bool brief = end == FREED && !seen && WO_LOAD(ledger->tick) - birth <= WO_BRIEF_TICKS;
     if (block->role) return (int)block->role;
     if (block->flags & WO_BLOCK_BACKWARD) {
         if ((end == LIVE_IN_BACKWARD || end == FREED_IN_BACKWARD) && birth > backward)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { FIRST_INTERVAL = 16384, SAMPLES_PER_DOUBLING = 16384, MOST_DOUBLINGS = 16 };
+#include "analysis/thresholds.h"
 
 void wo_samples_mark(wo_samples *samples, const void *address, int change) {
     _Atomic uint8_t *slot = wo_filter_slot(samples, address);
@@ -19,8 +19,9 @@ void wo_samples_mark(wo_samples *samples, const void *address, int change) {
 }
 
 long wo_samples_interval(wo_samples *samples) {
-    long doublings = WO_LOAD(samples->count) / SAMPLES_PER_DOUBLING;
-    return (long)FIRST_INTERVAL << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS);
+    long doublings = WO_LOAD(samples->count) / WO_SAMPLES_PER_DOUBLING;
+    return (long)WO_SAMPLE_INTERVAL
+           << (doublings < WO_SAMPLE_DOUBLINGS ? doublings : WO_SAMPLE_DOUBLINGS);
 }
 
 /* Exponential, so that no rhythm in the program's allocations can hide from it. */

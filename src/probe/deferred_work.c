@@ -16,13 +16,6 @@
 #include "probe/tracking/iterations.h"
 #include "probe/tracking/metrics.h"
 
-enum {
-    EARLY_ROLE_SCANS = 4,
-    EARLY_OOM_SNAPSHOTS = 4,
-    LEAST_NEW_FAULTS = 128,
-    SURGE_BYTES = 64 << 20
-};
-
 static struct {
     long role_scans, next_role_work, page_faults, next_point_us;
 } past;
@@ -40,9 +33,9 @@ static void search_loops(wo_thread *thread) {
 static void scan_roles(void) {
     long work = WO_LOAD(wo_probe.forwards) + WO_LOAD(wo_probe.backwards);
     if (!wo_probe.roles_are_stale) return;
-    if (past.role_scans >= EARLY_ROLE_SCANS && work < past.next_role_work) return;
+    if (past.role_scans >= WO_EARLY_ROLE_SCANS && work < past.next_role_work) return;
     past.role_scans++;
-    past.next_role_work = 3 * work;
+    past.next_role_work = WO_ROLE_SCAN_RATIO * work;
     wo_probe.roles_are_stale = false;
     wo_find_roles();
 }
@@ -64,7 +57,7 @@ static void read_slow_metrics(wo_thread *thread) {
     if (!loop) return;
     wo_loop_measure(thread, loop, WO_METRIC_DESCRIPTORS, wo_open_descriptors(),
                     WO_DESCRIPTOR_QUANTUM);
-    if (!wo_probe.forked || wo_page_faults() - past.page_faults < LEAST_NEW_FAULTS) return;
+    if (!wo_probe.forked || wo_page_faults() - past.page_faults < WO_LEAST_NEW_FAULTS) return;
     past.page_faults = wo_page_faults();
     wo_loop_measure(thread, loop, WO_METRIC_PRIVATE, wo_private_bytes(), WO_PRIVATE_QUANTUM);
 }
@@ -85,7 +78,7 @@ static void record_out_of_memory(void) {
     }
     wo_output.ooms.len = 0;
     WO_PUSH(wo_output.ooms, error);
-    if (error.count <= EARLY_OOM_SNAPSHOTS || !(error.count & (error.count - 1)))
+    if (error.count <= WO_EARLY_OOM_SNAPSHOTS || !(error.count & (error.count - 1)))
         wo_take_heap_snapshot(error.loop ? wo_loop_at(error.loop) : NULL, WO_FOR_OOM);
 }
 
@@ -93,7 +86,8 @@ static void record_out_of_memory(void) {
 static bool keep_time(void) {
     long high = WO_LOAD(wo_probe.ledger.point_high);
     bool surged = high > WO_LOAD(wo_probe.clock_held);
-    if (surged) WO_STORE(wo_probe.clock_held, high + WO_MAX(high / 4, SURGE_BYTES));
+    if (surged)
+        WO_STORE(wo_probe.clock_held, high + WO_MAX(high / WO_SURGE_DIVISOR, WO_SURGE_BYTES));
     long now = wo_now_us();
     if (surged || now >= past.next_point_us) past.next_point_us = now + wo_output_timeline_point();
     WO_STORE(wo_probe.next_clock_us, WO_MIN(past.next_point_us, now + WO_REQUEST_POLL_US));

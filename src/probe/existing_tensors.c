@@ -43,7 +43,7 @@ static void enter(uintptr_t address, uint64_t size, int device) {
     if (wo_ledger_add(&wo_probe.ledger, &block)) wo_site_gain(&block, true);
 }
 
-static void adopt(PyObject *tensor, bool in_model) {
+static void add_tensor(PyObject *tensor, bool in_model) {
     uintptr_t address = wo_tensor_address(tensor);
     int device = is_unknown(address) ? device_of(tensor) : -1;
     PyObject *storage = device < 0 ? NULL : wo_ask(wo_tensor()->untyped_storage, tensor);
@@ -53,13 +53,14 @@ static void adopt(PyObject *tensor, bool in_model) {
 }
 
 /* One that Python has never had was made by autograd, on its tensor's device. */
-static void adopt_gradient(PyObject *tensor, const wo_map *in_python) {
+static void add_gradient(PyObject *tensor, const wo_map *in_python) {
     uintptr_t id = wo_gradient_id(tensor);
     if (!id) return;
     PyObject *object = (PyObject *)(uintptr_t)wo_map_get(in_python, id);
     wo_gradient_storage storage;
     if (object) {
-        if (!wo_overrides_dispatch(object)) adopt(object, wo_is(tensor, wo_torch()->parameter));
+        if (!wo_overrides_dispatch(object))
+            add_tensor(object, wo_is(tensor, wo_torch()->parameter));
     } else if (wo_gradient_storage_of(tensor, &storage) && is_unknown(storage.address) &&
                device_of(tensor) >= 0) {
         enter(storage.address, storage.size, device_of(tensor));
@@ -85,8 +86,8 @@ void wo_add_existing_tensors(void) {
         *wo_map_slot(&in_python, wo_tensor_id(*tensor)) = (uintptr_t)*tensor;
     WO_EACH (tensor, found.all) {
         if (wo_overrides_dispatch(*tensor)) continue;
-        adopt(*tensor, wo_is(*tensor, wo_torch()->parameter));
-        adopt_gradient(*tensor, &in_python);
+        add_tensor(*tensor, wo_is(*tensor, wo_torch()->parameter));
+        add_gradient(*tensor, &in_python);
     }
     wo_torch_functions_restore();
     wo_release_holds();

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#include "analysis/thresholds.h"
 #include "probe/compat/cpython/collector.h"
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/objects.h"
@@ -11,17 +12,7 @@
 #include "probe/output/recording_state.h"
 #include "probe/output/system.h"
 
-enum {
-    LEAST_BACKWARDS = 6,
-    LEAST_UPDATES = 3,
-    RATE_STEPS = 12, /* the fewest that give a rate of growth */
-    RISING_BACKWARDS = 40,
-    MOST_BACKWARDS = 128, /* while gradients are being accumulated */
-    LEAST_FORWARDS = 24,
-    RISING_FORWARDS = 400,
-    MOST_FORWARDS = 4000, /* while an optimizer is waiting for its first backward() */
-    LAUNCHER_SECONDS = 90,
-};
+enum { LAUNCHER_SECONDS = 90 };
 
 static char run_folder[WO_PATH_SIZE];
 static long capacity, wanted_steps;
@@ -53,20 +44,23 @@ static void look_for_optimizer(PyObject *object, void *type) {
 static bool has_outgrown(const wo_progress *now) {
     bool cgroup_bound;
     long grown = now->high - now->first_high;
-    return now->steps >= RATE_STEPS && (grown > capacity || grown > wo_free_memory(&cgroup_bound));
+    return now->steps >= WO_FIT_RATE_STEPS &&
+           (grown > capacity || grown > wo_free_memory(&cgroup_bound));
 }
 
 static bool is_enough(const wo_progress *now) {
-    if (!now->trains && now->steps == (wanted_steps ? wanted_steps : LEAST_FORWARDS))
+    if (!now->trains && now->steps == (wanted_steps ? wanted_steps : WO_FIT_LEAST_FORWARDS))
         wo_gc_each(look_for_optimizer, wo_torch()->optimizer);
-    bool awaits_backward = !now->trains && has_optimizer && now->steps < MOST_FORWARDS;
+    bool awaits_backward = !now->trains && has_optimizer && now->steps < WO_FIT_MOST_FORWARDS;
     if (wanted_steps) return now->steps >= wanted_steps && !awaits_backward;
-    bool rising = now->steps - now->rising_step < WO_MAX(2, now->steps / 3);
+    bool rising = now->steps - now->rising_step <
+                  WO_MAX(WO_FIT_RISING_STEPS, now->steps / WO_FIT_RISING_DIVISOR);
     if (rising && has_outgrown(now)) return true;
     if (!now->trains)
-        return !awaits_backward && now->steps >= (rising ? RISING_FORWARDS : LEAST_FORWARDS);
-    if (now->updates < LEAST_UPDATES) return now->steps >= MOST_BACKWARDS;
-    return now->steps >= (rising ? RISING_BACKWARDS : LEAST_BACKWARDS);
+        return !awaits_backward &&
+               now->steps >= (rising ? WO_FIT_RISING_FORWARDS : WO_FIT_LEAST_FORWARDS);
+    if (now->updates < WO_FIT_LEAST_UPDATES) return now->steps >= WO_FIT_MOST_BACKWARDS;
+    return now->steps >= (rising ? WO_FIT_RISING_BACKWARDS : WO_FIT_LEAST_BACKWARDS);
 }
 
 static void mark_path(char *path, const char *state) {

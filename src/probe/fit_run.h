@@ -11,12 +11,12 @@
 
 #include <stdbool.h>
 
-/* Does nothing unless a trial was asked for. multiprocessing started a `helper`. */
+/* Does nothing unless a trial run was asked for. multiprocessing started a `helper`. */
 void wo_fit_run_begin(const char *folder, bool helper);
 /* For a forked child. */
 void wo_fit_run_begin_again(void);
-/* After a step. Returns whether the file should be written now; if the trial is over and no other
- * process depends on this one, it does not return. */
+/* After a step. Returns whether the file should be written now; if the trial run is over and no
+ * other process depends on this one, it does not return. */
 bool wo_fit_run_review(void);
 
 #endif

@@ -11,9 +11,9 @@ typedef struct {
     wo_buffer *out;
 } request;
 
-static void adopt(void *Py_UNUSED(unused)) { wo_add_existing_tensors(); }
+static void add_existing(void *Py_UNUSED(unused)) { wo_add_existing_tensors(); }
 
-void wo_request_existing_tensors(void) { wo_session_work(adopt, NULL); }
+void wo_request_existing_tensors(void) { wo_session_work(add_existing, NULL); }
 
 static void encode(void *argument) {
     const request *self = argument;

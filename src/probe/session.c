@@ -137,8 +137,7 @@ static void wake_main_thread(void) {
     if (Py_AddPendingCall(on_pending_call, NULL) != 0) main_thread_woken = false;
 }
 
-/* The only fork handler. Those of other libraries may run first, and their hooks wait for no lock.
- */
+/* The only fork handler. Other libraries' may run first, and their hooks wait for no lock. */
 static void after_fork_in_child(void) { was_on_at_fork = atomic_exchange(&wo_probe.on, false); }
 
 /* What a new session and a forked child both start without. */

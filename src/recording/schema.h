@@ -1,11 +1,16 @@
 /* What a recording holds: tables of 64-bit integers, and the strings that they refer to.
  *
  * Glossary
- *   tick    the count of allocations so far: the probe's clock
- *   site    one Python stack, named by its innermost frame; 0 is no stack
- *   pass    one iteration of a loop; a run is the iterations from entering the loop to leaving it
- *   device  0 is the CPU, and n + 1 is cuda:n
- *   text    the number of a string; 0 is no string
+ *   tick           the count of allocations so far: the probe's clock
+ *   site           one Python stack, named by its innermost frame; 0 is no stack
+ *   run            a loop's iterations, from entering it to leaving it
+ *   metric         a figure that is measured at each iteration, such as the bytes of tensors
+ *   heap snapshot  one walk over all objects; its baseline is the loop's previous one
+ *   holder         the one path from a variable under which some memory is counted
+ *   retainer       any variable that leads to that memory
+ *   inventory      a heap snapshot that lists what is held, and compares nothing
+ *   device         0 is the CPU, and n + 1 is cuda:n
+ *   text           the number of a string; 0 is no string
  *
  * Tables, columns and enum values are only ever added at the end. A reader takes a missing
  * column as 0 and skips those that it does not know. */
@@ -76,10 +81,6 @@ typedef struct {
     int64_t forwards, backwards; /* the process's counts at the last iteration */
 } wo_loop_row;
 
-static inline bool wo_runs_model(const wo_loop_row *loop) {
-    return loop->working_iterations > 0 && 4 * loop->working_iterations >= loop->iterations;
-}
-
 /* What is measured at each iteration of a loop. */
 enum {
     WO_METRIC_TENSORS,
@@ -90,11 +91,11 @@ enum {
     WO_METRICS
 };
 
-/* One high-water mark of a metric's series of high-water marks: see analysis/trend.h. */
+/* One of a metric's high-water marks: see analysis/trend.h. */
 typedef struct {
     int64_t loop, metric;
     int64_t ordinal, iteration, level, pause;
-    int64_t falls; /* of the whole series of high-water marks */
+    int64_t falls; /* how often the metric fell, over the whole loop */
 } wo_high_water_row;
 
 enum { WO_FOR_GROWTH, WO_FOR_LONG_GRAPH, WO_FOR_OOM, WO_FOR_INVENTORY };
@@ -165,10 +166,10 @@ typedef struct {
     int64_t exclusive; /* the bytes that dropping it alone would free */
     int64_t capacity;  /* the most objects that its container takes; 0 if unbounded */
     int64_t spent_nodes, saving_nodes, leaf_nodes, graph_kind;
-    int64_t graph_iterations,
-        tensor_iterations; /* how many iterations its nodes and storages were made in */
+    /* In how many iterations its nodes and its storages were made: */
+    int64_t graph_iterations, tensor_iterations;
     int64_t made_site, made_live;
-    int64_t watched_site; /* where it was seen to change */
+    int64_t watched_site; /* where the line tracer saw it change */
     wo_text store_file;   /* a line that stores to its name, or defines the function in its cycle */
     int64_t store_line;
     wo_text store_function;
@@ -248,7 +249,7 @@ enum {
 
 enum { WO_FREED_LATER, WO_FREED_BY_ITS_OPERATION, WO_FREED_IN_BACKWARD };
 
-/* One storage's life. Rows are in the order of birth. */
+/* When one storage was made and freed. Rows are in the order of `born`. */
 typedef struct {
     int64_t born, freed; /* ticks: it was freed after that allocation, or never if 0 */
     int64_t size, device, site;

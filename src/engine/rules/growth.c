@@ -116,7 +116,7 @@ static bool is_small(const wo_finding *finding) {
         if (loop->parent == finding->loop->id && wo_runs_model(loop))
             steps = WO_MAX(steps, wo_iterations_in(finding->process, finding->snapshot, loop));
     return wo_rate(finding) * iterations <
-           WO_PLAIN_RATE * WO_MIN(steps, WO_MOST_STEPS_A_ITERATION * iterations);
+           WO_PLAIN_RATE * WO_MIN(steps, WO_MOST_STEPS_AN_ITERATION * iterations);
 }
 
 static wo_finding_kind kind_of_values(const wo_finding *finding) {

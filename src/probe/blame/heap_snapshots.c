@@ -9,32 +9,32 @@
 #include "probe/tracking/events.h"
 #include "probe/tracking/schedule.h"
 
-enum { MOST_BASELINES = 6, LEAST_PATIENCE = 3, MOST_PATIENCE = 64 };
+enum { MOST_BASELINES = 6 };
 
 typedef struct {
     wo_loop *loop;
     wo_baseline baseline;
     long sizes;
     WO_VEC(int64_t) iterations; /* of every loop, at the time */
-} memory;
+} history;
 
-static memory memories[MOST_BASELINES];
+static history histories[MOST_BASELINES];
 
-static void forget(memory *self) {
+static void forget(history *self) {
     WO_FREE(self->baseline.tallies);
     WO_FREE(self->iterations);
-    *self = (memory){0};
+    *self = (history){0};
 }
 
 void wo_heap_snapshots_clear(void) {
     wo_line_tracer_stop();
-    for (size_t i = 0; i < MOST_BASELINES; i++) forget(&memories[i]);
+    for (size_t i = 0; i < MOST_BASELINES; i++) forget(&histories[i]);
 }
 
 /* The loop's own, or else the one that has gone unused longest, emptied. */
-static memory *memory_of(wo_loop *loop) {
-    memory *oldest = memories;
-    for (memory *self = memories; self < memories + MOST_BASELINES; self++) {
+static history *history_of(wo_loop *loop) {
+    history *oldest = histories;
+    for (history *self = histories; self < histories + MOST_BASELINES; self++) {
         if (self->loop == loop) return self;
         if (self->baseline.tick < oldest->baseline.tick) oldest = self;
     }
@@ -43,7 +43,7 @@ static memory *memory_of(wo_loop *loop) {
     return oldest;
 }
 
-static void record_spans(memory *before, int64_t snapshot) {
+static void record_spans(history *before, int64_t snapshot) {
     for (long id = 1; id <= wo_loop_count(); id++) {
         if (before->iterations.len < (size_t)id) WO_PUSH(before->iterations, 0);
         const wo_loop *loop = wo_loop_at(id);
@@ -54,24 +54,26 @@ static void record_spans(memory *before, int64_t snapshot) {
     }
 }
 
-/* One holder is watched once, and not at all if it could be no more than a note. */
-static bool is_worth_watching(const wo_holder_row *holder, int64_t iterations) {
+/* A holder is traced once, and not at all if it could be no more than a note. */
+static bool is_worth_tracing(const wo_holder_row *holder, int64_t iterations) {
     WO_EACH (earlier, wo_output.holders)
         if (earlier->path == holder->path && earlier->scope == holder->scope &&
             earlier->watched_site)
             return false;
     return holder->graph_iterations >= WO_FIRST_SNAPSHOT_MARKS || holder->gain[WO_SUM_NODES] > 0 ||
            holder->flags & (WO_HOLDER_FEEDS | WO_HOLDER_FRAMES) ||
-           (double)wo_weight(holder->gain) >= WO_PLAIN_RATE / 8 * (double)iterations;
+           (double)wo_weight(holder->gain) >= WO_TRACER_RATE * (double)iterations;
 }
 
-static void start_line_tracer(wo_targets *targets, const wo_loop *loop, int64_t iterations) {
+static void start_line_tracer(wo_watchpoints *watchpoints, const wo_loop *loop,
+                              int64_t iterations) {
     size_t kept = 0;
-    WO_EACH (target, *targets)
-        if (is_worth_watching(&wo_output.holders.at[target->holder], iterations))
-            targets->at[kept++] = *target;
-    targets->len = kept;
-    wo_line_tracer_start(targets, loop, WO_MAX(LEAST_PATIENCE, WO_MIN(iterations, MOST_PATIENCE)));
+    WO_EACH (watchpoint, *watchpoints)
+        if (is_worth_tracing(&wo_output.holders.at[watchpoint->holder], iterations))
+            watchpoints->at[kept++] = *watchpoint;
+    watchpoints->len = kept;
+    wo_line_tracer_start(watchpoints, loop,
+                         WO_MAX(WO_TRACER_LEAST_WAIT, WO_MIN(iterations, WO_TRACER_MOST_WAIT)));
 }
 
 /* Replaces the recording with the child's, or else says what the ledger can by itself. */
@@ -84,16 +86,16 @@ static void take_snapshot(const wo_request *request, wo_answer *answer) {
         return;
     }
     wo_recording_free(&answer->recording);
-    answer->targets.len = 0;
+    answer->watchpoints.len = 0;
     wo_output_process()->snapshot_failure = wo_intern(&wo_output, failure);
     wo_record_unexplained(&wo_output, request, NULL, 0);
     WO_PUSH(wo_output.snapshots, request->row);
 }
 
-static void inquire(wo_loop *loop, int reason, const wo_question *question) {
+static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *question) {
     long elapsed_us = wo_elapsed_us(), start = wo_now_us();
     long host_bytes = WO_LOAD(wo_probe.samples.bytes);
-    memory none = {0}, *before = loop && reason == WO_FOR_GROWTH ? memory_of(loop) : &none;
+    history none = {0}, *before = loop && reason == WO_FOR_GROWTH ? history_of(loop) : &none;
     wo_line_tracer_stop();
     wo_output_prune();
     wo_find_roles();
@@ -131,14 +133,16 @@ static void inquire(wo_loop *loop, int reason, const wo_question *question) {
     } else {
         WO_FREE(answer.tallies);
     }
-    if (loop && reason < WO_FOR_OOM) start_line_tracer(&answer.targets, loop, iterations);
-    WO_FREE(answer.targets);
+    if (loop && reason < WO_FOR_OOM) start_line_tracer(&answer.watchpoints, loop, iterations);
+    WO_FREE(answer.watchpoints);
     WO_LAST(wo_output.snapshots).took_us = wo_now_us() - start;
     wo_output_process()->snapshot_us += wo_now_us() - start;
     /* The program's own pace is what a forecast needs. */
     if (loop) loop->last.us += wo_now_us() - start;
 }
 
-void wo_take_heap_snapshot(wo_loop *loop, int reason) { inquire(loop, reason, NULL); }
+void wo_take_heap_snapshot(wo_loop *loop, int reason) { snapshot_and_trace(loop, reason, NULL); }
 
-void wo_take_inventory(const wo_question *question) { inquire(NULL, WO_FOR_INVENTORY, question); }
+void wo_take_inventory(const wo_question *question) {
+    snapshot_and_trace(NULL, WO_FOR_INVENTORY, question);
+}

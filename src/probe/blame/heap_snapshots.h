@@ -1,5 +1,5 @@
-/* Takes a heap snapshot, compares it with the loop's last one, and watches what it finds. Needs the
- * GIL and wo_guarded(). */
+/* Takes a heap snapshot, compares it with the loop's last one, and starts the line tracer on what
+ * grew. Needs the GIL and wo_guarded(). */
 #ifndef WO_PROBE_BLAME_HEAP_SNAPSHOTS_H
 #define WO_PROBE_BLAME_HEAP_SNAPSHOTS_H
 

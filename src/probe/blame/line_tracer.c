@@ -1,17 +1,18 @@
 #include "probe/blame/line_tracer.h"
 
+#include "analysis/thresholds.h"
 #include "probe/blame/readings.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/output/recording_state.h"
 #include "probe/tracking/weak_pointers.h"
 
-enum { MOST_TARGETS = 24, MOST_LINES = 8, ENOUGH_EVENTS = 50000, MOST_EVENTS = 600000 };
+enum { MOST_WATCHPOINTS = 24, MOST_LINES = 8 };
 
 typedef struct {
-    wo_target target;
+    wo_watchpoint watchpoint;
     PyObject *name;
     wo_reading last;
-} watchpoint;
+} armed;
 
 typedef struct {
     size_t holder;
@@ -23,44 +24,47 @@ typedef struct {
 } evidence;
 
 static struct {
-    watchpoint watchpoints[MOST_TARGETS];
-    evidence holders[MOST_TARGETS];
+    armed watchpoints[MOST_WATCHPOINTS];
+    evidence holders[MOST_WATCHPOINTS];
     size_t watchpoint_count, holder_count, holders_seen;
     const wo_loop *loop;
     long first_iteration, patience, events;
     unsigned round;
-} watch;
+} tracer;
 
 static evidence *evidence_for(size_t holder) {
-    for (size_t i = 0; i < watch.holder_count; i++)
-        if (watch.holders[i].holder == holder) return &watch.holders[i];
-    watch.holders[watch.holder_count] = (evidence){.holder = holder};
-    return &watch.holders[watch.holder_count++];
+    for (size_t i = 0; i < tracer.holder_count; i++)
+        if (tracer.holders[i].holder == holder) return &tracer.holders[i];
+    tracer.holders[tracer.holder_count] = (evidence){.holder = holder};
+    return &tracer.holders[tracer.holder_count++];
 }
 
 /* The line that changes it most often wins, and of equals the first. */
-static void credit(const wo_target *target, uint32_t site) {
-    evidence *self = evidence_for(target->holder);
+static void credit(const wo_watchpoint *watchpoint, uint32_t site) {
+    evidence *self = evidence_for(watchpoint->holder);
     int line = 0;
     while (line < MOST_LINES && self->lines[line].weight && self->lines[line].site != site) line++;
     if (line == MOST_LINES) return;
     self->lines[line].site = site;
-    self->lines[line].weight += target->kind == WO_WATCHPOINT_LENGTH ? 4 : 1;
-    watch.holders_seen += !self->best;
+    self->lines[line].weight +=
+        watchpoint->kind == WO_WATCHPOINT_LENGTH ? WO_TRACER_LENGTH_WEIGHT : 1;
+    tracer.holders_seen += !self->best;
     if (self->lines[line].weight <= self->best) return;
     self->best = self->lines[line].weight;
-    wo_output.holders.at[target->holder].watched_site = site;
+    wo_output.holders.at[watchpoint->holder].watched_site = site;
 }
 
 /* Whatever has changed was changed by the line that this thread was on at its last event. */
 static void look(const wo_thread *thread) {
     bool paused = wo_gc_pause();
-    for (watchpoint *self = watch.watchpoints; self < watch.watchpoints + watch.watchpoint_count;
+    for (armed *self = tracer.watchpoints; self < tracer.watchpoints + tracer.watchpoint_count;
          self++) {
-        wo_reading now = wo_read_target(&thread->stack, &self->target, self->name);
+        wo_reading now = wo_read_watchpoint(&thread->stack, &self->watchpoint, self->name);
         if (now.absent) continue;
-        if (thread->tracer_round == watch.round && wo_reading_grew(&self->target, self->last, now))
-            credit(&self->target, wo_site_of(thread->watched.calls, thread->watched.depth));
+        if (thread->tracer_round == tracer.round &&
+            wo_reading_grew(&self->watchpoint, self->last, now))
+            credit(&self->watchpoint,
+                   wo_site_of(thread->last_stack.calls, thread->last_stack.depth));
         self->last = now;
     }
     wo_torch_functions_restore();
@@ -68,38 +72,38 @@ static void look(const wo_thread *thread) {
 }
 
 static void remember_line(wo_thread *thread, bool returning) {
-    thread->tracer_round = watch.round;
-    thread->watched.depth = WO_MAX(thread->stack.depth - returning, 0);
-    thread->watched.calls = memcpy(thread->watched.slots, thread->stack.calls,
-                                   (size_t)thread->watched.depth * sizeof(wo_call));
+    thread->tracer_round = tracer.round;
+    thread->last_stack.depth = WO_MAX(thread->stack.depth - returning, 0);
+    thread->last_stack.calls = memcpy(thread->last_stack.slots, thread->stack.calls,
+                                      (size_t)thread->last_stack.depth * sizeof(wo_call));
 }
 
 static bool is_done(void) {
-    long iterations = watch.loop->row.iterations - watch.first_iteration;
-    if (watch.holders_seen == watch.holder_count)
-        return iterations >= 2 || watch.events > ENOUGH_EVENTS;
-    return iterations > watch.patience || watch.events > MOST_EVENTS;
+    long iterations = tracer.loop->row.iterations - tracer.first_iteration;
+    if (tracer.holders_seen == tracer.holder_count)
+        return iterations >= WO_TRACER_ENOUGH_ITERATIONS || tracer.events > WO_TRACER_ENOUGH_EVENTS;
+    return iterations > tracer.patience || tracer.events > WO_TRACER_MOST_EVENTS;
 }
 
 static int on_event(PyObject *unused, PyFrameObject *frame, int event, PyObject *argument);
 
 void wo_line_tracer_stop(void) {
-    if (!watch.watchpoint_count) return;
+    if (!tracer.watchpoint_count) return;
     wo_trace_threads(NULL, on_event);
-    for (; watch.watchpoint_count; watch.watchpoint_count--) {
-        watchpoint *self = &watch.watchpoints[watch.watchpoint_count - 1];
-        wo_weak_pointer_disarm(&self->target.object);
+    for (; tracer.watchpoint_count; tracer.watchpoint_count--) {
+        armed *self = &tracer.watchpoints[tracer.watchpoint_count - 1];
+        wo_weak_pointer_disarm(&self->watchpoint.object);
         Py_CLEAR(self->name);
     }
 }
 
 static int on_event(PyObject *Py_UNUSED(unused), PyFrameObject *Py_UNUSED(frame), int event,
                     PyObject *Py_UNUSED(argument)) {
-    if (wo_here.busy || !watch.watchpoint_count || PyErr_Occurred()) return 0;
+    if (wo_here.busy || !tracer.watchpoint_count || PyErr_Occurred()) return 0;
     wo_here.busy = true;
     wo_thread *thread = wo_this_thread();
     if (thread) {
-        watch.events++;
+        tracer.events++;
         wo_stack_read(&thread->stack, PyThreadState_Get());
         look(thread);
         remember_line(thread, event == PyTrace_RETURN);
@@ -113,24 +117,25 @@ static int on_event(PyObject *Py_UNUSED(unused), PyFrameObject *Py_UNUSED(frame)
 }
 
 void wo_line_tracer_new_threads(void) {
-    if (watch.watchpoint_count) wo_trace_threads(on_event, on_event);
+    if (tracer.watchpoint_count) wo_trace_threads(on_event, on_event);
 }
 
-void wo_line_tracer_start(const wo_targets *targets, const wo_loop *loop, long patience) {
+void wo_line_tracer_start(const wo_watchpoints *watchpoints, const wo_loop *loop, long patience) {
     wo_thread *thread = wo_this_thread();
-    if (!thread || !targets->len || !wo_trace_threads(on_event, on_event)) return;
-    watch.holder_count = watch.holders_seen = 0;
-    watch.loop = loop;
-    watch.first_iteration = loop->row.iterations;
-    watch.patience = patience;
-    watch.events = 0;
-    watch.round++;
-    for (size_t i = 0; i < WO_MIN(targets->len, MOST_TARGETS); i++) {
-        watchpoint *self = &watch.watchpoints[watch.watchpoint_count++];
-        *self = (watchpoint){.target = targets->at[i]};
-        self->name = PyUnicode_DecodeFSDefault(self->target.name);
-        if (self->target.kind != WO_WATCHPOINT_LOCAL) wo_weak_pointer_arm(&self->target.object);
-        evidence_for(self->target.holder);
+    if (!thread || !watchpoints->len || !wo_trace_threads(on_event, on_event)) return;
+    tracer.holder_count = tracer.holders_seen = 0;
+    tracer.loop = loop;
+    tracer.first_iteration = loop->row.iterations;
+    tracer.patience = patience;
+    tracer.events = 0;
+    tracer.round++;
+    for (size_t i = 0; i < WO_MIN(watchpoints->len, MOST_WATCHPOINTS); i++) {
+        armed *self = &tracer.watchpoints[tracer.watchpoint_count++];
+        *self = (armed){.watchpoint = watchpoints->at[i]};
+        self->name = PyUnicode_DecodeFSDefault(self->watchpoint.name);
+        if (self->watchpoint.kind != WO_WATCHPOINT_LOCAL)
+            wo_weak_pointer_arm(&self->watchpoint.object);
+        evidence_for(self->watchpoint.holder);
     }
     PyErr_Clear();
     wo_stack_read(&thread->stack, PyThreadState_Get());

@@ -1,6 +1,5 @@
 /* Observes which line changes a holder, by tracing lines for an iteration or two. It keeps nothing
- * alive. It does not start while another tracer, such as a debugger, is installed. Needs the GIL.
- */
+ * alive. It does not start while another tracer, such as a debugger, is set. Needs the GIL. */
 #ifndef WO_PROBE_BLAME_LINE_TRACER_H
 #define WO_PROBE_BLAME_LINE_TRACER_H
 
@@ -8,7 +7,7 @@
 
 /* What it sees goes to the holders' rows in the recording. `patience` is the most iterations of the
  * loop that it waits for a change. */
-void wo_line_tracer_start(const wo_targets *targets, const wo_loop *loop, long patience);
+void wo_line_tracer_start(const wo_watchpoints *watchpoints, const wo_loop *loop, long patience);
 /* Takes in threads that have started since. */
 void wo_line_tracer_new_threads(void);
 void wo_line_tracer_stop(void);

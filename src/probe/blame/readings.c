@@ -49,12 +49,12 @@ static wo_reading of_contents(PyObject *container) {
     return (wo_reading){.holds = true, .value = self.hash};
 }
 
-static wo_reading of_local(const wo_stack *stack, const wo_target *target) {
+static wo_reading of_local(const wo_stack *stack, const wo_watchpoint *watchpoint) {
     for (int level = stack->depth; level--;) {
         const wo_call *call = &stack->calls[level];
-        if ((PyObject *)call->code == target->object &&
-            target->index < wo_code_local_count(call->code))
-            return of_value(wo_frame_local(call->frame, target->index));
+        if ((PyObject *)call->code == watchpoint->object &&
+            watchpoint->index < wo_code_local_count(call->code))
+            return of_value(wo_frame_local(call->frame, watchpoint->index));
     }
     return ABSENT;
 }
@@ -79,12 +79,13 @@ static wo_reading of_exit_callbacks(void) {
     return count < 0 ? ABSENT : (wo_reading){.value = (uint64_t)count};
 }
 
-wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObject *name) {
-    if (target->kind == WO_WATCHPOINT_LOCAL) return of_local(stack, target);
-    if (target->kind == WO_WATCHPOINT_EXIT_CALLBACKS) return of_exit_callbacks();
-    PyObject *object = wo_if_alive(target->object);
+wo_reading wo_read_watchpoint(const wo_stack *stack, const wo_watchpoint *watchpoint,
+                              PyObject *name) {
+    if (watchpoint->kind == WO_WATCHPOINT_LOCAL) return of_local(stack, watchpoint);
+    if (watchpoint->kind == WO_WATCHPOINT_EXIT_CALLBACKS) return of_exit_callbacks();
+    PyObject *object = wo_if_alive(watchpoint->object);
     if (!object) return ABSENT;
-    switch (target->kind) {
+    switch (watchpoint->kind) {
     case WO_WATCHPOINT_LENGTH:
         return (wo_reading){.value = (uint64_t)WO_MAX(wo_length(object), 0)};
     case WO_WATCHPOINT_SIZE:
@@ -92,7 +93,7 @@ wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObje
     case WO_WATCHPOINT_CONTENTS:
         return of_contents(object);
     case WO_WATCHPOINT_OFFSET:
-        return of_value(*(PyObject **)((char *)object + target->index));
+        return of_value(*(PyObject **)((char *)object + watchpoint->index));
     case WO_WATCHPOINT_GRADIENT:
         return of_gradient(object);
     default: {
@@ -102,9 +103,9 @@ wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObje
     }
 }
 
-bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now) {
-    if (target->kind == WO_WATCHPOINT_LENGTH || target->kind == WO_WATCHPOINT_SIZE ||
-        target->kind == WO_WATCHPOINT_EXIT_CALLBACKS)
+bool wo_reading_grew(const wo_watchpoint *watchpoint, wo_reading before, wo_reading now) {
+    if (watchpoint->kind == WO_WATCHPOINT_LENGTH || watchpoint->kind == WO_WATCHPOINT_SIZE ||
+        watchpoint->kind == WO_WATCHPOINT_EXIT_CALLBACKS)
         return now.value > before.value;
     return now.holds && before.holds && now.value != before.value;
 }

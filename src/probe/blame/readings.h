@@ -1,4 +1,4 @@
-/* Reads a watched target as it is now, without running any of the program's code. */
+/* Reads a watchpoint as it is now, without running any of the program's code. */
 #ifndef WO_PROBE_BLAME_READINGS_H
 #define WO_PROBE_BLAME_READINGS_H
 
@@ -10,8 +10,9 @@ typedef struct {
     uint64_t value; /* a length, or a hash of identities and tensor versions */
 } wo_reading;
 
-/* `name` is the target's, as a str. It may leave torch functions off. */
-wo_reading wo_read_target(const wo_stack *stack, const wo_target *target, PyObject *name);
-bool wo_reading_grew(const wo_target *target, wo_reading before, wo_reading now);
+/* `name` is the watchpoint's, as a str. It may leave torch functions off. */
+wo_reading wo_read_watchpoint(const wo_stack *stack, const wo_watchpoint *watchpoint,
+                              PyObject *name);
+bool wo_reading_grew(const wo_watchpoint *watchpoint, wo_reading before, wo_reading now);
 
 #endif

@@ -21,7 +21,7 @@ static young_parameter young[MOST_YOUNG];
 static int born_this_step;
 static allocfunc real_alloc;
 
-static void adopt(PyObject *parameter) {
+static void follow(PyObject *parameter) {
     young_parameter *entry = young;
     while (entry < young + MOST_YOUNG && entry->site) entry++;
     uint32_t site = entry < young + MOST_YOUNG ? wo_current_site() : 0;
@@ -37,7 +37,7 @@ static PyObject *allocate_parameter(PyTypeObject *type, Py_ssize_t items) {
     WO_ADD(wo_probe.parameters_made, 1);
     wo_probe.roles_are_stale = true;
     wo_probe.stepped = false;
-    if (WO_LOAD(wo_probe.backwards) && born_this_step++ < MOST_PER_STEP) adopt(parameter);
+    if (WO_LOAD(wo_probe.backwards) && born_this_step++ < MOST_PER_STEP) follow(parameter);
     return parameter;
 }
 

@@ -17,7 +17,7 @@ enum { STALL_MS = 2000, POLL_MS = 50, DEADLINE_MS = 180000, NO_MEMORY_STATUS = 3
 static const char STALLED[] = "it waited for a lock that another thread held";
 
 typedef struct {
-    size_t tallies, targets, recording_bytes;
+    size_t tallies, watchpoints, recording_bytes;
 } header;
 
 typedef struct {
@@ -32,10 +32,10 @@ static void walk_and_reply(void *argument) {
     wo_walk_heap(self->request, answer);
     wo_buffer recording = {0}, reply = {0};
     wo_recording_encode(&answer->recording, &recording);
-    header sizes = {answer->tallies.len, answer->targets.len, recording.len};
+    header sizes = {answer->tallies.len, answer->watchpoints.len, recording.len};
     wo_buffer_add(&reply, &sizes, sizeof sizes);
     wo_buffer_add(&reply, answer->tallies.at, sizes.tallies * sizeof(wo_tally));
-    wo_buffer_add(&reply, answer->targets.at, sizes.targets * sizeof(wo_target));
+    wo_buffer_add(&reply, answer->watchpoints.at, sizes.watchpoints * sizeof(wo_watchpoint));
     wo_buffer_add(&reply, recording.at, recording.len);
     wo_buffer_write(&reply, self->pipe);
 }
@@ -89,8 +89,8 @@ typedef struct {
 static size_t expected_size(const wo_buffer *reply) {
     if (reply->len < sizeof(header)) return SIZE_MAX;
     const header *sizes = (const header *)reply->at;
-    return sizeof *sizes + sizes->tallies * sizeof(wo_tally) + sizes->targets * sizeof(wo_target) +
-           sizes->recording_bytes;
+    return sizeof *sizes + sizes->tallies * sizeof(wo_tally) +
+           sizes->watchpoints * sizeof(wo_watchpoint) + sizes->recording_bytes;
 }
 
 static void receive(void *argument) {
@@ -118,12 +118,12 @@ static void receive(void *argument) {
 static const char *unpack(const wo_buffer *reply, wo_answer *answer) {
     const header *sizes = (const header *)reply->at;
     const wo_tally *tallies = (const wo_tally *)(sizes + 1);
-    const wo_target *targets = (const wo_target *)(tallies + sizes->tallies);
+    const wo_watchpoint *watchpoints = (const wo_watchpoint *)(tallies + sizes->tallies);
     answer->tallies =
         (wo_tallies){WO_NEW(wo_tally, sizes->tallies), sizes->tallies, sizes->tallies};
     memcpy(answer->tallies.at, tallies, sizes->tallies * sizeof *tallies);
-    for (size_t i = 0; i < sizes->targets; i++) WO_PUSH(answer->targets, targets[i]);
-    return wo_recording_decode(&answer->recording, targets + sizes->targets,
+    for (size_t i = 0; i < sizes->watchpoints; i++) WO_PUSH(answer->watchpoints, watchpoints[i]);
+    return wo_recording_decode(&answer->recording, watchpoints + sizes->watchpoints,
                                sizes->recording_bytes);
 }
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/thresholds.h"
+
 typedef struct {
     wo_map bytes_by_site, nodes_by_type, graph_iterations, tensor_iterations;
     int64_t site_bytes; /* of the site that leads so far */
@@ -13,11 +15,11 @@ static double clock_at(const wo_clocks *mark, bool autograds) {
     return autograds ? (double)mark->sequence : (double)mark->tick;
 }
 
-/* Which iteration of the loop a moment fell in, by the tick or by autograd's sequence number. The
- * pace is the average over the run, or over the loop's life if the run has only just begun. */
+/* Which iteration of the loop a point in time fell in, by the tick or by autograd's sequence
+ * number. The pace is the average over the run, or over all runs if the run has only just begun. */
 static uint64_t iteration_key(const wo_loop *loop, double point, bool autograds) {
-    enum { SETTLED_ITERATIONS = 4 };
-    bool by_run = loop->run_iteration >= SETTLED_ITERATIONS;
+
+    bool by_run = loop->run_iteration >= WO_SETTLED_ITERATIONS;
     double iterations = (double)((by_run ? loop->run_iteration : loop->row.iterations) - 1);
     double last = clock_at(&loop->last, autograds);
     double length = last - clock_at(by_run ? &loop->run_start : &loop->first_start, autograds);
@@ -31,7 +33,7 @@ static void credit_site(const wo_heap_walk *walk, wo_holder *holder, account *bo
                         const wo_block *block, uint32_t storage) {
     bool recent = (long)block->birth > walk->request->baseline->tick;
     uint64_t *bytes = wo_map_slot(&books->bytes_by_site, (uint64_t)block->site + 1);
-    *bytes += recent ? (uint64_t)block->size * 64 : block->size;
+    *bytes += recent ? (uint64_t)block->size * WO_RECENT_BLOCK_WEIGHT : block->size;
     if (!block->site || (int64_t)*bytes <= books->site_bytes) return;
     books->site_bytes = (int64_t)*bytes;
     books->storage = storage;
@@ -51,7 +53,8 @@ static void count_storage(const wo_heap_walk *walk, wo_holder *holder, account *
     credit_site(walk, holder, books, block, id);
     int64_t birth = (int64_t)block->birth, oldest = holder->row.oldest_birth;
     if (birth && (!oldest || birth < oldest)) holder->row.oldest_birth = birth;
-    /* A block with no site was adopted at a late start, and its birth says nothing of its age. */
+    /* A block with no site was already there at a late start, and its birth says nothing of its
+     * age. */
     if (loop && block->birth && block->site)
         wo_map_slot(&books->tensor_iterations, iteration_key(loop, (double)block->birth, false));
 }
@@ -114,7 +117,7 @@ static int64_t graph_kind(const wo_map *nodes_by_type) {
     for (size_t i = 0; i < nodes_by_type->cap; i++)
         most = WO_MAX(most, nodes_by_type->entries[i].value);
     for (size_t i = 0; i < nodes_by_type->cap; i++)
-        if (6 * nodes_by_type->entries[i].value > most)
+        if (WO_COMMON_NODE_DIVISOR * nodes_by_type->entries[i].value > most)
             kind |= (uint64_t)1 << wo_hash_pair(nodes_by_type->entries[i].key, 0) % 61;
     return (int64_t)kind;
 }
@@ -151,7 +154,7 @@ void wo_measure_contents(wo_heap_walk *walk) {
         account *books = holder ? &accounts[holder - walk->holders.at] : NULL;
         if (holder && (!books->storage ||
                        holder->row.sum[WO_SUM_TENSOR_BYTES] + holder->row.sum[WO_SUM_ARRAY_BYTES] <
-                           holder->row.sum[WO_SUM_HOST_BYTES] / 8))
+                           holder->row.sum[WO_SUM_HOST_BYTES] / WO_STORAGE_SITE_DIVISOR))
             credit_site(walk, holder, books, &owned->sample, 0);
     }
     WO_EACH (holder, walk->holders) {

@@ -10,12 +10,10 @@
 #include "probe/tracking/state.h"
 
 #include "analysis/graph.h"
+#include "analysis/thresholds.h"
 #include "base/directory.h"
 #include "probe/heap/pages.h"
 #include "probe/heap/types.h"
-
-/* From this size on a string or the like is a node after all, so that it can be named. */
-enum { WO_LARGE_LEAF = 16384 };
 
 enum {
     WO_NODE_ORIGINAL = 1,  /* the program has it too; our getters made the others */
@@ -49,8 +47,7 @@ typedef enum {
     WO_RANK_USER,
     WO_RANK_NOTEBOOK, /* what IPython keeps for the user: results, and a failed cell's frames */
     WO_RANK_MODULE,
-    WO_RANK_LIBRARY,   /* a library's frames come and go, so what a module also has goes by its name
-                        */
+    WO_RANK_LIBRARY,   /* in a library's frame; those come and go, so modules rank higher */
     WO_RANK_UNNAMED,   /* on a frame's value stack */
     WO_RANK_TRANSIENT, /* each iteration overwrites it, so it only sees what others keep */
     WO_RANKS
@@ -83,14 +80,14 @@ typedef struct {
     WO_VEC(wo_variable) variables;
     wo_map gradients; /* from a tensor's node to its gradient's */
     const wo_pages *pages;
-    bool adopts; /* a tensor's storage counts as tensor memory even if the ledger lacks it */
+    bool counts_unrecorded; /* a tensor's storage counts as tensor memory even if the ledger lacks
+                               it */
 } wo_heap;
 
 /* Adds every object that the collector tracks, and all that they refer to. */
 void wo_heap_collect(wo_heap *heap);
 uint32_t wo_heap_add(wo_heap *heap, wo_node node);
-/* Counts a reference from a node. Returns the object's node, new if need be, or 0 if it has none.
- */
+/* Counts a reference from a node. Returns the object's node, perhaps new, or 0 for none. */
 uint32_t wo_heap_refer(wo_heap *heap, uint32_t from, PyObject *object);
 /* Adds the edges that the collector would see from a node. */
 void wo_heap_traverse(wo_heap *heap, uint32_t node);

@@ -1,6 +1,8 @@
 #include "probe/heap/holders.h"
 
-enum { LEAST_GAIN = 2048, LEAST_ITEMS = 3, LEAST_GRAPH = 48, MOST_HOLDERS = 24 };
+#include "analysis/thresholds.h"
+
+enum { MOST_HOLDERS = 24 };
 
 static int by_hash(const void *left, const void *right) {
     return WO_ORDER(((const wo_tally *)left)->hash, ((const wo_tally *)right)->hash);
@@ -16,7 +18,8 @@ const wo_tally *wo_tally_before(const wo_baseline *baseline, uint64_t hash) {
 }
 
 static bool matters(const wo_path *path, const int64_t *sum) {
-    return wo_weight(sum) >= LEAST_GAIN || (path->feeds && sum[WO_SUM_ITEMS] >= LEAST_ITEMS);
+    return wo_weight(sum) >= WO_LEAST_HOLDER_WEIGHT ||
+           (path->feeds && sum[WO_SUM_ITEMS] >= WO_LEAST_HOLDER_ITEMS);
 }
 
 void wo_keep_tallies(const wo_heap_walk *walk, wo_tallies *tallies) {
@@ -59,14 +62,14 @@ static bool is_cycle(const wo_path *path) {
 static uint32_t container_of(const wo_paths *paths, uint32_t id) {
     int64_t count = paths->all.at[id].tally.count;
     for (uint32_t above = id; count > 2 && above; above = paths->all.at[above].parent)
-        if (2 * paths->all.at[above].tally.count > count) id = above;
+        if (WO_CONTAINER_DIVISOR * paths->all.at[above].tally.count > count) id = above;
     return id;
 }
 
 static void pick_growth(wo_heap_walk *walk) {
     change *changes = compare(walk);
     for (uint32_t id = 1; id < walk->paths.all.len; id++)
-        if (walk->paths.all.at[id].own_nodes >= LEAST_GRAPH && !changes[id].covered)
+        if (walk->paths.all.at[id].own_nodes >= WO_LEAST_HOLDER_NODES && !changes[id].covered)
             changes[container_of(&walk->paths, id)].graph_nodes += walk->paths.all.at[id].own_nodes;
     for (uint32_t id = 1; id < walk->paths.all.len; id++) {
         const wo_path *path = &walk->paths.all.at[id];
@@ -98,7 +101,8 @@ static void pick_inventory(wo_heap_walk *walk) {
         if (walk->request->row.reason == WO_FOR_INVENTORY &&
             (is_model || bulk(path) < bulk(parent)))
             continue;
-        if (10 * bulk(path) >= 9 * bulk(parent) && parent->tally.count < 2) heir[path->parent] = id;
+        if (100 * bulk(path) >= WO_WHOLE_PATH_PERCENT * bulk(parent) && parent->tally.count < 2)
+            heir[path->parent] = id;
     }
     for (uint32_t id = 1; id < paths->all.len; id++) {
         if (paths->all.at[id].parent || !bulk(&paths->all.at[id])) continue;
@@ -113,7 +117,8 @@ static void pick_inventory(wo_heap_walk *walk) {
 /* While picking, `sum` holds just what ranks a holder that may not have grown. */
 static int64_t importance(const wo_holder *holder) {
     const int64_t *sum = holder->row.sum;
-    return WO_MAX(wo_weight(holder->row.gain), sum[WO_SUM_TENSOR_BYTES] + 1024 * sum[WO_SUM_NODES]);
+    return WO_MAX(wo_weight(holder->row.gain),
+                  sum[WO_SUM_TENSOR_BYTES] + WO_GRAPH_NODE_WEIGHT * sum[WO_SUM_NODES]);
 }
 
 static int heavier_first(const void *left, const void *right) {

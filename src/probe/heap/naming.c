@@ -72,7 +72,7 @@ static void cite_newest(wo_heap_walk *walk, wo_holder_row *row, uint32_t start) 
 /* A cycle is closed by an attribute if it has one, or else by a closure or its newest tensor. */
 static void cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
     wo_buffer unused = {0};
-    wo_step attribute = wo_cycle_print(&unused, &walk->heap, &walk->tree, node);
+    wo_edge_name attribute = wo_cycle_print(&unused, &walk->heap, &walk->tree, node);
     wo_buffer_free(&unused);
     if (attribute.name) cite_store(walk, row, attribute.name);
     PyObject *start = walk->heap.nodes.at[node].object;
@@ -116,8 +116,8 @@ void wo_name_holders(wo_heap_walk *walk) {
         describe_owner(walk, holder);
         if (path->cycle)
             cite_cycle(walk, row, path->cycle);
-        else if (path->step.kind == WO_STEP_ATTRIBUTE && path->step.name && row->storages)
-            cite_store(walk, row, path->step.name);
+        else if (path->edge.kind == WO_EDGE_ATTRIBUTE && path->edge.name && row->storages)
+            cite_store(walk, row, path->edge.name);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "probe/heap/native_edges.h"
 
+#include "analysis/thresholds.h"
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/gradients.h"
 #include "probe/compat/torch/objects.h"
@@ -16,9 +17,6 @@ typedef struct {
 } numpy_array;
 
 enum { NUMPY_OWNS_DATA = 4 };
-/* The newest blocks may still be in the hands of the operation that the heap snapshot interrupted.
- */
-enum { IN_FLIGHT_TICKS = 4 };
 
 typedef struct {
     wo_heap *heap;
@@ -66,7 +64,7 @@ static void link_storage_object(const walk *self, uint32_t from, PyObject *stora
     uintptr_t address = storage ? wo_ask_number(self->storage_address, storage) : 0;
     if (!address || link_ledger_block(self->heap, from, address)) return;
     uint64_t size = wo_ask_number(self->storage_size, storage);
-    if (self->heap->adopts)
+    if (self->heap->counts_unrecorded)
         link_storage(self->heap, from,
                      &(wo_block){.address = address, .size = size, .device = device}, 0);
     else
@@ -174,7 +172,7 @@ static uint64_t sequence_key(uint64_t sequence) { return (sequence & WO_SEQUENCE
 
 static void seek_maker(const wo_block *block, void *argument) {
     matching *self = argument;
-    bool in_flight = WO_LOAD(wo_probe.ledger.tick) - (long)block->birth < IN_FLIGHT_TICKS;
+    bool in_flight = WO_LOAD(wo_probe.ledger.tick) - (long)block->birth < WO_IN_FLIGHT_TICKS;
     if (!(block->flags & WO_BLOCK_TRACKED) || in_flight) return;
     if (wo_map_get(&self->heap->storage_ids, block->address)) return;
     WO_PUSH(self->blocks, *block);
@@ -202,7 +200,7 @@ static void match_by_sequence(wo_heap *heap) {
     WO_FREE(self.blocks);
 }
 
-void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed) {
+void wo_heap_add_native_edges(wo_heap *heap, uint32_t untraversed) {
     const wo_torch_types *torch = wo_torch();
     walk self = {heap, wo_tensor(), wo_type_item(torch->storage, "data_ptr"),
                  wo_type_item(torch->storage, "nbytes"), wo_type_item(torch->array, "nbytes")};

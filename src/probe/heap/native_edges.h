@@ -7,6 +7,6 @@
 /* Follows them from every node. Nodes from `untraversed` on still lack their visible edges too.
  * Never call this in the program's own process: it leaves a wrapper on each autograd node, and a
  * long chain of those overflows the stack when it is freed. */
-void wo_heap_follow_hidden(wo_heap *heap, uint32_t untraversed);
+void wo_heap_add_native_edges(wo_heap *heap, uint32_t untraversed);
 
 #endif

@@ -1,10 +1,10 @@
 #include "probe/heap/paths.h"
 
+#include "analysis/thresholds.h"
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/objects.h"
 
-/* Something lighter than this is counted whole, without naming its parts. */
-enum { LEAST_NAMED_WEIGHT = 256, LEAST_LIBRARY_WEIGHT = 8192, DEEPEST_PATH = 24, LOOKBACK = 3 };
+enum { DEEPEST_PATH = 24, LOOKBACK = 3 };
 
 void wo_node_add_to(int64_t *sum, const wo_heap *heap, uint32_t id) {
     const wo_node *node = &heap->nodes.at[id];
@@ -28,7 +28,7 @@ void wo_node_add_to(int64_t *sum, const wo_heap *heap, uint32_t id) {
 
 static uint32_t find_path(wo_paths *paths, wo_path path, uint64_t salt) {
     const wo_path *parent = &paths->all.at[path.parent];
-    path.tally.hash = wo_hash_pair(parent->tally.hash + salt, wo_step_hash(path.step));
+    path.tally.hash = wo_hash_pair(parent->tally.hash + salt, wo_edge_name_hash(path.edge));
     uint64_t *id = wo_map_slot(&paths->by_hash, path.tally.hash);
     if (*id) return (uint32_t)*id;
     path.depth = parent->depth + 1;
@@ -41,19 +41,19 @@ static uint32_t find_path(wo_paths *paths, wo_path path, uint64_t salt) {
     return (uint32_t)*id;
 }
 
-/* A linked list repeats its steps, and all its links share one path. */
-static uint32_t path_below(wo_paths *paths, uint32_t parent, wo_step step) {
+/* A linked list repeats its edge names, and all its links share one path. */
+static uint32_t path_below(wo_paths *paths, uint32_t parent, wo_edge_name edge) {
     if (paths->all.at[parent].depth >= DEEPEST_PATH) return parent;
     uint32_t above = parent;
-    bool is_link = step.name || step.kind == WO_STEP_MEMBER;
+    bool is_link = edge.name || edge.kind == WO_EDGE_MEMBER;
     for (int hop = 0; is_link && above && hop < LOOKBACK; hop++) {
         const wo_path *path = &paths->all.at[above];
-        if (path->step.name == step.name && path->step.text == step.text &&
-            path->step.kind == step.kind)
+        if (path->edge.name == edge.name && path->edge.text == edge.text &&
+            path->edge.kind == edge.kind)
             return above;
         above = path->parent;
     }
-    return find_path(paths, (wo_path){.parent = parent, .step = step}, 0);
+    return find_path(paths, (wo_path){.parent = parent, .edge = edge}, 0);
 }
 
 typedef struct {
@@ -61,7 +61,7 @@ typedef struct {
     wo_heap *heap;
     const wo_spanning_tree *tree;
     uint32_t from;
-    bool *heavy; /* for each node, whether it claimed a storage or an autograd node */
+    bool *heavy; /* for each node, whether a storage or an autograd node lies below it */
 } walk;
 
 /* Most of a heap is libraries' functions and classes, which are not worth naming one by one. */
@@ -69,7 +69,7 @@ static bool is_worth_naming(const walk *self, uint32_t node, uint32_t path) {
     const wo_variable *variable = self->paths->all.at[path].variable;
     bool users = variable && variable->rank != WO_RANK_MODULE;
     return self->heavy[node] ||
-           self->paths->weights[node] >= (users ? LEAST_NAMED_WEIGHT : LEAST_LIBRARY_WEIGHT);
+           self->paths->weights[node] >= (users ? WO_LEAST_NAMED_WEIGHT : WO_LEAST_LIBRARY_WEIGHT);
 }
 
 static void enter(const walk *self, uint32_t node, uint32_t path) {
@@ -78,25 +78,27 @@ static void enter(const walk *self, uint32_t node, uint32_t path) {
     self->heap->nodes.at[node].flags |= WO_NODE_ENTERS;
 }
 
-static void take_step(uint32_t node, wo_step step, void *argument) {
+static void follow_edge(uint32_t node, wo_edge_name edge, void *argument) {
     const walk *self = argument;
     uint32_t parent = self->tree->parents[node];
-    if (step.kind == WO_STEP_CLOSURE) parent = self->tree->parents[parent];
+    if (edge.kind == WO_EDGE_CLOSURE) parent = self->tree->parents[parent];
     if (parent != self->from || self->paths->of_node[node]) return;
     uint32_t path = self->paths->of_node[self->from];
-    bool is_slight = step.kind != WO_STEP_ITEM && !is_worth_naming(self, node, path);
-    if (step.kind <= WO_STEP_NAMESPACE || is_slight ||
+    bool is_slight = edge.kind != WO_EDGE_ITEM && !is_worth_naming(self, node, path);
+    if (edge.kind <= WO_EDGE_NAMESPACE || is_slight ||
         self->heap->nodes.at[node].flags & WO_NODE_FOLDED)
         self->paths->of_node[node] = path;
     else
-        enter(self, node, path_below(self->paths, path, step));
+        enter(self, node, path_below(self->paths, path, edge));
 }
 
-static wo_step root_step(const char *text) { return (wo_step){.kind = WO_STEP_ROOT, .text = text}; }
+static wo_edge_name root_name(const char *text) {
+    return (wo_edge_name){.kind = WO_EDGE_ROOT, .text = text};
+}
 
 static void start_variable(const walk *self, const wo_variable *variable) {
     bool transient = variable->rank == WO_RANK_TRANSIENT;
-    wo_path path = {.step = root_step(variable->name),
+    wo_path path = {.edge = root_name(variable->name),
                     .root = transient ? WO_ROOT_TRANSIENT : WO_ROOT_VARIABLE,
                     .variable = variable};
     uint64_t salt = wo_hash_pair((uintptr_t)variable->scope, variable->rank);
@@ -111,44 +113,44 @@ static const char *object_name(PyObject *object, char *room) {
     return wo_is(object, wo_torch()->tensor) ? "tensor" : wo_type_name(Py_TYPE(object));
 }
 
-wo_step wo_cycle_print(wo_buffer *out, wo_heap *heap, const wo_spanning_tree *tree, uint32_t node) {
+wo_edge_name wo_cycle_print(wo_buffer *out, wo_heap *heap, const wo_spanning_tree *tree,
+                            uint32_t node) {
     char room[WO_NAME_SIZE];
     wo_ids cycle = {0};
     wo_shortest_cycle(&heap->graph, tree->components, node, &cycle);
     WO_PUSH(cycle, node);
     const char *name = object_name(heap->nodes.at[node].object, room);
     wo_buffer_print(out, "%s", name);
-    wo_step attribute = wo_chain_print(out, heap, cycle.at, cycle.len);
+    wo_edge_name attribute = wo_chain_print(out, heap, cycle.at, cycle.len);
     wo_buffer_print(out, " -> the same %s", name);
     WO_FREE(cycle);
     return attribute;
 }
 
 static void start_orphan(const walk *self, const wo_orphan *orphan, bool heavy) {
-    wo_path path = {.root = orphan->root, .step = root_step("")};
+    wo_path path = {.root = orphan->root, .edge = root_name("")};
     wo_buffer text = {0};
     if (orphan->owner) {
-        path.step.text = orphan->owner;
+        path.edge.text = orphan->owner;
     } else if (orphan->root == WO_ROOT_NATIVE) {
         PyObject *object = self->heap->nodes.at[orphan->node].object;
-        path.step.text = object ? wo_type_name(Py_TYPE(object)) : "storage";
+        path.edge.text = object ? wo_type_name(Py_TYPE(object)) : "storage";
     } else if (heavy) {
         wo_cycle_print(&text, self->heap, self->tree, orphan->node);
-        path.step.text = text.at;
+        path.edge.text = text.at;
         path.cycle = orphan->node;
     } else {
         path.root = WO_ROOT_GARBAGE;
     }
     uint32_t id = find_path(self->paths, path, (uint64_t)path.root);
-    if (self->paths->all.at[id].step.text != text.at) wo_buffer_free(&text);
+    if (self->paths->all.at[id].edge.text != text.at) wo_buffer_free(&text);
     enter(self, orphan->node, id);
 }
 
 enum { TURNS_AHEAD = 12 };
 
-/* An iteration over the claims' order jumps about in the heap's nodes, so it fetches each some
- * turns early. */
-static void prefetch_claimed(const wo_spanning_tree *tree, const wo_heap *heap, size_t place) {
+/* The tree's order jumps about in the heap's nodes, so each is fetched some turns early. */
+static void prefetch_node(const wo_spanning_tree *tree, const wo_heap *heap, size_t place) {
     if (place < tree->order.len) __builtin_prefetch(&heap->nodes.at[tree->order.at[place]]);
 }
 
@@ -158,7 +160,7 @@ static bool *weigh(wo_paths *paths, const wo_heap *heap, const wo_spanning_tree 
     paths->weights = WO_NEW(int64_t, heap->nodes.len);
     for (size_t i = tree->order.len; i--;) {
         uint32_t id = tree->order.at[i];
-        prefetch_claimed(tree, heap, i - TURNS_AHEAD);
+        prefetch_node(tree, heap, i - TURNS_AHEAD);
         const wo_node *node = &heap->nodes.at[id];
         heavy[id] |= node->kind == WO_NODE_STORAGE || node->kind == WO_NODE_AUTOGRAD;
         heavy[tree->parents[id]] |= heavy[id];
@@ -175,13 +177,14 @@ static void place(walk *self, uint32_t id) {
     if (!paths->of_node[id]) {
         bool whole = node->flags & WO_NODE_FOLDED ||
                      !is_worth_naming(self, self->from, paths->of_node[self->from]);
-        take_step(id, whole ? (wo_step){0} : wo_default_step(self->heap, self->from, id), self);
+        follow_edge(
+            id, whole ? (wo_edge_name){0} : wo_default_edge_name(self->heap, self->from, id), self);
     }
     self->from = id;
     bool has_parts =
         is_worth_naming(self, id, paths->of_node[id]) && paths->weights[id] > node->bytes;
     if (has_parts && !(node->flags & WO_NODE_FOLDED))
-        wo_named_steps(self->heap, id, take_step, self);
+        wo_each_named_edge(self->heap, id, follow_edge, self);
     wo_path *path = &paths->all.at[paths->of_node[id]];
     wo_node_add_to(path->tally.sum, self->heap, id);
     path->own_nodes += node->kind == WO_NODE_AUTOGRAD;
@@ -195,7 +198,7 @@ void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_spanning_tree *tree
     WO_EACH (variable, heap->variables) start_variable(&self, variable);
     WO_EACH (orphan, tree->orphans) start_orphan(&self, orphan, self.heavy[orphan->node]);
     for (size_t i = 0; i < tree->order.len; i++) {
-        prefetch_claimed(tree, heap, i + TURNS_AHEAD);
+        prefetch_node(tree, heap, i + TURNS_AHEAD);
         place(&self, tree->order.at[i]);
     }
     free(self.heavy);
@@ -208,8 +211,8 @@ void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_spanning_tree *tree
 }
 
 void wo_path_print(wo_buffer *out, const wo_paths *paths, uint32_t path) {
-    wo_step steps[DEEPEST_PATH + 1];
+    wo_edge_name edges[DEEPEST_PATH + 1];
     size_t count = 0;
-    for (; path; path = paths->all.at[path].parent) steps[count++] = paths->all.at[path].step;
-    while (count) wo_step_print(out, steps[--count]);
+    for (; path; path = paths->all.at[path].parent) edges[count++] = paths->all.at[path].edge;
+    while (count) wo_edge_name_print(out, edges[--count]);
 }

@@ -3,6 +3,7 @@
 #ifndef WO_PROBE_HEAP_PATHS_H
 #define WO_PROBE_HEAP_PATHS_H
 
+#include "analysis/thresholds.h"
 #include "probe/heap/edge_names.h"
 #include "probe/heap/spanning_tree.h"
 
@@ -16,7 +17,7 @@ typedef struct {
 typedef struct {
     wo_tally tally;
     uint32_t parent, depth;
-    wo_step step;
+    wo_edge_name edge;
     int root; /* a WO_ROOT_ */
     const wo_variable *variable;
     uint32_t cycle;    /* for a cycle, a node on it */
@@ -28,19 +29,21 @@ typedef struct {
     WO_VEC(wo_path) all; /* each after its parent; 0 is the parent of the roots */
     wo_map by_hash;
     uint32_t *of_node;
-    int64_t *weights; /* of each node with all that it claimed */
+    int64_t *weights; /* of each node with all below it in the spanning tree */
 } wo_paths;
 
 void wo_paths_build(wo_paths *paths, wo_heap *heap, const wo_spanning_tree *tree);
 void wo_path_print(wo_buffer *out, const wo_paths *paths, uint32_t path);
 /* Prints a cycle through the node. Returns the last attribute on it. */
-wo_step wo_cycle_print(wo_buffer *out, wo_heap *heap, const wo_spanning_tree *tree, uint32_t node);
+wo_edge_name wo_cycle_print(wo_buffer *out, wo_heap *heap, const wo_spanning_tree *tree,
+                            uint32_t node);
 void wo_node_add_to(int64_t *sum, const wo_heap *heap, uint32_t node);
 
 /* One figure by which to rank sums, or gains. */
 static inline int64_t wo_weight(const int64_t *sum) {
     return sum[WO_SUM_TENSOR_BYTES] + WO_MAX(sum[WO_SUM_HOST_BYTES], sum[WO_SUM_COPIED_BYTES]) +
-           WO_PAGE * (sum[WO_SUM_DESCRIPTORS] + sum[WO_SUM_OPAQUE] / 4);
+           WO_DESCRIPTOR_WEIGHT *
+               (sum[WO_SUM_DESCRIPTORS] + sum[WO_SUM_OPAQUE] / WO_OPAQUE_PER_DESCRIPTOR);
 }
 
 #endif

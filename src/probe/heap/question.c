@@ -60,7 +60,7 @@ static void add_machinery(wo_heap *heap, PyObject *machinery) {
 void wo_heap_add_question(wo_heap *heap, const wo_question *question) {
     static const wo_question none;
     if (!question) question = &none;
-    heap->adopts = true;
+    heap->counts_unrecorded = true;
     rank_variables(heap, question);
     /* Of two names for one tensor the first wins, so the user's frames go before libraries'. */
     add_roots(heap, question->roots, true);

@@ -45,14 +45,14 @@ typedef struct {
     PyObject *object;
     int index;
     char name[WO_NAME_SIZE];
-} wo_target;
+} wo_watchpoint;
 
-typedef WO_VEC(wo_target) wo_targets;
+typedef WO_VEC(wo_watchpoint) wo_watchpoints;
 
 typedef struct {
     wo_recording recording; /* the process's own, with the heap snapshot added */
     wo_tallies tallies;
-    wo_targets targets;
+    wo_watchpoints watchpoints;
 } wo_answer;
 
 #endif

@@ -1,9 +1,9 @@
 #include "probe/heap/retainers.h"
 
+#include "analysis/thresholds.h"
 #include "probe/compat/cpython/frames.h"
 
-/* A retainer of less than one part in LEAST_PART of a holder is not worth naming. */
-enum { LEAST_PART = 20, MOST_RETAINERS = 32, MOST_REFERRERS = 256 };
+enum { MOST_RETAINERS = 32, MOST_REFERRERS = 256 };
 
 /* A breadth-first walk against the edges. */
 typedef struct {
@@ -100,7 +100,7 @@ static void record_for_holder(search *self, const wo_holder *holder) {
         row.holder_path = holder->row.path;
         row.holder_scope = holder->row.scope;
         row.bytes = bytes_ahead(self, variable->node, visitors);
-        if (LEAST_PART * row.bytes < whole) continue;
+        if (WO_RETAINER_DIVISOR * row.bytes < whole) continue;
         add_retainer(self, row);
         if (++count == MOST_RETAINERS) break;
     }
@@ -129,7 +129,8 @@ static void record_orphan(const search *self, uint32_t tensor, uint32_t referrer
     if (paths->all.at[path].variable) return;
     wo_buffer text = {0};
     wo_path_print(&text, paths, path);
-    /* The asking function has claimed the tensor, which left its cycle too light to be named. */
+    /* The tensor is counted under the asking function, which left its cycle too light to be named.
+     */
     if (paths->all.at[path].root == WO_ROOT_GARBAGE) {
         const wo_spanning_tree *tree = &self->walk->tree;
         while (tree->parents[referrer]) referrer = tree->parents[referrer];
@@ -183,7 +184,7 @@ static void record_for_subject(search *self, uint32_t subject) {
     wo_ids sharers = {0};
     int64_t bytes = find_sharers(self, subject, &sharers);
     WO_EACH (sharer, sharers) self->closed[*sharer] = true;
-    /* Countless autograd nodes may have saved it, so they wait until the rest have had a turn. */
+    /* Countless autograd nodes may have saved it, so they come last. */
     for (int autograd = 0, count = 0; autograd <= 1; autograd++)
         WO_EACH (sharer, sharers)
             WO_TARGETS (referrer, &self->reverse, *sharer)

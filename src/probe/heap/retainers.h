@@ -5,8 +5,7 @@
 
 #include "probe/heap/holders.h"
 
-/* Replaces the recording's retainers with those of the question's subject, or else of each holder.
- */
+/* Replaces the recording's retainers with those of the question's subject, or else all holders'. */
 void wo_record_retainers(wo_heap_walk *walk);
 
 #endif

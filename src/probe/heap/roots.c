@@ -11,7 +11,7 @@ typedef struct {
     wo_map namespaces;  /* the globals that have been added */
     wo_map overwritten; /* names, by hash, that each iteration stores to before it reads them */
     wo_frame *loop_frame;
-} rooting;
+} root_search;
 
 static const char *copy_name(const char *prefix, PyObject *name) {
     char text[WO_NAME_SIZE];
@@ -37,7 +37,7 @@ void wo_heap_add_variable(wo_heap *heap, wo_variable variable, PyObject *value) 
 
 /* A name is carried from iteration to iteration if the loop reads it before it stores to it, or
  * computes its new value from its old one. */
-static void find_overwritten(rooting *self, PyCodeObject *code, wo_range range) {
+static void find_overwritten(root_search *self, PyCodeObject *code, wo_range range) {
     wo_accesses accesses = {0};
     wo_map read_at = {0};
     wo_bytecode_accesses(code, &accesses);
@@ -55,7 +55,7 @@ static void find_overwritten(rooting *self, PyCodeObject *code, wo_range range) 
     WO_FREE(accesses);
 }
 
-static void add_globals(rooting *self, PyObject *globals) {
+static void add_globals(root_search *self, PyObject *globals) {
     uint64_t *added = wo_map_slot(&self->namespaces, (uintptr_t)globals);
     if ((*added)++) return;
     const char *module = copy_name("", wo_dict_item(globals, "__name__"));
@@ -77,8 +77,7 @@ static void add_globals(rooting *self, PyObject *globals) {
     if (id) self->heap->nodes.at[id].flags |= WO_NODE_MODULE;
 }
 
-/* A slot of a value stack may be stale, so it counts only if its object has a reference to spare.
- */
+/* A value stack's slot may be stale, so it counts only if its object has a reference to spare. */
 static PyObject *stacked_object(const wo_heap *heap, const wo_call *call, int slot) {
     const wo_node *node =
         &heap->nodes.at[wo_heap_find(heap, wo_frame_stack_slot(call->frame, slot))];
@@ -116,7 +115,7 @@ static void add_value_stack(wo_heap *heap, const wo_call *call, wo_variable vari
     }
 }
 
-static void add_frame(rooting *self, const wo_call *call, bool below_loop) {
+static void add_frame(root_search *self, const wo_call *call, bool below_loop) {
     const wo_code *code = wo_code_at(wo_code_id(call->code));
     wo_variable variable = {.rank = code->user ? WO_RANK_USER : WO_RANK_LIBRARY,
                             .in_library = !code->user,
@@ -136,7 +135,7 @@ static void add_frame(rooting *self, const wo_call *call, bool below_loop) {
     }
 }
 
-static void add_thread(rooting *self, PyThreadState *thread, const wo_loop *loop) {
+static void add_thread(root_search *self, PyThreadState *thread, const wo_loop *loop) {
     wo_stack stack;
     wo_stack_read(&stack, thread);
     int loop_level = stack.depth;
@@ -150,7 +149,7 @@ static void add_thread(rooting *self, PyThreadState *thread, const wo_loop *loop
         add_frame(self, &stack.calls[level], level > loop_level);
 }
 
-static void add_module(rooting *self, PyObject *name, PyObject *module) {
+static void add_module(root_search *self, PyObject *name, PyObject *module) {
     char file[WO_PATH_SIZE];
     PyObject *globals = PyModule_GetDict(module);
     if (!globals) return;
@@ -166,7 +165,7 @@ static void add_module(rooting *self, PyObject *name, PyObject *module) {
 }
 
 void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop) {
-    rooting self = {.heap = heap};
+    root_search self = {.heap = heap};
     PyThreadState *here = PyThreadState_Get();
     add_thread(&self, here, loop);
     for (PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get()); thread;

@@ -6,8 +6,7 @@
 
 #include "probe/tracking/loops.h"
 
-/* `loop`, which may be NULL, is running on this thread. It decides which variables are transient.
- */
+/* `loop`, which may be NULL, is running on this thread. It says which variables are transient. */
 void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop);
 /* An optimizer is nearer to the parameters than their model is, but they are the model's. */
 void wo_heap_put_models_first(wo_heap *heap);

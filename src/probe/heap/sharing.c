@@ -1,7 +1,6 @@
 #include "probe/heap/sharing.h"
 
-/* Another path shares a holder when it leads to at least one part in this many. */
-enum { SHARED_PART = 4 };
+#include "analysis/thresholds.h"
 
 static int64_t size_of(const wo_holder *holder) {
     return holder->row.sum[WO_SUM_TENSOR_BYTES] + holder->row.sum[WO_SUM_HOST_BYTES];
@@ -52,7 +51,7 @@ typedef struct {
 } sharer;
 
 static void name_sharer(wo_heap_walk *walk, wo_holder *holder, sharer best) {
-    if (!best.path || SHARED_PART * best.weight < size_of(holder)) return;
+    if (!best.path || WO_SHARER_DIVISOR * best.weight < size_of(holder)) return;
     wo_buffer text = {0};
     wo_path_print(&text, &walk->paths, best.path);
     holder->row.sharer = wo_intern(&walk->answer->recording, text.at);

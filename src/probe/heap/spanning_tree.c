@@ -12,13 +12,13 @@ typedef struct {
     wo_heap *heap;
     size_t next; /* in `order`: the first whose edges have not been followed */
     WO_VEC(graph_entry) entries;
-} claiming;
+} builder;
 
-static bool is_claimed(const claiming *self, uint32_t node) {
+static bool is_in_tree(const builder *self, uint32_t node) {
     return self->tree->parents[node] != WO_NO_NODE;
 }
 
-static void take(claiming *self, uint32_t parent, uint32_t node, bool folded) {
+static void take(builder *self, uint32_t parent, uint32_t node, bool folded) {
     self->tree->parents[node] = parent;
     if (folded) self->heap->nodes.at[node].flags |= WO_NODE_FOLDED;
     WO_PUSH(self->tree->order, node);
@@ -32,14 +32,14 @@ static bool may_enter_module(const wo_heap *heap, const wo_node *from) {
 }
 
 /* Breadth first, up to but not into autograd's graphs. */
-static void spread(claiming *self) {
+static void spread(builder *self) {
     wo_heap *heap = self->heap;
     for (; self->next < self->tree->order.len; self->next++) {
         uint32_t from = self->tree->order.at[self->next];
         const wo_node *source = &heap->nodes.at[from];
         bool folded = source->flags & WO_NODE_FOLDED;
         WO_TARGETS (to, &heap->graph, from) {
-            if (is_claimed(self, *to)) continue;
+            if (is_in_tree(self, *to)) continue;
             const wo_node *target = &heap->nodes.at[*to];
             if (target->flags & WO_NODE_MODULE && !may_enter_module(heap, source)) continue;
             if (target->kind == WO_NODE_AUTOGRAD && !folded)
@@ -58,18 +58,18 @@ static int older_first(const void *left, const void *right) {
 
 /* A graph goes to the oldest tensor that leads into it. That is the state which is carried on,
  * and not the output or the average that was computed from it afterwards. */
-static void spread_into_graphs(claiming *self) {
+static void spread_into_graphs(builder *self) {
     spread(self);
     WO_SORT(self->entries, older_first);
     WO_EACH (entry, self->entries) {
-        if (is_claimed(self, entry->edge.to)) continue;
+        if (is_in_tree(self, entry->edge.to)) continue;
         take(self, entry->edge.from, entry->edge.to, true);
         spread(self);
     }
     self->entries.len = 0;
 }
 
-static void adopt(claiming *self, wo_orphan orphan) {
+static void add_orphan(builder *self, wo_orphan orphan) {
     WO_PUSH(self->tree->orphans, orphan);
     take(self, 0, orphan.node, orphan.root != WO_ROOT_NATIVE);
     spread_into_graphs(self);
@@ -82,7 +82,7 @@ static bool may_be_exit_callback(const wo_node *node) {
 
 /* atexit keeps its callbacks where no variable leads to them. Clearing it shows which they are.
  * Whatever it might let go of is held first, since the heap snapshot goes on to read it. */
-static void adopt_exit_callbacks(claiming *self) {
+static void add_exit_callbacks(builder *self) {
     PyObject *clear = wo_exit_callback_clearer();
     if (!clear) return;
     typedef struct {
@@ -92,28 +92,28 @@ static void adopt_exit_callbacks(claiming *self) {
     WO_VEC(suspect) suspects = {0};
     for (uint32_t id = 1; id < self->heap->nodes.len; id++) {
         const wo_node *node = &self->heap->nodes.at[id];
-        if (is_claimed(self, id) || !may_be_exit_callback(node)) continue;
+        if (is_in_tree(self, id) || !may_be_exit_callback(node)) continue;
         WO_PUSH(suspects, (suspect){id, Py_REFCNT(Py_NewRef(node->object))});
     }
     Py_XDECREF(PyObject_CallNoArgs(clear));
     WO_EACH (held, suspects)
         if (Py_REFCNT(self->heap->nodes.at[held->node].object) < held->references &&
-            !is_claimed(self, held->node))
-            adopt(self, (wo_orphan){held->node, WO_ROOT_NATIVE, "atexit"});
+            !is_in_tree(self, held->node))
+            add_orphan(self, (wo_orphan){held->node, WO_ROOT_NATIVE, "atexit"});
     WO_FREE(suspects);
 }
 
 /* What Python's collector would spare: all that it can see from a reference it cannot explain. */
-static bool *find_spared(const wo_heap *heap, const bool *unclaimed) {
+static bool *find_spared(const wo_heap *heap, const bool *left_out) {
     wo_edges edges = {0};
     for (size_t i = 0; i < heap->visible_edges; i++)
-        if (unclaimed[heap->edges.at[i].from]) WO_PUSH(edges, heap->edges.at[i]);
+        if (left_out[heap->edges.at[i].from]) WO_PUSH(edges, heap->edges.at[i]);
     wo_graph visible = wo_graph_build(heap->graph.nodes, edges.at, edges.len);
     bool *spared = WO_NEW(bool, heap->nodes.len);
     wo_ids pending = {0};
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
         const wo_node *node = &heap->nodes.at[id];
-        if (unclaimed[id] && node->flags & WO_NODE_ORIGINAL && node->outside > 0)
+        if (left_out[id] && node->flags & WO_NODE_ORIGINAL && node->outside > 0)
             WO_PUSH(pending, id);
     }
     while (pending.len) {
@@ -151,21 +151,20 @@ static bool is_storage(const wo_node *node) {
     return node->kind == WO_NODE_STORAGE_OBJECT || node->kind == WO_NODE_STORAGE;
 }
 
-static void adopt_the_rest(claiming *self) {
+static void add_the_rest(builder *self) {
     const wo_heap *heap = self->heap;
-    bool *unclaimed = WO_NEW(bool, heap->nodes.len);
+    bool *left_out = WO_NEW(bool, heap->nodes.len);
     size_t count = 0;
-    for (uint32_t id = 1; id < heap->nodes.len; id++)
-        count += unclaimed[id] = !is_claimed(self, id);
-    uint32_t *numbers = self->tree->components = wo_components(&heap->graph, unclaimed);
-    bool *spared = find_spared(heap, unclaimed);
+    for (uint32_t id = 1; id < heap->nodes.len; id++) count += left_out[id] = !is_in_tree(self, id);
+    uint32_t *numbers = self->tree->components = wo_components(&heap->graph, left_out);
+    bool *spared = find_spared(heap, left_out);
     component *groups = WO_NEW(component, count);
     for (uint32_t id = 1; id < heap->nodes.len; id++) {
-        if (!unclaimed[id]) continue;
+        if (!left_out[id]) continue;
         const wo_node *node = &heap->nodes.at[id];
         component *group = &groups[numbers[id]];
         WO_TARGETS (target, &heap->graph, id)
-            group->cyclic |= unclaimed[*target] && numbers[*target] == numbers[id];
+            group->cyclic |= left_out[*target] && numbers[*target] == numbers[id];
         group->spared |= spared[id];
         group->original |= node->flags & WO_NODE_ORIGINAL;
         group->in_torch |= node->kind == WO_NODE_TENSOR || node->kind == WO_NODE_AUTOGRAD;
@@ -175,19 +174,19 @@ static void adopt_the_rest(claiming *self) {
     }
     /* In this order, whatever leads to a component has had its turn before it. */
     for (size_t i = count; i--;)
-        if (groups[i].start && !is_claimed(self, groups[i].start) &&
+        if (groups[i].start && !is_in_tree(self, groups[i].start) &&
             !is_storage(&heap->nodes.at[groups[i].start]))
-            adopt(self, (wo_orphan){groups[i].start, root_of(&groups[i]), NULL});
+            add_orphan(self, (wo_orphan){groups[i].start, root_of(&groups[i]), NULL});
     while (count--)
-        if (groups[count].start && !is_claimed(self, groups[count].start))
-            adopt(self, (wo_orphan){groups[count].start, root_of(&groups[count]), NULL});
+        if (groups[count].start && !is_in_tree(self, groups[count].start))
+            add_orphan(self, (wo_orphan){groups[count].start, root_of(&groups[count]), NULL});
     free(groups);
     free(spared);
-    free(unclaimed);
+    free(left_out);
 }
 
-void wo_tree_node(wo_spanning_tree *tree, wo_heap *heap) {
-    claiming self = {.tree = tree, .heap = heap};
+void wo_spanning_tree_build(wo_spanning_tree *tree, wo_heap *heap) {
+    builder self = {.tree = tree, .heap = heap};
     tree->parents = WO_NEW(uint32_t, heap->nodes.len);
     memset(tree->parents + 1, 0xff, (heap->nodes.len - 1) * sizeof(uint32_t));
     for (wo_rank rank = 0; rank < WO_RANKS; rank++) {
@@ -196,7 +195,7 @@ void wo_tree_node(wo_spanning_tree *tree, wo_heap *heap) {
         spread(&self);
         if (rank >= WO_RANK_UNNAMED) spread_into_graphs(&self);
     }
-    adopt_exit_callbacks(&self);
-    adopt_the_rest(&self);
+    add_exit_callbacks(&self);
+    add_the_rest(&self);
     WO_FREE(self.entries);
 }

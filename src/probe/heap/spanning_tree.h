@@ -1,6 +1,6 @@
 /* Gives every node one parent, so that each byte has one holder: the most useful, which is not
- * always the nearest. Variables claim in the order of their ranks, and then what C code holds and
- * what only cycles hold. */
+ * always the nearest. The tree grows from the variables in the order of their ranks, then from what
+ * C code holds, and last from cycles. */
 #ifndef WO_PROBE_HEAP_SPANNING_TREE_H
 #define WO_PROBE_HEAP_SPANNING_TREE_H
 
@@ -20,6 +20,6 @@ typedef struct {
     uint32_t *components; /* of the nodes that no variable reaches */
 } wo_spanning_tree;
 
-void wo_tree_node(wo_spanning_tree *tree, wo_heap *heap);
+void wo_spanning_tree_build(wo_spanning_tree *tree, wo_heap *heap);
 
 #endif

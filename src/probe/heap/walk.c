@@ -7,9 +7,9 @@
 #include "probe/heap/retainers.h"
 #include "probe/heap/roots.h"
 #include "probe/heap/sharing.h"
-#include "probe/heap/targets.h"
 #include "probe/heap/totals.h"
 #include "probe/heap/unexplained.h"
+#include "probe/heap/watchpoints.h"
 
 static void read_heap(wo_heap *heap, const wo_request *request) {
     PyGC_Disable();
@@ -23,7 +23,7 @@ static void read_heap(wo_heap *heap, const wo_request *request) {
     wo_heap_add_roots(heap, request->row.reason < WO_FOR_OOM ? request->loop : NULL);
     if (request->row.reason == WO_FOR_INVENTORY) wo_heap_add_question(heap, request->question);
     if (request->row.reason >= WO_FOR_OOM) wo_heap_put_models_first(heap);
-    wo_heap_follow_hidden(heap, untraversed);
+    wo_heap_add_native_edges(heap, untraversed);
     heap->graph = wo_graph_build((uint32_t)heap->nodes.len, heap->edges.at, heap->edges.len);
     wo_heap_mark_feeds(heap);
 }
@@ -32,7 +32,7 @@ void wo_walk_heap(const wo_request *request, wo_answer *answer) {
     static wo_heap_walk walk; /* never freed: the child is about to exit */
     walk = (wo_heap_walk){.request = request, .answer = answer};
     read_heap(&walk.heap, request);
-    wo_tree_node(&walk.tree, &walk.heap);
+    wo_spanning_tree_build(&walk.tree, &walk.heap);
     wo_paths_build(&walk.paths, &walk.heap, &walk.tree);
     wo_pick_holders(&walk);
     wo_measure_contents(&walk);
@@ -46,7 +46,7 @@ void wo_walk_heap(const wo_request *request, wo_answer *answer) {
 
     wo_recording *recording = &answer->recording;
     WO_EACH (holder, walk.holders) {
-        wo_add_targets(&walk, holder, recording->holders.len);
+        wo_add_watchpoints(&walk, holder, recording->holders.len);
         WO_PUSH(recording->holders, holder->row);
     }
     const wo_tally *whole = &walk.paths.all.at[0].tally;

@@ -38,7 +38,7 @@ static inline bool may_be_sampled(const void *block) {
 }
 
 static void forget(void *block, bool native) {
-    if (!native) wo_weak_pointers_trip(block);
+    if (!native) wo_weak_pointers_clear_block(block);
     wo_on_sample_freed(block, native);
 }
 

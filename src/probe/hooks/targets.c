@@ -72,7 +72,7 @@ void wo_note_allocators(const wo_library *library) {
 
 /* The loader does not tell in what order it searches for a library, but a bound slot shows that. */
 wo_allocator_use wo_allocator_of(const wo_library *library, const wo_slot *slots, size_t count) {
-    bool lazy = false, bound = false, lazy_has_own = false, iterations_over_own = false;
+    bool lazy = false, bound = false, lazy_has_own = false, skips_own = false;
     for (const wo_slot *slot = slots; slot < slots + count; slot++) {
         wo_function ours = wo_own_target(slot->symbol);
         /* The allocator's calls of itself are no allocations of the program's. */
@@ -83,9 +83,9 @@ wo_allocator_use wo_allocator_of(const wo_library *library, const wo_slot *slots
         } else {
             if (wo_slot_target(*slot) != ours) return WO_OTHER_ALLOCATOR;
             bound = true;
-            iterations_over_own |= has_own(library, slot->symbol);
+            skips_own |= has_own(library, slot->symbol);
         }
     }
-    bool certain = !lazy || iterations_over_own || (!lazy_has_own && (bound || !has_rival));
+    bool certain = !lazy || skips_own || (!lazy_has_own && (bound || !has_rival));
     return certain ? WO_SAME_ALLOCATOR : WO_NOT_YET_BOUND;
 }

@@ -104,7 +104,7 @@ static PyThreadState *hook_save_thread(void) {
 
 /* PyTorch takes the GIL back at the end of every operation, on whichever thread ran it. It also
  * does so inside a tensor's destructor, when a `.grad` may still point at that tensor, and reading
- * it would free it twice. No destructor makes a tensor, so other moments are left to Python. */
+ * it would free it twice. No destructor makes a tensor, so other times are left to Python. */
 static void hook_restore_thread(PyThreadState *state) {
     if (wo_probe.in_snapshot) return;
     wo_here.caller.frame = NULL;

@@ -71,10 +71,10 @@ static bool is_worth_writing(const wo_process_row *process) {
         const int64_t *gain = holder->gain;
         bool copies = (double)holder->sum[WO_SUM_HOST_BYTES] >= WO_COPIED_SOURCE &&
                       gain[WO_SUM_COPIED_BYTES] > 0;
-        bool keeps =
-            holder->root != WO_ROOT_NONE || (double)gain[WO_SUM_HOST_BYTES] >= WO_NATIVE_TOTAL / 4;
+        bool keeps = holder->root != WO_ROOT_NONE ||
+                     (double)gain[WO_SUM_HOST_BYTES] >= WO_HELPER_NATIVE_GAIN;
         int64_t bytes = gain[WO_SUM_TENSOR_BYTES] + gain[WO_SUM_HOST_BYTES] +
-                        WO_PAGE * gain[WO_SUM_DESCRIPTORS];
+                        WO_DESCRIPTOR_WEIGHT * gain[WO_SUM_DESCRIPTORS];
         if (copies || (keeps && bytes >= WO_HOST_QUANTUM)) return true;
     }
     return false;

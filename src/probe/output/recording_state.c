@@ -4,7 +4,8 @@
 
 #include "probe/output/system.h"
 
-/* A moment reads a file of the kernel's, so only a short run gets them in quick succession. */
+/* A point of the timeline reads a file of the kernel's, so only a short run gets them in quick
+ * succession. */
 enum { FIRST_INTERVAL_US = 10000, USUAL_INTERVAL_US = 160000, POINTS_PER_DOUBLING = 16 };
 enum { MOST_POINTS = 512, SNAPSHOTS_PER_LOOP = 6, MOST_SNAPSHOTS = 64 };
 

@@ -12,8 +12,7 @@ wo_process_row *wo_output_process(void);
 /* Empties the recording and starts its clock. */
 void wo_output_begin(void);
 long wo_elapsed_us(void);
-/* Drops the heap snapshots that later ones have made needless. This renumbers the rows of holders.
- */
+/* Drops the heap snapshots that later ones have made needless. This renumbers the holders. */
 void wo_output_prune(void);
 /* Adds the present to the timeline, and returns how many microseconds the next should wait. */
 long wo_output_timeline_point(void);

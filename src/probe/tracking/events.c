@@ -1,11 +1,9 @@
 #include "probe/tracking/events.h"
 
+#include "analysis/thresholds.h"
 #include "probe/tracking/alloc_trace.h"
 #include "probe/tracking/iterations.h"
 #include "probe/tracking/loops.h"
-
-/* How many new highs make a tensor the growing input that a heap snapshot waits for. */
-enum { GROWING_RISES = 3 };
 
 static wo_oom_row last_oom;
 
@@ -104,9 +102,9 @@ static unsigned follow_phase(wo_thread *thread, const wo_site *site, bool new_op
 }
 
 static bool is_growing_input(const wo_thread *thread, const wo_site *site) {
-    return thread->snapshot_deadline && WO_LOAD(site->rises) >= GROWING_RISES &&
+    return thread->snapshot_deadline && WO_LOAD(site->rises) >= WO_GROWING_INPUT_RISES &&
            WO_LOAD(site->last_size) == WO_LOAD(site->largest) &&
-           2 * WO_LOAD(site->rises) > WO_LOAD(site->reshapes);
+           WO_GROWING_INPUT_DIVISOR * WO_LOAD(site->rises) > WO_LOAD(site->reshapes);
 }
 
 static void enter_block(wo_thread *thread, wo_block *block) {
@@ -197,7 +195,7 @@ static void take_sample(wo_thread *thread, const void *address, size_t size) {
     refresh_stack(thread);
     /* What libraries keep while they are imported is no leak, and their stacks are countless. */
     if (wo_is_importing(&thread->stack)) return;
-    bool large = (long)size >= 4 * wo_samples_interval(&wo_probe.samples);
+    bool large = (long)size >= WO_LARGE_BLOCK_INTERVALS * wo_samples_interval(&wo_probe.samples);
     wo_block block = {.address = (uintptr_t)address, .size = size};
     block.site = observe(thread, large ? WO_SAW_LARGE : WO_SAW_SAMPLE);
     block.birth = (uint64_t)WO_ADD(wo_probe.ledger.tick, 1);

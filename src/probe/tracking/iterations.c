@@ -9,11 +9,9 @@
  * work to a generator. */
 #include "probe/tracking/iterations.h"
 
+#include "analysis/thresholds.h"
 #include "base/map.h"
 #include "probe/tracking/metrics.h"
-
-/* A wrapper moves at most once for this many fresh starts below it. */
-enum { WRAPPER_RATIO = 32 };
 
 typedef struct {
     int level, index;
@@ -37,7 +35,7 @@ static bool is_wrapper(const wo_thread *thread, int level) {
     wo_site *caller = caller_of(thread, level);
     uint32_t repeats = WO_LOAD(caller->repeats) + 1;
     WO_STORE(caller->repeats, repeats);
-    return (uint64_t)WO_LOAD(caller->moves) * WRAPPER_RATIO < repeats;
+    return (uint64_t)WO_LOAD(caller->moves) * WO_WRAPPER_RATIO < repeats;
 }
 
 /* Whatever the frames above `level` were calling has started again. `in_place` if nothing shows

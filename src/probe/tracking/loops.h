@@ -5,6 +5,7 @@
 
 #include "probe/tracking/state.h"
 
+#include "analysis/loop.h"
 #include "analysis/trend.h"
 #include "probe/tracking/sites.h"
 
@@ -48,8 +49,8 @@ typedef struct wo_loop {
     bool rose_on_each_leg;
     unsigned long_graph_checks;
     long snapshots, snapshot_gap, resumptions;
-    long snapshot_iteration,
-        affordable_us; /* the last heap snapshot, and when its cost has been made up for */
+    long snapshot_iteration; /* of the last heap snapshot */
+    long affordable_us;      /* when its cost will have been made up for */
     long next_slow_iteration;
 } wo_loop;
 

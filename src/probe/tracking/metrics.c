@@ -65,7 +65,9 @@ static void measure_iteration(wo_thread *thread, wo_loop *loop) {
     loop->iteration_start = loop->iteration_high = held;
     if (!wo_loop_gets_metrics(loop)) return;
     measure(thread, loop, WO_METRIC_TENSORS, held, WO_TENSOR_QUANTUM);
-    long host_quantum = WO_MAX(WO_HOST_QUANTUM, 5 * wo_samples_interval(&wo_probe.samples) / 2);
+    long host_quantum =
+        WO_MAX(WO_HOST_QUANTUM,
+               (long)(WO_HOST_QUANTUM_INTERVALS * (double)wo_samples_interval(&wo_probe.samples)));
     measure(thread, loop, WO_METRIC_HOST, WO_LOAD(wo_probe.samples.bytes), host_quantum);
     /* Threads that overlap by chance would make the height of an iteration mere noise. */
     if (!first && !loop->shared)
@@ -73,7 +75,8 @@ static void measure_iteration(wo_thread *thread, wo_loop *loop) {
     if (!wo_deserves_snapshot(loop)) return;
     thread->loop = loop;
     if (row->iterations < loop->next_slow_iteration) return;
-    loop->next_slow_iteration = row->iterations + WO_MAX(4, row->iterations / 10);
+    loop->next_slow_iteration = row->iterations + WO_MAX(WO_SLOW_METRIC_ITERATIONS,
+                                                         row->iterations / WO_SLOW_METRIC_DIVISOR);
     thread->due |= WO_DUE_METRICS;
 }
 

@@ -2,18 +2,9 @@
 
 #include "analysis/thresholds.h"
 
-enum {
-    MOST_RESUMPTIONS = 3,
-    EARLY_ITERATIONS = 6,
-    SHORT_RUN = 64,
-    MOST_LAYERS = 512,
-    MOST_BACKWARDS_A_RUN = 3,
-    LONG_GRAPH_LEG = WO_LONG_GRAPH_CHECK / 3,
-};
-
 bool wo_deserves_snapshot(const wo_loop *loop) {
     if (wo_runs_model(&loop->row))
-        return !loop->parent || loop->row.iterations >= 3 * loop->row.runs;
+        return !loop->parent || loop->row.iterations >= WO_BRIEF_RUN_ITERATIONS * loop->row.runs;
     if (!loop->runs_user_code || WO_LOAD(wo_probe.steps) != loop->steps_at_start) return false;
     int hops = 0;
     for (const wo_loop *above = loop->parent; above && hops++ < 16; above = above->parent)
@@ -25,10 +16,10 @@ static void ask_for_snapshot(wo_thread *thread, wo_loop *loop, int reason) {
     thread->suspect = loop;
     thread->snapshot_reason = reason;
     /* When each iteration needs more than the last, look while its growing input is being made. */
-    bool widening =
-        reason == WO_FOR_GROWTH && wo_trend_height(&loop->metrics->trends[WO_METRIC_WORKING]) >=
-                                       loop->metrics->at_snapshot[WO_METRIC_WORKING].ordinal + 2;
-    thread->snapshot_deadline = widening ? loop->row.iterations + 2 : 0;
+    bool widening = reason == WO_FOR_GROWTH &&
+                    wo_trend_height(&loop->metrics->trends[WO_METRIC_WORKING]) >=
+                        loop->metrics->at_snapshot[WO_METRIC_WORKING].ordinal + WO_WIDENING_MARKS;
+    thread->snapshot_deadline = widening ? loop->row.iterations + WO_GROWING_INPUT_WAIT : 0;
     if (!widening) thread->due |= WO_DUE_SNAPSHOT;
 }
 
@@ -36,19 +27,21 @@ static void ask_for_snapshot(wo_thread *thread, wo_loop *loop, int reason) {
 static bool starts_afresh(const wo_loop *loop, int metric) {
     const wo_metrics *metrics = loop->metrics;
     for (int other = 0; other < WO_METRICS; other++)
-        if (wo_trend_height(&metrics->trends[other]) > metrics->at_snapshot[other].ordinal + 2 &&
+        if (wo_trend_height(&metrics->trends[other]) >
+                metrics->at_snapshot[other].ordinal + WO_OTHER_METRIC_MARKS &&
             other != metric &&
             wo_trend_judge(&metrics->trends[other], loop->row.iterations).course == WO_RISING)
             return false;
-    return loop->snapshots > 2 && !metrics->trends[metric].falls &&
-           loop->resumptions < MOST_RESUMPTIONS;
+    return loop->snapshots > WO_SNAPSHOTS_BEFORE_RESUMING && !metrics->trends[metric].falls &&
+           loop->resumptions < WO_MOST_RESUMPTIONS;
 }
 
 /* Early in a run, what the loop accumulates has had no time to show. */
 static bool is_well_under_way(const wo_loop *loop) {
     return loop->row.runs == 1 ||
            loop->run_iteration >=
-               WO_MIN(EARLY_ITERATIONS, loop->row.iterations / loop->row.runs / 2);
+               WO_MIN(WO_EARLY_ITERATIONS,
+                      loop->row.iterations / loop->row.runs / WO_EARLY_RUN_DIVISOR);
 }
 
 /* A recurrent model's forward pass looks like growth: a short loop whose graph is freed by a
@@ -56,20 +49,21 @@ static bool is_well_under_way(const wo_loop *loop) {
 static bool is_unrolling(const wo_loop *loop) {
     bool builds_graph =
         !loop->row.backward_iterations && loop->last.sequence != loop->run_start.sequence;
-    if (!loop->parent || !builds_graph || loop->run_iteration >= SHORT_RUN) return false;
+    if (!loop->parent || !builds_graph || loop->run_iteration >= WO_SHORT_RUN_ITERATIONS)
+        return false;
     if (loop->row.runs == 1)
         return !loop->run_start.backwards && loop->parent->text->calls_backward;
     long runs = loop->row.runs - 1;
     long backwards = loop->run_start.backwards - loop->first_start.backwards;
     return loop->metrics->trends[WO_METRIC_TENSORS].falls && backwards >= runs &&
-           backwards <= MOST_BACKWARDS_A_RUN * runs;
+           backwards <= WO_UNROLLED_BACKWARDS * runs;
 }
 
 /* Making a model's layers grows memory by design, in nearly every program. */
 static bool is_building_a_model(const wo_loop *loop) {
     long parameters = WO_LOAD(wo_probe.parameters_made) - loop->parameters_at_start;
-    return !wo_runs_model(&loop->row) && loop->row.iterations < MOST_LAYERS &&
-           4 * parameters >= loop->row.iterations;
+    return !wo_runs_model(&loop->row) && loop->row.iterations < WO_MOST_LAYERS &&
+           WO_ITERATIONS_PER_PARAMETER * parameters >= loop->row.iterations;
 }
 
 static long marks_to_next_snapshot(const wo_loop *loop, int metric) {
@@ -127,12 +121,12 @@ void wo_schedule_next_snapshot(wo_loop *loop, long took_us, bool complete) {
     loop->affordable_us = wo_now_us() + WO_WAIT_PER_SNAPSHOT_COST * took_us;
     loop->snapshots++;
     if (!wo_runs_model(&loop->row))
-        loop->snapshot_gap =
-            loop->snapshots == 1 ? WO_FIRST_IDLE_SNAPSHOT_MARKS : 8 * loop->snapshot_gap;
+        loop->snapshot_gap = loop->snapshots == 1 ? WO_FIRST_IDLE_SNAPSHOT_MARKS
+                                                  : WO_IDLE_SNAPSHOT_GAP_RATIO * loop->snapshot_gap;
     else if (loop->snapshots <= 2)
         loop->snapshot_gap = WO_GROWTH_MARKS - (loop->snapshots == 1 ? WO_FIRST_SNAPSHOT_MARKS : 0);
     else
-        loop->snapshot_gap *= loop->snapshots == 3 ? 2 : 4;
+        loop->snapshot_gap *= loop->snapshots == 3 ? 2 : WO_SNAPSHOT_GAP_RATIO;
 }
 
 /* In a loop that trains, the sampler's noise on each step's own graph can look like two rises. */
@@ -145,10 +139,10 @@ static bool has_only_wavered(const wo_loop *loop) {
 /* One graph may span a run and be freed after it, which no trend shows as growth. */
 static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     long tensors = wo_ledger_held(&wo_probe.ledger), host = WO_LOAD(wo_probe.samples.bytes);
-    bool rose = tensors - loop->leg_tensors >= 4L * WO_TENSOR_QUANTUM ||
+    bool rose = tensors - loop->leg_tensors >= WO_LONG_GRAPH_LEG_BYTES ||
                 host - loop->leg_host >= WO_HOST_QUANTUM;
     loop->rose_on_each_leg =
-        loop->run_iteration == LONG_GRAPH_LEG || (loop->rose_on_each_leg && rose);
+        loop->run_iteration == WO_LONG_GRAPH_LEG || (loop->rose_on_each_leg && rose);
     loop->leg_tensors = tensors;
     loop->leg_host = host;
     if (loop->run_iteration < WO_LONG_GRAPH_CHECK || !loop->rose_on_each_leg ||
@@ -157,7 +151,7 @@ static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     /* Once with backward() in the loop and once without: one loop may train and validate. */
     unsigned check = 1U << (thread->backwards != loop->run_start.backwards);
 
-    bool recording = wo_sequence() - loop->run_start.sequence >= WO_LONG_GRAPH_CHECK / 2;
+    bool recording = wo_sequence() - loop->run_start.sequence >= WO_LONG_GRAPH_SEEN;
     bool eligible = !loop->row.inner || wo_code_at(loop->code)->user;
     if (!recording || !eligible || loop->long_graph_checks & check) return;
     loop->long_graph_checks |= check;
@@ -168,6 +162,6 @@ static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
 void wo_schedule_for_iteration(wo_thread *thread, wo_loop *loop) {
     if (thread->suspect == loop && loop->row.iterations == thread->snapshot_deadline)
         thread->due |= WO_DUE_SNAPSHOT;
-    if (loop->run_iteration <= WO_LONG_GRAPH_CHECK && loop->run_iteration % LONG_GRAPH_LEG == 0)
+    if (loop->run_iteration <= WO_LONG_GRAPH_CHECK && loop->run_iteration % WO_LONG_GRAPH_LEG == 0)
         check_for_long_graph(thread, loop);
 }

@@ -2,7 +2,7 @@
  *
  * A hook runs inside an allocator, perhaps without the GIL and under PyTorch's own locks. It may
  * read its thread's frames and take our spin locks, and no more. Whatever else it wants done it
- * marks as due, for the next safe point: a moment when the thread holds the GIL and no lock. */
+ * marks as due, for the next safe point: a time when the thread holds the GIL and no lock. */
 #ifndef WO_PROBE_TRACKING_STATE_H
 #define WO_PROBE_TRACKING_STATE_H
 
@@ -92,11 +92,10 @@ typedef struct {
     struct wo_loop *loop;    /* the last outer loop to make an iteration */
     struct wo_loop *suspect; /* the loop that a heap snapshot is for */
     int snapshot_reason;
-    long snapshot_deadline; /* non-zero: the heap snapshot waits for a growing input, until that
-                               iteration */
+    long snapshot_deadline; /* the last iteration to wait for a growing input; or 0 */
 
     unsigned tracer_round;
-    wo_stack watched; /* at the watch's last event, if that was in this round */
+    wo_stack last_stack; /* at the line tracer's last event, if that was in this round */
 
     wo_level levels[WO_MAX_DEPTH];
 } wo_thread;

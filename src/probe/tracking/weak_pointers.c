@@ -9,8 +9,8 @@ typedef struct {
     PyObject **pointer;
 } weak_pointer;
 
-static weak_pointer wires[MOST_WEAK_POINTERS];
-static size_t wire_count;
+static weak_pointer pointers[MOST_WEAK_POINTERS];
+static size_t pointer_count;
 static void (*required_hook)(void *, void *);
 
 void wo_weak_pointers_depend_on(void (*free_hook)(void *, void *)) { required_hook = free_hook; }
@@ -26,24 +26,24 @@ static void mark(const void *block, int change) {
 void wo_weak_pointer_arm(PyObject **pointer) {
     PyMemAllocatorEx allocator;
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &allocator);
-    if (wire_count == MOST_WEAK_POINTERS || allocator.free != required_hook) *pointer = NULL;
+    if (pointer_count == MOST_WEAK_POINTERS || allocator.free != required_hook) *pointer = NULL;
     if (!*pointer) return;
-    wires[wire_count] = (weak_pointer){wo_object_block(*pointer), pointer};
-    mark(wires[wire_count++].block, 1);
+    pointers[pointer_count] = (weak_pointer){wo_object_block(*pointer), pointer};
+    mark(pointers[pointer_count++].block, 1);
 }
 
-static void cut(size_t index) {
-    *wires[index].pointer = NULL;
-    mark(wires[index].block, -1);
-    wires[index] = wires[--wire_count];
+static void clear(size_t index) {
+    *pointers[index].pointer = NULL;
+    mark(pointers[index].block, -1);
+    pointers[index] = pointers[--pointer_count];
 }
 
 void wo_weak_pointer_disarm(PyObject **pointer) {
-    for (size_t i = wire_count; i--;)
-        if (wires[i].pointer == pointer) cut(i);
+    for (size_t i = pointer_count; i--;)
+        if (pointers[i].pointer == pointer) clear(i);
 }
 
-void wo_weak_pointers_trip(const void *block) {
-    for (size_t i = wire_count; i--;)
-        if (wires[i].block == block) cut(i);
+void wo_weak_pointers_clear_block(const void *block) {
+    for (size_t i = pointer_count; i--;)
+        if (pointers[i].block == block) clear(i);
 }

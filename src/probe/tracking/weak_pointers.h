@@ -16,8 +16,8 @@ static inline PyObject *wo_if_alive(PyObject *object) {
 }
 
 /* Python's allocator is about to free this block. */
-void wo_weak_pointers_trip(const void *block);
-/* The function that calls wo_weak_pointers_trip(), which must be Python's own `free`. */
+void wo_weak_pointers_clear_block(const void *block);
+/* The function that calls wo_weak_pointers_clear_block(), which must be Python's own `free`. */
 void wo_weak_pointers_depend_on(void (*free_hook)(void *, void *));
 
 #endif

@@ -1,5 +1,4 @@
-/* PyTorch's libraries, the C++ symbols that the probe hooks or calls, and the types that they take.
- */
+/* PyTorch's libraries, the C++ symbols that the probe hooks or calls, and their types. */
 #ifndef WO_PROBE_COMPAT_TORCH_ABI_H
 #define WO_PROBE_COMPAT_TORCH_ABI_H
 

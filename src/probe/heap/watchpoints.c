@@ -1,50 +1,51 @@
-#include "probe/heap/targets.h"
+#include "probe/heap/watchpoints.h"
 
 typedef struct {
     wo_heap_walk *walk;
     size_t row;
-} aiming;
+} collecting;
 
-static void add(const aiming *self, wo_watchpoint_kind kind, PyObject *object, int index,
-                wo_step step) {
-    wo_target target = {self->row, kind, object, index, ""};
-    if (step.name) wo_utf8(step.name, target.name, sizeof target.name);
-    WO_PUSH(self->walk->answer->targets, target);
+static void add(const collecting *self, wo_watchpoint_kind kind, PyObject *object, int index,
+                wo_edge_name edge) {
+    wo_watchpoint watchpoint = {self->row, kind, object, index, ""};
+    if (edge.name) wo_utf8(edge.name, watchpoint.name, sizeof watchpoint.name);
+    WO_PUSH(self->walk->answer->watchpoints, watchpoint);
 }
 
-static void add_variable(const aiming *self, const wo_variable *variable) {
+static void add_variable(const collecting *self, const wo_variable *variable) {
     if (variable->code)
-        add(self, WO_WATCHPOINT_LOCAL, (PyObject *)variable->code, variable->index, (wo_step){0});
+        add(self, WO_WATCHPOINT_LOCAL, (PyObject *)variable->code, variable->index,
+            (wo_edge_name){0});
     if (variable->globals)
-        add(self, WO_WATCHPOINT_NAME, variable->globals, 0, (wo_step){.name = variable->key});
+        add(self, WO_WATCHPOINT_NAME, variable->globals, 0, (wo_edge_name){.name = variable->key});
 }
 
 /* Watches the place that holds the node. False if that cannot change, or may be replaced whole,
  * so that the place above is wanted too. */
-static bool add_place(const aiming *self, uint32_t id, bool multiplies) {
+static bool add_place(const collecting *self, uint32_t id, bool multiplies) {
     const wo_heap_walk *walk = self->walk;
     const wo_node *node = &walk->heap.nodes.at[id];
     const wo_node *owner = &walk->heap.nodes.at[walk->tree.parents[id]];
-    wo_step step = walk->paths.all.at[walk->paths.of_node[id]].step;
+    wo_edge_name edge = walk->paths.all.at[walk->paths.of_node[id]].edge;
     if (node->kind == WO_NODE_VARIABLE) {
         add_variable(self, &walk->heap.variables.at[node->detail]);
         return true;
     }
     if (!(node->flags & WO_NODE_ENTERS) || !(owner->flags & WO_NODE_ORIGINAL)) return false;
-    if (multiplies && step.kind != WO_STEP_ITEM && owner->kind != WO_NODE_VARIABLE) return false;
-    if (step.kind == WO_STEP_CLOSURE) {
-        add(self, WO_WATCHPOINT_OFFSET, node->object, offsetof(PyCellObject, ob_ref), step);
-    } else if (step.kind == WO_STEP_GRADIENT) {
-        add(self, WO_WATCHPOINT_GRADIENT, owner->object, 0, step);
+    if (multiplies && edge.kind != WO_EDGE_ITEM && owner->kind != WO_NODE_VARIABLE) return false;
+    if (edge.kind == WO_EDGE_CLOSURE) {
+        add(self, WO_WATCHPOINT_OFFSET, node->object, offsetof(PyCellObject, ob_ref), edge);
+    } else if (edge.kind == WO_EDGE_GRADIENT) {
+        add(self, WO_WATCHPOINT_GRADIENT, owner->object, 0, edge);
 
-    } else if (step.kind == WO_STEP_MEMBER) {
-        add(self, WO_WATCHPOINT_OFFSET, owner->object, step.offset, step);
-    } else if (step.name && step.kind != WO_STEP_LOCAL) {
-        add(self, WO_WATCHPOINT_NAME, owner->object, 0, step);
+    } else if (edge.kind == WO_EDGE_MEMBER) {
+        add(self, WO_WATCHPOINT_OFFSET, owner->object, edge.offset, edge);
+    } else if (edge.name && edge.kind != WO_EDGE_LOCAL) {
+        add(self, WO_WATCHPOINT_NAME, owner->object, 0, edge);
     } else {
         if (owner->items && !PyTuple_Check(owner->object))
             add(self, multiplies ? WO_WATCHPOINT_LENGTH : WO_WATCHPOINT_CONTENTS, owner->object, 0,
-                step);
+                edge);
         return false;
     }
     return true;
@@ -55,12 +56,12 @@ static bool is_buffer(const wo_node *node) {
            node->bytes >= WO_LARGE_LEAF;
 }
 
-void wo_add_targets(wo_heap_walk *walk, const wo_holder *holder, size_t row) {
+void wo_add_watchpoints(wo_heap_walk *walk, const wo_holder *holder, size_t row) {
     enum { MOST_HOPS = 6 };
-    aiming self = {walk, row};
+    collecting self = {walk, row};
     const wo_path *path = &walk->paths.all.at[holder->path];
-    if (path->root == WO_ROOT_NATIVE && !path->parent && strcmp(path->step.text, "atexit") == 0)
-        add(&self, WO_WATCHPOINT_EXIT_CALLBACKS, NULL, 0, (wo_step){0});
+    if (path->root == WO_ROOT_NATIVE && !path->parent && strcmp(path->edge.text, "atexit") == 0)
+        add(&self, WO_WATCHPOINT_EXIT_CALLBACKS, NULL, 0, (wo_edge_name){0});
     if (path->root > WO_ROOT_NATIVE) return;
     bool multiplies = holder->row.flags & WO_HOLDER_MULTIPLIES;
     for (const uint32_t *example = holder->examples;
@@ -70,9 +71,9 @@ void wo_add_targets(wo_heap_walk *walk, const wo_holder *holder, size_t row) {
             node = &walk->heap.nodes.at[walk->heap.variables.at[node->detail].target];
         /* A list of numbers has nothing on the path below it. */
         if (!multiplies && node->items && holder->row.gain[WO_SUM_ITEMS] > 0)
-            add(&self, WO_WATCHPOINT_LENGTH, node->object, 0, (wo_step){0});
+            add(&self, WO_WATCHPOINT_LENGTH, node->object, 0, (wo_edge_name){0});
         if (!multiplies && is_buffer(node) && holder->row.gain[WO_SUM_HOST_BYTES] > 0)
-            add(&self, WO_WATCHPOINT_SIZE, node->object, 0, (wo_step){0});
+            add(&self, WO_WATCHPOINT_SIZE, node->object, 0, (wo_edge_name){0});
         /* A linked list changes at its head. */
         uint32_t id = *example;
         for (uint32_t above = id; multiplies && above; above = walk->tree.parents[above])
