@@ -22,11 +22,16 @@ OTHER_KINDS = {
 }
 # What the report has to say, besides naming the holder and the line.
 EXPLANATIONS = {
-    "mlp-loss-sum": ["train_loss += loss", "graph of every step", "no tensor bytes", ".item()"],
+    "mlp-loss-sum": [
+        "train_loss += loss",
+        "graph of every iteration",
+        "no tensor bytes",
+        ".item()",
+    ],
     "mlp-noise-on-ctx": ["train_loss += loss", "ctx.mask", "only make each graph heavy"],
-    "gru-unrolled-loss": ["nothing leaks between steps", "spans about", "Truncate", "does nothing"],
+    "gru-unrolled-loss": ["nothing leaks, but", "spans about", "Truncate", "does nothing"],
     "lstm-decode-loop": ["no backward() ever uses", "torch.no_grad()"],
-    "oom-traceback-holds": ["failed steps' frames", "str(error)"],
+    "oom-traceback-holds": ["frames that failed", "str(error)"],
     "attention-state-on-module": ["`model.hiddens`, which is never reset"],
     "batch-alias-grows": ["more than the last", "lengthens `corpus[*]`"],
     "tdnn-layers-rebuilt": ["nothing grows", "cannot learn"],

@@ -12,7 +12,17 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "python" / "whyoom"
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "sizes", "secrets", "launch", "simulator", "inject", "report", "render"),
+    *(
+        "thresholds",
+        "errors",
+        "sizes",
+        "secrets",
+        "launch",
+        "simulator",
+        "inject",
+        "report",
+        "render",
+    ),
     *("explain", "fit", "fix", "api", "notebook", "commands", "cli", "pytest_plugin"),
     *("__init__", "__main__"),
 ]

@@ -1,10 +1,9 @@
 """What the Python API returns."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from whyoom.report.allowlist import is_growth
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import FindingData, ReportData
 
 
 @dataclass(frozen=True)
@@ -29,26 +28,29 @@ class Finding:
     line: int | None
     bytes_per_iteration: int
     advice: str | None
+    # The same for the same cause in another run, even if lines have moved or sizes differ.
+    fingerprint: str = field(default="", compare=False, kw_only=True)
 
 
-def _finding(facts: Json) -> Finding:
-    blame = facts["blame"] or {}
+def _finding(facts: FindingData) -> Finding:
+    blame = facts["blame"]
     return Finding(
         kind=facts["kind"],
         summary=facts["summary"],
         holder=facts["holder"],
-        file=blame.get("file"),
-        line=blame.get("line"),
+        file=blame["file"] if blame else None,
+        line=blame["line"] if blame else None,
         bytes_per_iteration=facts["bytes_per_iteration"],
         advice=facts.get("advice"),
+        fingerprint=facts["fingerprint"],
     )
 
 
 class Report:
     """A watch's result. It prints as `whyoom run` would, and shows as HTML in a notebook."""
 
-    def __init__(self, data: Json) -> None:
-        self.data: dict[str, Any] = data  # all that `--json` would write
+    def __init__(self, data: ReportData) -> None:
+        self.data: ReportData = data  # all that `--json` would write
         self.findings: list[Finding] = [_finding(facts) for facts in data["findings"]]
         self.notes: list[Finding] = [_finding(facts) for facts in data["notes"]]
         self.grows: bool = any(is_growth(facts) for facts in data["findings"])

@@ -11,7 +11,7 @@ from whyoom.fix.likely import add_likely_patches
 from whyoom.inject.in_process import Session, is_recording, probe_on
 from whyoom.report.in_memory import inventory_in, report_on
 from whyoom.report.messages.inventory import root_name
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import FindingData, ReportData
 
 
 def _is_out_of_memory(error: BaseException | None) -> bool:
@@ -20,15 +20,15 @@ def _is_out_of_memory(error: BaseException | None) -> bool:
     return bool(names & {"MemoryError", "OutOfMemoryError"}) or "CPUAllocator" in words
 
 
-def _progress(finding: Json) -> object:
+def _progress(finding: FindingData) -> object:
     """Stays the same for as long as the finding's loop, or its error, does not come again."""
     return finding["error"]["count"] if "error" in finding else finding["loop"]
 
 
-def _keep_only_news(report: Json, before: Json) -> None:
+def _keep_only_news(report: ReportData, before: ReportData) -> None:
     old = [_progress(finding) for finding in before["findings"] + before["notes"]]
-    for key in ("findings", "notes"):
-        report[key] = [finding for finding in report[key] if _progress(finding) not in old]
+    for findings in report["findings"], report["notes"]:
+        findings[:] = [finding for finding in findings if _progress(finding) not in old]
 
 
 class Watch:
@@ -37,7 +37,7 @@ class Watch:
     def __init__(self, allow: Iterable[str] = ()) -> None:
         self._allowed = [allow] if isinstance(allow, str) else list(allow)
         self._session: Session | None = None
-        self._before: Json | None = None
+        self._before: ReportData | None = None
         self._report: Report | None = None
 
     def __enter__(self) -> "Watch":

@@ -9,6 +9,7 @@ from whyoom.commands.destinations import STDOUT
 from whyoom.commands.options import Commands, add_command, check_writable, write_json
 from whyoom.errors import WhyoomError
 from whyoom.fix.likely import add_likely_patches
+from whyoom.fix.model import FixReport
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard
 from whyoom.fix.render import Progress, print_next_step, print_outcome
@@ -18,7 +19,7 @@ from whyoom.fix.summary import summarize
 from whyoom.launch.program import add_program_arguments, program_from
 from whyoom.render.console import open_console
 from whyoom.render.text import printable
-from whyoom.report.load import Report
+from whyoom.report.model import ReportData
 from whyoom.sizes import parse_size
 
 _NOT_PROVED = 1
@@ -48,8 +49,8 @@ def register(commands: Commands) -> None:
     parser.set_defaults(handler=_fix)
 
 
-def _find(runner: Runner, progress: Progress, patience: float) -> tuple[Report, Attempt | None]:
-    def has_shown_growth(report: Report, seconds: float) -> bool:
+def _find(runner: Runner, progress: Progress, patience: float) -> tuple[FixReport, Attempt | None]:
+    def has_shown_growth(report: ReportData, seconds: float) -> bool:
         return seconds >= patience and any(finding["lasting"] for finding in report["findings"])
 
     original = Patch()
@@ -59,7 +60,7 @@ def _find(runner: Runner, progress: Progress, patience: float) -> tuple[Report, 
     search = Search(runner, standard, progress.attempted)
     best = search.best(original)
     fix = summarize(standard, search.attempts, best)
-    return add_likely_patches(before.report) | {"fix": fix}, best
+    return {**add_likely_patches(before.report), "fix": fix}, best
 
 
 def _fix(arguments: argparse.Namespace) -> int:

@@ -4,8 +4,9 @@ import argparse
 import json
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from whyoom.commands.destinations import STDOUT, claim, is_same_file, is_stream, write_output
 from whyoom.commands.destinations import check_writable as check_writable
@@ -79,7 +80,8 @@ def claim_outputs(arguments: argparse.Namespace) -> None:
         sys.stdout = sys.stderr
 
 
-def write_json(path: Path | None, report: dict[str, Any]) -> None:
+def write_json(path: Path | None, report: Mapping[str, object]) -> None:
     if path:
-        masked = {"command": mask_command(report["command"])} if report.get("command") else {}
-        write_output(path, json.dumps(report | masked, indent=2) + "\n")
+        command = report.get("command")
+        masked = {"command": mask_command(command)} if command and isinstance(command, list) else {}
+        write_output(path, json.dumps({**report, **masked}, indent=2) + "\n")

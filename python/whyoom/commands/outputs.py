@@ -3,11 +3,11 @@
 import argparse
 import json
 from pathlib import Path
-from typing import Any
 
 from whyoom.commands.destinations import is_stream, write_output
 from whyoom.commands.options import add_output, write_json
 from whyoom.errors import WhyoomError
+from whyoom.report.model import ReportData
 
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,21 +23,19 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 # Each view is imported only if it is asked for, to spare every other run the time.
-def _write_page(path: Path, report: dict[str, Any]) -> None:
+def _write_page(path: Path, report: ReportData) -> None:
     from whyoom.render.page import render_page
 
     write_output(path, render_page(report))
 
 
-def _write_trace(path: Path, report: dict[str, Any]) -> None:
+def _write_trace(path: Path, report: ReportData) -> None:
     from whyoom.render.trace import trace_events
 
     write_output(path, json.dumps(trace_events(report)) + "\n")
 
 
-def write_outputs(
-    arguments: argparse.Namespace, report: dict[str, Any], is_final: bool = True
-) -> None:
+def write_outputs(arguments: argparse.Namespace, report: ReportData, is_final: bool = True) -> None:
     """One that fails does not cost the others. A stream gets only the final report."""
     failures = []
     for path, write in (

@@ -53,7 +53,7 @@ def _report(arguments: argparse.Namespace) -> int:
         if not any(process["inventory"] for process in report["processes"]):
             raise WhyoomError(
                 "the job did not answer, so this is its last report: it takes a heap snapshot only "
-                "while one of its loops is going round"
+                "while one of its loops is running"
             )
         print_inventories(report, sys.stdout)
     return 0

@@ -6,14 +6,12 @@ from typing import TypeVar
 
 from whyoom.fix.outcome import Comparison, Outcome, worst
 from whyoom.fix.runner import TrialRun
+from whyoom.thresholds import NOISY_VALUE_TOLERANCE, SAME_VALUE_TOLERANCE
 
-# Rounding in single precision; and what no reordering of sums amounts to while runs still agree.
-_ROUNDING = 1e-6
-_BEYOND_NOISE = 1e-3
 _Item = TypeVar("_Item")
 
 
-def _close(first: complex, second: complex, tolerance: float = _ROUNDING) -> bool:
+def _close(first: complex, second: complex, tolerance: float = SAME_VALUE_TOLERANCE) -> bool:
     both_nan = cmath.isnan(first) and cmath.isnan(second)
     return both_nan or cmath.isclose(first, second, rel_tol=tolerance)
 
@@ -40,7 +38,7 @@ def _compare_series(
         noisy = not all(agreeing) or not _same_length(old, other, whole)
         steady = min([*agreeing, False].index(False), steady) if noisy else steady
     for index, (was, now) in enumerate(pairs[:steady]):
-        if not _close(was, now, _BEYOND_NOISE if noisy else _ROUNDING):
+        if not _close(was, now, NOISY_VALUE_TOLERANCE if noisy else SAME_VALUE_TOLERANCE):
             detail = f"value {index + 1} was {_shown(was)} and is now {_shown(now)}"
             return Comparison(Outcome.DIFFERENT, len(pairs), detail)
     if not _same_length(old, new, whole) and (other is None or _same_length(old, other, whole)):

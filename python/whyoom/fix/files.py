@@ -9,9 +9,8 @@ from whyoom.fix.fingerprints import Fingerprint
 from whyoom.fix.outcome import Comparison, Outcome, worst
 from whyoom.fix.runner import TrialRun
 from whyoom.sizes import format_size
+from whyoom.thresholds import SAME_FILE_SIZE_SHARE
 
-# Of the size of a file whose contents cannot be compared.
-_SHARE_OF_SIZE = 0.9
 _Files = dict[Path, Fingerprint]
 
 
@@ -65,8 +64,8 @@ def _compare_contents(
         return Comparison(Outcome.SAME, 1)
     sizes = f"{name} was {format_size(old.size)} and is now {format_size(new.size)}"
     smallest, largest = sorted([old.size, again.size or 0])
-    is_larger = whole and new.size * _SHARE_OF_SIZE > largest
-    if new.size < smallest * _SHARE_OF_SIZE or is_larger:
+    is_larger = whole and new.size * SAME_FILE_SIZE_SHARE > largest
+    if new.size < smallest * SAME_FILE_SIZE_SHARE or is_larger:
         return _different(sizes)
     if whole and len(old.parts) == len(again.parts) != len(new.parts):
         lines = f"{name} had {len(old.parts):,} lines and now has {len(new.parts):,}"

@@ -7,10 +7,10 @@ from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case
 from whyoom.fix.remedies.unseen import Unseen
 from whyoom.fix.source import Unpatchable
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import FindingData, LikelyPatch, ReportData
 
 
-def _is_as_recorded(finding: Json, patch: Patch) -> bool:
+def _is_as_recorded(finding: FindingData, patch: Patch) -> bool:
     """The file may have been edited since, or the report be read on another machine."""
     try:
         return bool(finding["context"]) and all(
@@ -22,7 +22,7 @@ def _is_as_recorded(finding: Json, patch: Patch) -> bool:
         return False
 
 
-def _likely_patch(finding: Json, original: Patch) -> Json | None:
+def _likely_patch(finding: FindingData, original: Patch) -> LikelyPatch | None:
     if _is_as_recorded(finding, original):
         case = Case(finding, original, runs_whole=True, follows_imports=False)
         for change, patch in candidates(case):
@@ -39,7 +39,7 @@ def _likely_patch(finding: Json, original: Patch) -> Json | None:
     return None
 
 
-def add_likely_patches(report: Json) -> Json:
+def add_likely_patches(report: ReportData) -> ReportData:
     """Returns the report. Growth that was allowed gets one too, though it is only a note."""
     original = Patch()
     for finding in report["findings"] + [note for note in report["notes"] if note["allowed_by"]]:

@@ -8,15 +8,13 @@ from whyoom.fix.patch import Patch
 from whyoom.fix.remedies.case import Alters, Change
 from whyoom.fix.results import Results
 from whyoom.fix.runner import TrialRun
-from whyoom.report.load import Report
-from whyoom.report.messages.phrases import Json
-
-# The probe misses an iteration or two as it finds a loop.
-_SHARE_OF_ITERATIONS = 0.9
-# A run that failed has to be outlived by this factor.
-_BEYOND_FAILURE = 2
-_SLOWDOWN = 5
-_SLACK_SECONDS = 120
+from whyoom.report.model import FindingData, Loop, ReportData
+from whyoom.thresholds import (
+    PROOF_BEYOND_FAILURE,
+    PROOF_ITERATION_SHARE,
+    PROOF_SLACK_SECONDS,
+    PROOF_SLOWDOWN,
+)
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,8 @@ class Attempt:
     doubt: str | None = None
 
     @property
-    def findings(self) -> list[Json]:
-        findings: list[Json] = self.trial.report["findings"]
-        return findings
+    def findings(self) -> list[FindingData]:
+        return self.trial.report["findings"]
 
     @property
     def ends_growth(self) -> bool:
@@ -62,9 +59,11 @@ class Attempt:
         )
 
 
-def iterations(report: Report, loop: Json, patch: Patch) -> int:
+def iterations(report: ReportData, loop: Loop, patch: Patch) -> int:
     """How often the run went through a loop of the unpatched program."""
-    first, last = (patch.moved_line(loop["file"], loop[key]) for key in ("line", "last_line"))
+    first, last = (
+        patch.moved_line(loop["file"], line) for line in (loop["line"], loop["last_line"])
+    )
     rows = [
         row
         for row in report["loops"]
@@ -84,7 +83,7 @@ class Standard:
         loops = [finding["loop"] for finding in before.report["findings"]]
         self.loops = [loop for loop in [*loops, before.report["loop"]] if loop]
 
-    def _shortfall(self, report: Report, patch: Patch, share: float) -> tuple[int, int] | None:
+    def _shortfall(self, report: ReportData, patch: Patch, share: float) -> tuple[int, int] | None:
         for loop in self.loops:
             made, wanted = (
                 iterations(report, loop, patch),
@@ -94,12 +93,15 @@ class Standard:
                 return made, wanted
         return None
 
-    def _has_caught_up(self, report: Report, patch: Patch) -> bool:
-        share = _BEYOND_FAILURE if self.before.status else 1
+    def _has_caught_up(self, report: ReportData, patch: Patch) -> bool:
+        share = PROOF_BEYOND_FAILURE if self.before.status else 1
         return not self.before.is_whole and not self._shortfall(report, patch, share)
 
-    def is_enough(self, patch: Patch, report: Report, seconds: float) -> bool:
-        if seconds > _SLOWDOWN * max(self.before.seconds, self._patience) + _SLACK_SECONDS:
+    def is_enough(self, patch: Patch, report: ReportData, seconds: float) -> bool:
+        if (
+            seconds
+            > PROOF_SLOWDOWN * max(self.before.seconds, self._patience) + PROOF_SLACK_SECONDS
+        ):
             return True
         return seconds >= self._patience and self._has_caught_up(report, patch)
 
@@ -111,7 +113,7 @@ class Standard:
             return f"the program died of {signal.strsignal(-after.status)}"
         if after.status:
             return f"the program failed: {after.last_error or f'status {after.status}':.200}"
-        if short := self._shortfall(after.report, patch, _SHARE_OF_ITERATIONS):
+        if short := self._shortfall(after.report, patch, PROOF_ITERATION_SHARE):
             return f"it skips work: the loop made {short[0]:,} iterations and not {short[1]:,}"
         if unwatched := after.report["unwatched"]:
             return f"the run could not be judged: {unwatched[0]}"

@@ -3,9 +3,11 @@
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from rich.console import Console
 
+from whyoom.fix.model import ComparisonData, FixData, FixReport, Measures
 from whyoom.fix.proof import Attempt
 from whyoom.fix.runner import TrialRun
 from whyoom.fix.search import MOST_ATTEMPTS
@@ -13,15 +15,15 @@ from whyoom.fix.summary import rejection
 from whyoom.launch.sandbox import describe_limits
 from whyoom.render import overview
 from whyoom.render.layout import print_hanging, print_headline, print_notes
-from whyoom.report.load import Report
-from whyoom.report.messages.phrases import Json, cite, count, growing_thing
+from whyoom.report.messages.phrases import cite, count, growing_thing
+from whyoom.report.model import ReportData
 from whyoom.secrets import mask_command
 from whyoom.sizes import format_size
 
 _LEAD = " " * len("  run 1   ")
 _ERASE_LINE = "\r\x1b[K"
 _SECONDS_BETWEEN_LINES = 30
-_RESULTS = {
+_RESULTS: dict[Literal["values", "gradients", "output", "files"], tuple[str, str]] = {
     "values": ("losses", "value"),
     "gradients": ("trained", "tensor"),
     "output": ("output", "line"),
@@ -54,7 +56,7 @@ class Progress:
         self._next_line = _SECONDS_BETWEEN_LINES
         self._say(f"  run {number}".ljust(len(_LEAD)), purpose)
 
-    def update(self, report: Report, seconds: float) -> None:
+    def update(self, report: ReportData, seconds: float) -> None:
         iterations = report["loop"]["iterations"] if report["loop"] else 0
         text = f"{count(iterations, 'iteration')} after {seconds:.0f} s"
         if self._console.is_terminal:
@@ -79,7 +81,7 @@ class Progress:
         self._say(_LEAD, verdict + (rejection(attempt) or "nothing grows"))
 
 
-def _measures(run: Json) -> str:
+def _measures(run: Measures) -> str:
     rate = run["bytes_per_iteration"]
     growth = (
         f"{format_size(rate)} more on every iteration"
@@ -92,7 +94,7 @@ def _measures(run: Json) -> str:
     return ", ".join([*parts, f"tensors peak at {format_size(run['peak_bytes'])}"])
 
 
-def _compared(comparison: Json, noun: str) -> str:
+def _compared(comparison: ComparisonData, noun: str) -> str:
     compared = count(comparison["compared"], noun)
     if comparison["outcome"] == "different":
         return f"not the same: {comparison['detail']}"
@@ -104,29 +106,29 @@ def _compared(comparison: Json, noun: str) -> str:
     return f"could not be compared, since two unpatched runs differ too{rest}"
 
 
-def _rows(fix: Json) -> Iterator[tuple[str, str]]:
-    if fix["patch"]:
+def _rows(fix: FixData) -> Iterator[tuple[str, str]]:
+    if fix["patch"] and (after := fix["after"]):
         yield from (("change", change) for change in fix["changes"])
         yield "before", _measures(fix["before"])
-        yield "after", _measures(fix["after"])
+        yield "after", _measures(after)
         for key, (label, noun) in _RESULTS.items():
-            if fix[key]["outcome"] != "none":
-                yield label, _compared(fix[key], noun)
+            if (comparison := fix[key]) and comparison["outcome"] != "none":
+                yield label, _compared(comparison, noun)
         if fix["doubt"]:
             yield "doubt", fix["doubt"]
-        if fix["after"]["status"] is None:
+        if after["status"] is None:
             yield "not run", "the rest of the program; `--seconds` lets each run go on for longer"
         yield from (("warning", warning) for warning in fix["warnings"])
     for finding in fix["remaining"]:
-        yield "remains", growing_thing(finding) or finding["kind"]
+        yield "remains", growing_thing(finding["holder"]) or finding["kind"]
         yield "advice", finding["advice"]
 
 
-def _headline(report: Report) -> str:
+def _headline(report: FixReport) -> str:
     fix = report["fix"]
     if fix["proved"]:
         caveat = ", but it changes the results" if fix["changes_results"] else ""
-        produced = fix["values"], fix["output"], fix["files"]
+        produced = filter(None, [fix["values"], fix["output"], fix["files"]])
         if not any(each["compared"] or each["outcome"] == "different" for each in produced):
             caveat = ", but it may change the results: none could be compared"
         return f"proved: this patch ends the growth{caveat}"
@@ -141,7 +143,7 @@ def _headline(report: Report) -> str:
     return f"nothing to patch: {overview.verdict(report)}"
 
 
-def print_outcome(console: Console, report: Report) -> None:
+def print_outcome(console: Console, report: FixReport) -> None:
     console.print()
     print_headline(console, _headline(report))
     if rows := list(_rows(report["fix"])):
@@ -149,7 +151,7 @@ def print_outcome(console: Console, report: Report) -> None:
         console.print()
 
 
-def print_next_step(console: Console, fix: Json) -> None:
+def print_next_step(console: Console, fix: FixData) -> None:
     where = "" if fix["root"] == str(Path.cwd()) else f" in {fix['root']}"
     if fix["applied"]:
         print_headline(console, "the patch is applied")

@@ -8,8 +8,6 @@ from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.remedies.case import Alters
 from whyoom.fix.runner import TrialRun
 
-KINDS = ("values", "gradients", "output", "files")
-
 
 @dataclass(frozen=True)
 class Results:
@@ -22,7 +20,7 @@ class Results:
 
     @property
     def outcomes(self) -> set[Outcome]:
-        return {getattr(self, kind).outcome for kind in KINDS}
+        return {each.outcome for each in (self.values, self.gradients, self.output, self.files)}
 
     @property
     def were_compared(self) -> bool:

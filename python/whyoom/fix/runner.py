@@ -18,18 +18,19 @@ from whyoom.inject.environment import probe_environment
 from whyoom.launch.metadata import Launch
 from whyoom.launch.sandbox import Sandbox
 from whyoom.launch.sandbox.scratch import scratch_folder
-from whyoom.report.load import Report, read_report
+from whyoom.report.load import read_report
+from whyoom.report.model import ReportData
 
 _POLL_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 10.0
 
 # Given the report so far and the seconds that have passed.
-Enough = Callable[[Report, float], bool]
+Enough = Callable[[ReportData, float], bool]
 
 
 @dataclass(frozen=True)
 class TrialRun:
-    report: Report
+    report: ReportData
     # None if it was stopped.
     status: int | None
     seconds: float
@@ -83,7 +84,7 @@ class Runner:
     limit: int | None
     # Called with the run's number and purpose as it begins, and then with the report so far.
     announce: Callable[[int, str], None]
-    update: Callable[[Report, float], None]
+    update: Callable[[ReportData, float], None]
     runs: int = 0
 
     def run(self, purpose: str, patch: Patch, enough: Enough, *, capped: bool = True) -> TrialRun:
@@ -139,7 +140,7 @@ class Runner:
         _stop(process)
         times = sorted(float(line.split()[0]) for lines in values.values() for line in lines)
         return TrialRun(
-            report | {"recording": None},
+            {**report, "recording": None},
             launch.status,
             seconds,
             output,

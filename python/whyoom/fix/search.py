@@ -10,26 +10,26 @@ from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case, Change
 from whyoom.fix.results import Results, compare
 from whyoom.fix.runner import Runner, TrialRun
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import FindingData
+from whyoom.thresholds import HELPFUL_SHARE_LEFT
 
 MOST_ATTEMPTS = 10
 # Once a patch works but leaves a doubt or other results, this many more may look for a better one.
 _MORE_FOR_BETTER = 2
-_SHARE_LEFT = 0.5
 
 
-def _identities(findings: list[Json]) -> set[tuple[str, str | None]]:
+def _identities(findings: list[FindingData]) -> set[tuple[str, str | None]]:
     return {(finding["kind"], finding["holder"]) for finding in findings}
 
 
-def _is_better(now: list[Json], before: list[Json]) -> bool:
+def _is_better(now: list[FindingData], before: list[FindingData]) -> bool:
     """Results that are collected on purpose still grow once their graphs are gone, but slowly."""
     rates = [sum(finding["bytes_per_iteration"] for finding in each) for each in (now, before)]
-    is_slower = len(now) <= len(before) and rates[0] < _SHARE_LEFT * rates[1]
+    is_slower = len(now) <= len(before) and rates[0] < HELPFUL_SHARE_LEFT * rates[1]
     return is_slower or _identities(now) < _identities(before)
 
 
-def _uncovers_another(attempt: Attempt, earlier: list[Json], since: Patch) -> bool:
+def _uncovers_another(attempt: Attempt, earlier: list[FindingData], since: Patch) -> bool:
     """Another holder, or another line that feeds the same one."""
     blames = [finding["blame"] for finding in earlier if finding["blame"]]
     lines = {attempt.patch.moved_line(blame["file"], blame["line"], since) for blame in blames}
@@ -91,7 +91,7 @@ class Search:
         return attempt
 
     def _explore(
-        self, changes: tuple[Change, ...], patch: Patch, findings: list[Json]
+        self, changes: tuple[Change, ...], patch: Patch, findings: list[FindingData]
     ) -> Iterator[Attempt]:
         """One that helps is built on at once. One that only uncovers another finding, as when
         two variables hold one graph, waits until its rivals have failed."""

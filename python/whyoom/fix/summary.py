@@ -1,13 +1,15 @@
 """The `fix` key of the report."""
 
 import os
+from typing import cast
 
+from whyoom.fix.model import ComparisonData, FixData, Measures, OutcomeName
 from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard, iterations
-from whyoom.fix.results import KINDS, Results
+from whyoom.fix.results import Results
 from whyoom.fix.runner import TrialRun
-from whyoom.report.messages.phrases import Json, count
+from whyoom.report.messages.phrases import count
 
 
 def rejection(attempt: Attempt) -> str | None:
@@ -17,7 +19,7 @@ def rejection(attempt: Attempt) -> str | None:
     return f"{count(len(attempt.findings), 'finding')} left: {first['holder'] or first['kind']}"
 
 
-def _measures(trial: TrialRun, standard: Standard, patch: Patch) -> Json:
+def _measures(trial: TrialRun, standard: Standard, patch: Patch) -> Measures:
     report = trial.report
     return {
         "findings": len(report["findings"]),
@@ -28,8 +30,8 @@ def _measures(trial: TrialRun, standard: Standard, patch: Patch) -> Json:
     }
 
 
-def _comparison(comparison: Comparison) -> Json:
-    outcome = comparison.outcome.value
+def _comparison(comparison: Comparison) -> ComparisonData:
+    outcome = cast(OutcomeName, comparison.outcome.value)
     return {"outcome": outcome, "compared": comparison.compared, "detail": comparison.detail}
 
 
@@ -48,7 +50,7 @@ def _warnings(best: Attempt, results: Results) -> list[str]:
     return warnings
 
 
-def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None) -> Json:
+def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None) -> FixData:
     results = best.results if best else None
     return {
         "patch": best.patch.diff().decode(errors="surrogateescape") if best else None,
@@ -61,9 +63,12 @@ def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None)
         "doubt": best.doubt if best else None,
         "before": _measures(standard.before, standard, Patch()),
         "after": _measures(best.trial, standard, best.patch) if best else None,
-        **{kind: _comparison(getattr(results, kind)) if results else None for kind in KINDS},
+        "values": _comparison(results.values) if results else None,
+        "gradients": _comparison(results.gradients) if results else None,
+        "output": _comparison(results.output) if results else None,
+        "files": _comparison(results.files) if results else None,
         "remaining": [
-            {key: finding[key] for key in ("kind", "holder", "advice")}
+            {"kind": finding["kind"], "holder": finding["holder"], "advice": finding["advice"]}
             for finding in (best.findings if best else standard.before.report["findings"])
         ],
         "attempts": [

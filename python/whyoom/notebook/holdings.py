@@ -9,12 +9,17 @@ from whyoom.inject.in_process import probe_on
 from whyoom.notebook.failure import failed_frames
 from whyoom.report.in_memory import inventory_in, report_on
 from whyoom.report.messages.inventory import Inventory, Row, main_entries, plain_row, summarise
-from whyoom.report.messages.phrases import Json, cite
+from whyoom.report.messages.phrases import cite
+from whyoom.report.model import HolderData, InventoryEntry, Place, Reference, ReportData, Retainer
 
 FREE_FAILURE = "%whyoom free"
 _ERROR = "sys.last_value"
 _UNDERSCORES = ("_", "__", "___")
 _ROOT = re.compile(r"Out\[\d+\]|sys\.last_value|\w+")
+
+
+def _path(reference: Reference) -> str:
+    return reference["path"] or ""
 
 
 class _Notebook:
@@ -23,12 +28,12 @@ class _Notebook:
     def __init__(self, shell: Any) -> None:
         self.shell = shell
         self.roots: dict[str, object] = {}
-        self.frames: dict[str, Json] = {}
+        self.frames: dict[str | None, Place] = {}
         self.outputs: dict[str, str] = {}  # the variable that `%xdel` knows each by
         for frame, line in failed_frames():
             name, code = f"<frame {id(frame)}>", frame.f_code
             self.roots[name] = frame
-            place = {"file": code.co_filename, "line": line, "function": code.co_name}
+            place = Place(file=code.co_filename, line=line, function=code.co_name, source=None)
             self.frames.setdefault(name, place)
         for number, value in shell.history_manager.output_hist.items():
             self._add_output(f"Out[{number}]", f"_{number}", value)
@@ -42,31 +47,33 @@ class _Notebook:
         self.roots[name] = value
         self.outputs[name] = variable
 
-    def take_inventory(self) -> Json:
+    def take_inventory(self) -> ReportData:
         shell = self.shell
         machinery = {"get_ipython()": shell, "get_ipython().displayhook": shell.displayhook}
         with probe_on():
             recording = _probe.inventory(self.roots, machinery, shell.user_ns_hidden)
         return report_on([recording])
 
-    def is_variable(self, retainer: Json) -> bool:
+    def is_variable(self, retainer: Retainer) -> bool:
         """Whether `del` reaches it: a global of the notebook, or of a module that it imported."""
-        module, _, _ = retainer["path"].rpartition(".")
+        module, _, _ = _path(retainer).rpartition(".")
         if retainer["scope"] or retainer["in_library"] or retainer["path"] in self.roots:
             return False
         if module:
             return module in sys.modules and self.shell.user_ns.get(module) is sys.modules[module]
         return retainer["path"] in self.shell.user_ns
 
-    def is_failure(self, retainer: Json) -> bool:
+    def is_failure(self, retainer: Reference) -> bool:
         return retainer["scope"] in self.frames or retainer["path"] == _ERROR
 
-    def statement(self, entry: Json) -> str | None:
+    def statement(self, entry: InventoryEntry) -> str | None:
         """Everything that leads to the tensors has to let go."""
         retainers = entry["keepers"]
-        names = [retainer["path"] for retainer in retainers if self.is_variable(retainer)]
+        names = [_path(retainer) for retainer in retainers if self.is_variable(retainer)]
         lines = [f"del {', '.join(names)}"] if names else []
-        outputs = {id(self.roots[k["path"]]): k["path"] for k in retainers if self.is_output(k)}
+        outputs = {
+            id(self.roots[path]): path for path in map(_path, filter(self.is_output, retainers))
+        }
         lines += [f"%xdel {self.outputs[name]}" for name in outputs.values()]
         if any(map(self.is_failure, retainers)):
             lines.append(FREE_FAILURE)
@@ -74,10 +81,10 @@ class _Notebook:
             lines.append("import gc; gc.collect()")
         return "\n".join(lines) or None
 
-    def is_output(self, retainer: Json) -> bool:
+    def is_output(self, retainer: Retainer) -> bool:
         return not retainer["scope"] and retainer["path"] in self.outputs
 
-    def _others(self, entry: Json, root: str) -> list[str]:
+    def _others(self, entry: InventoryEntry, root: str) -> list[str]:
         names = []
         failed = any(map(self.is_failure, entry["keepers"]))
         for retainer in entry["keepers"]:
@@ -88,7 +95,7 @@ class _Notebook:
                 names += [] if entry["holder"]["in_library"] else [f"{kind}`{retainer['path']}`"]
         return list(dict.fromkeys(names))
 
-    def _has_old_model(self, holder: Json, root: str) -> bool:
+    def _has_old_model(self, holder: HolderData, root: str) -> bool:
         """A model claims its parameters first. What others are left with has lost its model."""
         if not holder["parameters"]:
             return False
@@ -98,10 +105,10 @@ class _Notebook:
         only_refers = (torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
         return isinstance(value, only_refers) or type(value) is torch.Tensor
 
-    def row(self, entry: Json, report: Json) -> Row:
+    def row(self, entry: InventoryEntry, report: ReportData) -> Row:
         holder = entry["holder"]
         size, name, remarks, _ = plain_row(entry, report)
-        match = _ROOT.match(holder["path"] or "") if holder["root"] == "variable" else None
+        match = _ROOT.match(_path(holder)) if holder["root"] == "variable" else None
         root = match[0] if match else ""
         if place := self.frames.get(holder["scope"]):
             name = f"{holder['path']} in {place['function']}(), {cite(place, report)}"
@@ -116,7 +123,9 @@ class _Notebook:
             remarks.append(f"a cell's result, which IPython keeps{also}")
         if holder["root"] == "cycle" and entry["keeps_frames"]:
             name = "the frames of an earlier error"
-            remarks.append("nothing refers to them but a cycle, which waits for Python's collector")
+            remarks.append(
+                "nothing refers to them but a cycle, which waits for the garbage collector"
+            )
         elif self._has_old_model(holder, root):
             remarks.append(
                 "has the parameters of a model that no variable names, such as one left from an "

@@ -3,8 +3,10 @@
 import re
 from typing import NamedTuple
 
-from whyoom.report.messages.phrases import Json, count, holder_name
+from whyoom.report.messages.phrases import count, holder_name
+from whyoom.report.model import HolderData
 from whyoom.sizes import format_size
+from whyoom.thresholds import MINOR_MEMORY_RATIO
 
 _STEP = re.compile(r'(\["(?:.*?)"\]|\[\*\]|\.\w+| -> )', re.DOTALL)
 _MOST_LINKS = 9
@@ -22,7 +24,7 @@ def _steps(text: str) -> list[str]:
     return [step for step in steps if step not in ("", "->")]
 
 
-def _root_caption(holder: Json) -> str:
+def _root_caption(holder: HolderData) -> str:
     if holder["root"] in _ROOTS:
         return _ROOTS[holder["root"]]
     scope = holder["scope"]
@@ -37,25 +39,26 @@ def _step(name: str, items: str) -> Link:
     return Link(name, "attribute" if name[0] == "." else captions.get(name[:2], ""), "step")
 
 
-def _end(holder: Json) -> Link:
+def _end(holder: HolderData) -> Link:
     size = format_size(holder["tensor_bytes"] + holder["host_bytes"])
     noun = "array" if holder["array_bytes"] > holder["tensor_bytes"] else "tensor"
     if (
         not holder["storages"]
-        or 20 * (holder["tensor_bytes"] + holder["array_bytes"]) < holder["host_bytes"]
+        or MINOR_MEMORY_RATIO * (holder["tensor_bytes"] + holder["array_bytes"])
+        < holder["host_bytes"]
     ):
         return Link(size, "host memory", "bytes")
     return Link(size, count(holder["storages"], noun), "bytes")
 
 
-def _finished(links: list[Link], holder: Json) -> list[Link]:
+def _finished(links: list[Link], holder: HolderData) -> list[Link]:
     if len(links) > _MOST_LINKS:
         half = _MOST_LINKS // 2
         links[half:-half] = [Link("…", f"{len(links) - 2 * half} more steps", "step")]
     return [*links, _end(holder)] if holder["tensor_bytes"] + holder["host_bytes"] else links
 
 
-def chain_of(holder: Json) -> list[Link]:
+def chain_of(holder: HolderData) -> list[Link]:
     root, *path = _steps(holder_name(holder)) or [""]
     links = [Link(root, _root_caption(holder), "root")]
     links += [_step(name, "each item") for name in path]

@@ -6,11 +6,11 @@ import operator
 from typing import NamedTuple
 
 from whyoom.render.series import Series, clock, own_seconds
-from whyoom.report.messages.phrases import Json, duration
+from whyoom.report.messages.phrases import duration
+from whyoom.report.model import Forecast, Process
 from whyoom.sizes import format_size
+from whyoom.thresholds import CHART_FORECAST_SHARE
 
-# The forecast runs on for at most this share of the time that was recorded.
-_FORECAST_SHARE = 0.3
 _HEADROOM = 1.12
 _MOST_TICKS = 4
 
@@ -53,14 +53,14 @@ def _ticks(start: float, end: float, units: tuple[int, ...]) -> list[float]:
     return [i * step for i in range(math.ceil(start / step), math.floor(end / step) + 1)]
 
 
-def draw_chart(series: Series, process: Json, forecast: Json | None = None) -> Chart:
+def draw_chart(series: Series, process: Process, forecast: Forecast | None = None) -> Chart:
     start, now = series.seconds[0], max(series.seconds[-1], series.seconds[0] + 0.001)
     totals = series.totals()
     level = (series.totals(without="brief") or totals)[-1]
     ahead, reached, outlook = 0.0, 0.0, None
     if forecast:
         seconds = max(forecast["seconds"], 1)
-        ahead = min(seconds, _FORECAST_SHARE * (now - start))
+        ahead = min(seconds, CHART_FORECAST_SHARE * (now - start))
         reached = min(level + forecast["free"] * ahead / seconds, 2.0 * max(totals))
         ahead = (reached - level) * seconds / max(forecast["free"], 1)
         outlook = f"forecast: {format_size(forecast['free'])} left, gone in {duration(seconds)}"
@@ -94,7 +94,7 @@ def draw_chart(series: Series, process: Json, forecast: Json | None = None) -> C
         limit=Mark(y(series.limit), f"limit {format_size(series.limit)}") if series.limit else None,
         forecast=(x(now), y(level), 100, y(reached)) if ahead > 0 else None,
         outlook=outlook,
-        # The level that an error struck at is first seen in the moment after it.
+        # The level that an error struck at is first seen at the next point.
         errors=[
             x(next((after for after in series.seconds if after >= t), now))
             for kind, t in events

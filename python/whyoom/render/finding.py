@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from whyoom.report.messages.phrases import Json, cite, count, duration, roughly, scoped_name
+from whyoom.report.messages.phrases import cite, count, duration, roughly, scoped_name
+from whyoom.report.model import (
+    FindingData,
+    Forecast,
+    HolderData,
+    LikelyPatch,
+    OutOfMemory,
+    Place,
+    ReportData,
+)
 from whyoom.sizes import format_size
 
 _MOST_LISTED_HOLDERS = 4
@@ -18,7 +27,7 @@ _BOUNDS = {
 }
 
 
-def _contents(holder: Json) -> str:
+def _contents(holder: HolderData) -> str:
     """`-> 3,400 autograd nodes -> 200 tensors, 12.5 MiB`."""
     steps = []
     if holder["graph_nodes"]:
@@ -32,7 +41,7 @@ def _contents(holder: Json) -> str:
     return "".join(f" -> {step}" for step in steps) + (f", {format_size(size)}" if size else "")
 
 
-def _held_by(holder: Json, counted_at: int | None) -> Iterator[tuple[str, str]]:
+def _held_by(holder: HolderData, counted_at: int | None) -> Iterator[tuple[str, str]]:
     if holder["root"] == "cycle":
         yield "held by", f"no variable, only this cycle: {holder['path']}"
         return
@@ -48,19 +57,21 @@ def _held_by(holder: Json, counted_at: int | None) -> Iterator[tuple[str, str]]:
         yield "shared", f"`{other}` leads there too, so dropping this alone frees {alone}"
 
 
-def _quoted(place: Json, report: Json) -> str:
+def _quoted(place: Place, report: ReportData) -> str:
     return f"{cite(place, report)}  {(place['source'] or '').strip()}"
 
 
-def _forecast(forecast: Json) -> str:
+def _forecast(forecast: Forecast) -> str:
     return (
         f"{format_size(forecast['free'])} is free {_BOUNDS[forecast['against']]}: out of memory in "
-        f"about {count(roughly(forecast['steps']), 'more step')}, {duration(forecast['seconds'])} "
-        "at this pace"
+        f"about {count(roughly(forecast['steps']), 'more iteration')}, "
+        f"{duration(forecast['seconds'])} at this pace"
     )
 
 
-def _error_rows(error: Json, finding: Json, report: Json) -> Iterator[tuple[str, str]]:
+def _error_rows(
+    error: OutOfMemory, finding: FindingData, report: ReportData
+) -> Iterator[tuple[str, str]]:
     if error["at"] and error["at"] != finding["blame"]:
         yield "failed at", _quoted(error["at"], report)
     for index, holder in enumerate(error["holders"][:_MOST_LISTED_HOLDERS]):
@@ -69,7 +80,7 @@ def _error_rows(error: Json, finding: Json, report: Json) -> Iterator[tuple[str,
         yield "" if index else "held then", f"{size}  {scoped_name(holder)}{graph}"
 
 
-def _patch_rows(likely: Json, report: Json) -> Iterator[tuple[str, str]]:
+def _patch_rows(likely: LikelyPatch, report: ReportData) -> Iterator[tuple[str, str]]:
     previous = None
     for line in likely["lines"]:
         place = cite(line, report)
@@ -80,7 +91,7 @@ def _patch_rows(likely: Json, report: Json) -> Iterator[tuple[str, str]]:
     yield "", f"not yet proved{caveat}: `whyoom fix` tries it"
 
 
-def finding_rows(finding: Json, report: Json) -> Iterator[tuple[str, str]]:
+def finding_rows(finding: FindingData, report: ReportData) -> Iterator[tuple[str, str]]:
     if finding["where"]:
         yield "in", finding["where"]
     if "error" in finding:

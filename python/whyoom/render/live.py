@@ -9,23 +9,23 @@ from rich.text import Text
 
 from whyoom.render.console import open_console
 from whyoom.render.terminal import show_report
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import ReportData
 
 
 @contextlib.contextmanager
-def live_view(stream: TextIO) -> Iterator[Callable[[Json], None]]:
+def live_view(stream: TextIO) -> Iterator[Callable[[ReportData], None]]:
     """A terminal is redrawn in place. A log gets the report again only when its verdict changes."""
     console = open_console(stream)
     verdicts: list[object] = []
 
-    def append(report: Json) -> None:
+    def append(report: ReportData) -> None:
         verdict = report["judged"], [(one["kind"], one["blame"]) for one in report["findings"]]
         if verdicts[-1:] != [verdict]:
             verdicts.append(verdict)
             show_report(console, report)
             console.print()
 
-    def redraw(report: Json) -> None:
+    def redraw(report: ReportData) -> None:
         draft = open_console(stream)
         with draft.capture() as capture:
             show_report(draft, report)

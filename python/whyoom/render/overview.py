@@ -3,55 +3,55 @@
 import signal
 from collections.abc import Iterator
 
-from whyoom.report.messages.phrases import Json, cite, cite_loop, count
+from whyoom.report.messages.phrases import cite, cite_loop, count
 from whyoom.report.messages.simulation import describe_simulation
 from whyoom.report.messages.unwatched import why_unjudged
+from whyoom.report.model import Peak, Process, ReportData, present
 from whyoom.sizes import format_size
-
-# Resident memory that the probe cannot account for is mentioned from this size on.
-_NOTABLE_RESIDENT_BYTES = 64 << 20
+from whyoom.thresholds import LISTED_PART_SHARE, NOTABLE_RESIDENT_BYTES, NOTABLE_RESIDENT_SHARE
 
 
-def blind_spots(report: Json) -> str | None:
+def blind_spots(report: ReportData) -> str | None:
     """What was not followed, apart from the run's being too short as a whole."""
     spots = [spot for spot in report["unwatched"] if spot != why_unjudged(report)]
     return "not watched: " + "; ".join(spots) if spots else None
 
 
-def verdict(report: Json) -> str:
+def verdict(report: ReportData) -> str:
     """What to say when there is no finding."""
     if doubts := list(filter(None, [blind_spots(report), why_unjudged(report)])):
         return "; ".join(doubts)
-    loop = report["loop"]
+    loop = present(report["loop"])
     verb = "nothing leaks" if report["notes"] else "nothing grows"
     return f"{verb} over {count(loop['iterations'], 'iteration')} of {cite_loop(loop, report)}"
 
 
-def ending(report: Json) -> str | None:
+def ending(report: ReportData) -> str | None:
     """How the job ended, if that is worth saying."""
     end = report["end"]
     if end["oom_killer"]:
         return "the kernel killed the job for lack of memory"
     if end["how"] == "signal":
-        return f"the job was ended by signal {end['signal']} ({signal.strsignal(end['signal'])})"
+        number = present(end["signal"])
+        return f"the job was ended by signal {number} ({signal.strsignal(number)})"
     return {
         "running": "the job is still running; this is the report so far",
         "unknown": "the job ended without warning; this is what it had recorded until then",
     }.get(end["how"])
 
 
-def process_name(process: Json) -> str:
+def process_name(process: Process) -> str:
     name = f"process {process['pid']} on {process['host']}"
     if process["worker"]:
         return f"DataLoader worker, {name}"
     return name if process["rank"] is None else f"rank {process['rank']}, {name}"
 
 
-def peak_parts(peak: Json) -> list[tuple[int, str]]:
+def peak_parts(peak: Peak) -> list[tuple[int, str]]:
     return sorted(((size, part) for part, size in peak["parts"].items() if size), reverse=True)
 
 
-def peak_title(peak: Json) -> str:
+def peak_title(peak: Peak) -> str:
     title = f"peak {format_size(peak['bytes'])} of tensors on {peak['device']}"
     if peak["reserved"]:
         driver = peak["driver_bytes"]
@@ -60,13 +60,15 @@ def peak_title(peak: Json) -> str:
     return title
 
 
-def peak_sentence(peak: Json) -> str:
+def peak_sentence(peak: Peak) -> str:
     shares = [(size / peak["bytes"], part) for size, part in peak_parts(peak)]
-    listed = ", ".join(f"{part} {share:.0%}" for share, part in shares if share >= 0.005)
+    listed = ", ".join(
+        f"{part} {share:.0%}" for share, part in shares if share >= LISTED_PART_SHARE
+    )
     return f"{peak_title(peak)}: {listed}"
 
 
-def caveats(report: Json) -> Iterator[str]:
+def caveats(report: ReportData) -> Iterator[str]:
     """The notes, and whatever kept the probe from seeing everything."""
     if simulated := report["simulated"]:
         yield from describe_simulation(
@@ -82,7 +84,7 @@ def caveats(report: Json) -> Iterator[str]:
         yield f"a heap snapshot failed, because {reason}."
     resident = max((p["resident"] for p in processes), key=lambda r: r["growth"], default=None)
     if resident and resident["unexplained_growth"] >= max(
-        _NOTABLE_RESIDENT_BYTES, resident["growth"] / 2
+        NOTABLE_RESIDENT_BYTES, NOTABLE_RESIDENT_SHARE * resident["growth"]
     ):
         yield (
             f"resident memory rose by {format_size(resident['growth'])} while the loops ran. "

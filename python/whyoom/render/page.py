@@ -17,7 +17,8 @@ from whyoom.render.finding import finding_rows
 from whyoom.render.series import clock, leading_process, memory_series, resident_series
 from whyoom.render.text import printable
 from whyoom.report.messages.inventory import Inventory, describe_inventory
-from whyoom.report.messages.phrases import Json, cite, count, scoped_name
+from whyoom.report.messages.phrases import cite, count, scoped_name
+from whyoom.report.model import FindingData, Process, ReportData
 from whyoom.sizes import format_size
 
 _CODE = re.compile(r"`([^`]+)`")
@@ -54,15 +55,16 @@ def _title(text: str) -> Markup:
     return Markup(_UNIT.sub("&nbsp;", title))
 
 
-def _excerpt(finding: Json) -> list[tuple[int, str]]:
+def _excerpt(finding: FindingData) -> list[tuple[int, str]]:
     places = list(finding["context"])
-    while places and not places[-1]["source"].strip():
+    while places and not (places[-1]["source"] or "").strip():
         places.pop()
-    lines = textwrap.dedent("\n".join(printable(place["source"]) for place in places)).split("\n")
+    text = "\n".join(printable(place["source"] or "") for place in places)
+    lines = textwrap.dedent(text).split("\n")
     return [(place["line"], line) for place, line in zip(places, lines, strict=False)]
 
 
-def _details(finding: Json, report: Json) -> list[tuple[str, str]]:
+def _details(finding: FindingData, report: ReportData) -> list[tuple[str, str]]:
     rows, label = [], ""
     if finding["counted_at"] and finding["holders"] and "error" not in finding:
         rows.append(("counted", f"at iteration {finding['counted_at']:,}"))
@@ -73,20 +75,20 @@ def _details(finding: Json, report: Json) -> list[tuple[str, str]]:
     return rows
 
 
-def _memory_chart(report: Json, index: int | None) -> Chart | None:
+def _memory_chart(report: ReportData, index: int | None) -> Chart | None:
     series = None if index is None else memory_series(report, index)
-    if not series:
+    if index is None or not series:
         return None
     forecasts = (f["forecast"] for f in report["findings"] if f["process"] == index)
     return draw_chart(series, report["processes"][index], next(filter(None, forecasts), None))
 
 
-def _resident_chart(process: Json) -> Chart | None:
+def _resident_chart(process: Process) -> Chart | None:
     series = resident_series(process)
     return series and draw_chart(series, process)
 
 
-def _command(report: Json) -> str:
+def _command(report: ReportData) -> str:
     program, *arguments = report["command"] or [""]
     return shlex.join([PurePath(program).name, *arguments]) if program else ""
 
@@ -125,11 +127,11 @@ def _templates() -> Environment:
     return templates
 
 
-def render_page(report: Json) -> str:
+def render_page(report: ReportData) -> str:
     return _templates().get_template("page.html").render(report=report)
 
 
-def render_cell(report: Json) -> str:
+def render_cell(report: ReportData) -> str:
     return _templates().get_template("cell.html").render(report=report, inventory=None)
 
 

@@ -3,17 +3,21 @@
 import operator
 import statistics
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from whyoom.report.messages.phrases import Json, holder_name
+from whyoom.report.messages.phrases import holder_name
+from whyoom.report.model import Process, ReportData, TimelinePoint
+from whyoom.thresholds import (
+    CHART_EDGE_POINTS,
+    CHART_GAP_RATIO,
+    CHART_NEAR_LIMIT_SHARE,
+    CHART_RELEASE_SHARE,
+    CHART_WAIT_SHARE,
+    MINOR_MEMORY_RATIO,
+)
 
 _MOST_HOLDERS = 4
-_EDGE_POINTS = 4
-_GAP_RATIO = 8
-# Host memory is drawn when it is at least one part in this many of some finding's growth.
-_HOST_PART = 20
-# A limit is drawn when the tensors have come to one part in this many of it.
-_NEAR_PART = 4
+_Memory = Literal["tensors", "host"]
 
 
 class Layer(NamedTuple):
@@ -33,36 +37,39 @@ class Series(NamedTuple):
         return [sum(values) for values in zip(*kept, strict=True)]
 
 
-def leading_process(report: Json) -> int | None:
+def leading_process(report: ReportData) -> int | None:
     """The one that the verdict is about."""
-    index: int | None = (report["findings"] or [report["peak"]])[0]["process"]
+    index = report["findings"][0]["process"] if report["findings"] else report["peak"]["process"]
     return 0 if index is None and report["processes"] else index
 
 
-def own_seconds(process: Json, ms: int) -> float:
+def own_seconds(process: Process, ms: int) -> float:
     """The program's own time, less heap snapshots: each would draw a false plateau."""
     pauses = (e["took_ms"] for e in process["events"] if e["ms"] + e["took_ms"] / 2 < ms)
     return float(ms - sum(pauses)) / 1000
 
 
-def _trimmed(points: list[Json], times: list[float]) -> range:
+def _trimmed(points: list[TimelinePoint], times: list[float]) -> range:
     """Without the wait for imports at the start, and the release of everything at the end."""
     first = next((i for i, point in enumerate(points) if point["tensors_high"]), 0)
     last, highest = len(points) - 1, max(point["tensors_high"] for point in points)
     span = times[-1] - times[first]
-    for i in range(first, min(first + _EDGE_POINTS, last - 1)):
-        if points[i]["tensors_high"] < highest and times[i + 1] - times[i] > span / 5:
+    for i in range(first, min(first + CHART_EDGE_POINTS, last - 1)):
+        if (
+            points[i]["tensors_high"] < highest
+            and times[i + 1] - times[i] > CHART_WAIT_SHARE * span
+        ):
             first = i + 1
     first = max(min(first, last - 1), 0)
     held = [point["tensors"] + point["host"] for point in points]
-    for i in range(last, max(last - _EDGE_POINTS, first + 1), -1):
+    for i in range(last, max(last - CHART_EDGE_POINTS, first + 1), -1):
         undoes_growth = held[i] < held[(first + i) // 2] < held[i - 1]
-        if held[i] < 0.75 * held[i - 1] or undoes_growth:
+        if held[i] < CHART_RELEASE_SHARE * held[i - 1] or undoes_growth:
             last = i - 1
     return range(first, last + 1)
 
 
-def _points(process: Json) -> list[tuple[float, int]]:
+def _points(process: Process) -> list[tuple[float, int]]:
     """When to draw which point. Across a long gap the level holds: no slope was seen."""
     timeline = process["timeline"]
     if len(timeline) < 2:
@@ -71,22 +78,22 @@ def _points(process: Json) -> list[tuple[float, int]]:
     usual = statistics.median(after - before for before, after in pairwise(times))
     points: list[tuple[float, int]] = []
     for i in _trimmed(timeline, times):
-        if points and times[i] - times[i - 1] > _GAP_RATIO * usual:
+        if points and times[i] - times[i - 1] > CHART_GAP_RATIO * usual:
             points.append((times[i] - usual, i - 1))
         points.append((times[i], i))
     return points
 
 
-def _near_limit(report: Json, index: int) -> int | None:
+def _near_limit(report: ReportData, index: int) -> int | None:
     peak = report["peak"]
     limit = peak["limit"] or peak["capacity"]
     ran_out = any("error" in finding for finding in report["findings"])
-    is_near = limit and (ran_out or _NEAR_PART * peak["bytes"] >= limit)
+    is_near = limit and (ran_out or peak["bytes"] >= CHART_NEAR_LIMIT_SHARE * limit)
     return limit if is_near and peak["process"] == index else None
 
 
-def memory_series(report: Json, index: int) -> Series | None:
-    """None if there are too few moments to draw."""
+def memory_series(report: ReportData, index: int) -> Series | None:
+    """None if there are too few points to draw."""
     process = report["processes"][index]
     points = _points(process)
     if len(points) < 2:
@@ -95,10 +102,10 @@ def memory_series(report: Json, index: int) -> Series | None:
     findings = [finding for finding in report["findings"] if finding["process"] == index]
     limit = _near_limit(report, index)
     with_host = not limit and any(
-        _HOST_PART * finding["host_bytes_per_iteration"] > finding["bytes_per_iteration"]
+        MINOR_MEMORY_RATIO * finding["host_bytes_per_iteration"] > finding["bytes_per_iteration"]
         for finding in findings
     )
-    kinds = ("tensors", "host") if with_host else ("tensors",)
+    kinds: tuple[_Memory, ...] = ("tensors", "host") if with_host else ("tensors",)
     samples = [process["timeline"][i] for i in shown]
     rest = {kind: [point[kind] for point in samples] for kind in kinds}
     histories = {holder_name(f["holders"][0]): f["history"] for f in findings if f["history"]}
@@ -118,13 +125,15 @@ def memory_series(report: Json, index: int) -> Series | None:
     brief = [max(high - point["tensors"], 0) for high, point in zip(highs, samples, strict=True)]
     layers = [Layer(names[kind], kind, rest[kind]) for kind in kinds] + holders
     layers = [
-        layer for layer in [*layers, Layer("within a step", "brief", brief)] if any(layer.values)
+        layer
+        for layer in [*layers, Layer("within an iteration", "brief", brief)]
+        if any(layer.values)
     ]
     what = "tensors and host memory" if with_host else "tensors"
     return Series([time for time, _ in points], layers, what, limit) if layers else None
 
 
-def resident_series(process: Json) -> Series | None:
+def resident_series(process: Process) -> Series | None:
     values = [point["resident"] for point in process["timeline"]]
     if len(values) < 2 or not any(values):
         return None

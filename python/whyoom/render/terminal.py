@@ -13,7 +13,8 @@ from whyoom.render.plot import print_plot
 from whyoom.render.series import leading_process, memory_series
 from whyoom.render.text import printable
 from whyoom.report.messages.inventory import Inventory, describe_inventory
-from whyoom.report.messages.phrases import Json, cite, growing_thing
+from whyoom.report.messages.phrases import cite, growing_thing
+from whyoom.report.model import FindingData, ReportData
 from whyoom.sizes import format_size
 
 _MOST_FINDINGS = 5
@@ -21,7 +22,7 @@ _MOST_PEAK_LINES = 3
 _LEAST_PLOTTED_POINTS = 4
 
 
-def _print_blame(console: Console, finding: Json, report: Json) -> None:
+def _print_blame(console: Console, finding: FindingData, report: ReportData) -> None:
     blame = finding["blame"]
     console.print()
     if not blame:
@@ -35,7 +36,7 @@ def _print_blame(console: Console, finding: Json, report: Json) -> None:
     print_hanging(console, "|".rjust(len(gutter) - 1) + " ", finding["reason"], "cyan")
 
 
-def _print_peak_in_full(console: Console, report: Json) -> None:
+def _print_peak_in_full(console: Console, report: ReportData) -> None:
     peak = report["peak"]
     print_sizes(console, overview.peak_title(peak), overview.peak_parts(peak), peak["bytes"])
     lines = [
@@ -53,7 +54,7 @@ def _print_peak_in_full(console: Console, report: Json) -> None:
             print_sizes(console, title, rows, peak["bytes"])
 
 
-def _print_timeline(console: Console, report: Json) -> None:
+def _print_timeline(console: Console, report: ReportData) -> None:
     index = leading_process(report)
     series = None if index is None else memory_series(report, index)
     if series and len(series.seconds) >= _LEAST_PLOTTED_POINTS:
@@ -61,7 +62,7 @@ def _print_timeline(console: Console, report: Json) -> None:
         print_plot(console, series)
 
 
-def show_report(console: Console, report: Json) -> None:
+def show_report(console: Console, report: ReportData) -> None:
     findings = report["findings"]
     blind_spots = overview.blind_spots(report)
     verdict = blind_spots if findings else overview.verdict(report)
@@ -92,11 +93,11 @@ def show_report(console: Console, report: Json) -> None:
         console.print(printable(f"  recorded in {report['recording']}"), soft_wrap=True)
 
 
-def print_report(report: Json, stream: TextIO) -> None:
+def print_report(report: ReportData, stream: TextIO) -> None:
     show_report(open_console(stream), report)
 
 
-def report_text(report: Json) -> str:
+def report_text(report: ReportData) -> str:
     stream = io.StringIO()
     print_report(report, stream)
     return stream.getvalue().strip()
@@ -124,7 +125,7 @@ def inventory_text(inventory: Inventory) -> str:
     return stream.getvalue().strip()
 
 
-def print_inventories(report: Json, stream: TextIO) -> None:
+def print_inventories(report: ReportData, stream: TextIO) -> None:
     console = open_console(stream)
     for process in report["processes"]:
         if not process["inventory"]:
@@ -137,13 +138,14 @@ def print_inventories(report: Json, stream: TextIO) -> None:
         _show_inventory(console, inventory)
 
 
-def print_growth_so_far(finding: Json, stream: TextIO) -> None:
+def print_growth_so_far(finding: FindingData, stream: TextIO) -> None:
     """One line, however narrow the terminal: it lands among the program's own output."""
     blame = finding["blame"]
     place = f" at {blame['file'].rpartition('/')[2]}:{blame['line']}" if blame else ""
+    rate = format_size(finding["bytes_per_iteration"])
     line = (
-        f"whyoom: so far {growing_thing(finding) or 'memory'} grows by "
-        f"{format_size(finding['bytes_per_iteration'])} a step{place}; Ctrl-C gives the full report"
+        f"whyoom: so far {growing_thing(finding['holder']) or 'memory'} grows by "
+        f"{rate} per iteration{place}; Ctrl-C gives the full report"
     )
     open_console(stream).print(printable(line), style="bold", soft_wrap=True)
 

@@ -1,11 +1,14 @@
 """The timeline in Chrome's trace event format, which Perfetto opens."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from whyoom.render.overview import process_name
-from whyoom.report.messages.phrases import Json, holder_name
+from whyoom.report.messages.phrases import holder_name
+from whyoom.report.model import ReportData
 
-_COUNTERS = {
+_Event = dict[str, object]
+_COUNTERS: dict[Literal["tensors", "tensors_high", "host", "resident", "reserved"], str] = {
     "tensors": "tensors",
     "tensors_high": "tensors, highest since the last sample",
     "host": "host memory",
@@ -14,11 +17,11 @@ _COUNTERS = {
 }
 
 
-def _process_events(report: Json, index: int, origin_ms: int) -> Iterator[Json]:
+def _process_events(report: ReportData, index: int, origin_ms: int) -> Iterator[_Event]:
     process = report["processes"][index]
     points = process["timeline"]
 
-    def event(phase: str, name: str, ms: int, **more: object) -> Json:
+    def event(phase: str, name: str, ms: int, **more: object) -> _Event:
         # Processes on different hosts may have the same pid.
         place = {"pid": index + 1, "tid": index + 1}
         start = process["started_ms"] - origin_ms
@@ -40,7 +43,7 @@ def _process_events(report: Json, index: int, origin_ms: int) -> Iterator[Json]:
             yield event("i", happening["kind"], happening["ms"], s="p")
 
 
-def trace_events(report: Json) -> Json:
+def trace_events(report: ReportData) -> dict[str, object]:
     processes = report["processes"]
     origin_ms = min((process["started_ms"] for process in processes), default=0)
     events = [e for i in range(len(processes)) for e in _process_events(report, i, origin_ms)]

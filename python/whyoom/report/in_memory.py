@@ -8,7 +8,7 @@ from whyoom import _engine
 from whyoom.errors import WhyoomError
 from whyoom.launch.run_dir import working_directory
 from whyoom.report.load import complete_report
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import InventoryData, ReportData, present
 
 
 def _cells() -> dict[str, str]:
@@ -18,10 +18,10 @@ def _cells() -> dict[str, str]:
     return {file: f"In[{number}]" for file, number in numbers.items()}
 
 
-def report_on(recordings: Sequence[bytes | None], allowed: Sequence[str] = ()) -> Json:
+def report_on(recordings: Sequence[bytes | None], allowed: Sequence[str] = ()) -> ReportData:
     if None in recordings:
         raise WhyoomError("whyoom cannot answer: the probe has stopped, or another thread uses it")
-    report: Json = json.loads(_engine.report(list(filter(None, recordings)), ended=True))
+    report: ReportData = json.loads(_engine.report(list(filter(None, recordings)), ended=True))
     directory = str(working_directory() or "") or None
     report |= {
         "command": None,
@@ -34,9 +34,9 @@ def report_on(recordings: Sequence[bytes | None], allowed: Sequence[str] = ()) -
     return complete_report(report, allowed)
 
 
-def inventory_in(report: Json) -> Json:
+def inventory_in(report: ReportData) -> InventoryData:
     (process,) = report["processes"]
-    inventory: Json = process["inventory"]
+    inventory = present(process["inventory"])
     if not inventory["complete"]:
-        raise WhyoomError(f"the heap could not be walked, because {process['census_failure']}")
+        raise WhyoomError(f"the heap snapshot failed, because {process['census_failure']}")
     return inventory

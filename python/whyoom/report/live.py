@@ -10,8 +10,8 @@ from pathlib import Path
 from whyoom.errors import WhyoomError
 from whyoom.launch.metadata import read_launches
 from whyoom.launch.run_dir import last_change
-from whyoom.report.load import Report, read_report
-from whyoom.report.messages.phrases import Json
+from whyoom.report.load import read_report
+from whyoom.report.model import Process, ReportData
 
 _REQUEST = "now"  # src/probe/inquiry/summons.c looks for it
 _POLL_SECONDS = 0.25
@@ -24,7 +24,7 @@ def _is_running(folder: Path) -> bool:
     return any(launch.is_running(folder) for launch in read_launches(folder))
 
 
-def follow(folder: Path, allowed: Sequence[str]) -> Iterator[Report]:
+def follow(folder: Path, allowed: Sequence[str]) -> Iterator[ReportData]:
     """The report each time that it may have changed, until the job ends."""
     seen = None
     while _is_running(folder):
@@ -37,11 +37,12 @@ def follow(folder: Path, allowed: Sequence[str]) -> Iterator[Report]:
         time.sleep(_POLL_SECONDS)
 
 
-def _identity(process: Json) -> tuple[object, ...]:
-    return process["host"], process["pid"], (process["inventory"] or {}).get("ms")
+def _identity(process: Process) -> tuple[object, ...]:
+    inventory = process["inventory"]
+    return process["host"], process["pid"], inventory and inventory["ms"]
 
 
-def _await_answers(folder: Path, allowed: Sequence[str], old: list[Json]) -> Report:
+def _await_answers(folder: Path, allowed: Sequence[str], old: list[Process]) -> ReportData:
     known = {_identity(process) for process in old}
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
@@ -66,7 +67,7 @@ def _is_request(path: Path) -> bool:
     return is_small and bool(re.fullmatch(rb"\d{19}", path.read_bytes()))
 
 
-def fresh_report(folder: Path, allowed: Sequence[str]) -> Report:
+def fresh_report(folder: Path, allowed: Sequence[str]) -> ReportData:
     """Only the processes that answered have an inventory in it."""
     before = read_report(folder, allowed=allowed)
     if before["end"]["how"] != "running":

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from whyoom import _engine
 from whyoom.errors import WhyoomError
@@ -12,17 +12,26 @@ from whyoom.launch.metadata import Launch, read_launches
 from whyoom.launch.run_dir import RECORDINGS
 from whyoom.launch.run_files import Skipped, read_bounded, read_each, unrecorded_interpreters
 from whyoom.report.allowlist import allow_growth
+from whyoom.report.fingerprint import fingerprint
 from whyoom.report.messages import add_words
+from whyoom.report.model import ReportData
 from whyoom.simulator.summary import read_summary
 
-Report = dict[str, Any]
+Report = ReportData
+
+
+class _Ending(TypedDict):
+    ended: bool
+    running: bool
+    status: int
+    oom_killed: bool
 
 
 def _load(path: Path) -> bytes:
     return read_bounded(path, _engine.RECORDING_LIMIT)
 
 
-def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
+def _ending(folder: Path, launches: list[Launch]) -> _Ending:
     return {
         "ended": bool(launches) and all(launch.status is not None for launch in launches),
         "running": any(launch.is_running(folder) for launch in launches),
@@ -31,7 +40,7 @@ def _ending(folder: Path, launches: list[Launch]) -> dict[str, Any]:
     }
 
 
-def _facts(recordings: dict[Path, bytes], ending: dict[str, Any], skipped: list[Skipped]) -> Report:
+def _facts(recordings: dict[Path, bytes], ending: _Ending, skipped: list[Skipped]) -> ReportData:
     """Moves those that the engine cannot open from `recordings` to `skipped`."""
     while True:
         try:
@@ -41,18 +50,20 @@ def _facts(recordings: dict[Path, bytes], ending: dict[str, Any], skipped: list[
             skipped.append(Skipped(list(recordings)[index], reason))
             del recordings[skipped[-1].path]
         else:
-            facts: Report = json.loads(text)
+            facts: ReportData = json.loads(text)
             return facts
 
 
-def complete_report(facts: Report, allowed: Sequence[str]) -> Report:
+def complete_report(facts: ReportData, allowed: Sequence[str]) -> ReportData:
     """Add to the engine's facts all that Python has to say about them."""
     add_words(facts)
+    for finding in facts["findings"] + facts["notes"]:
+        finding["fingerprint"] = fingerprint(finding, facts)
     allow_growth(facts, allowed)
     return facts
 
 
-def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] = ()) -> Report:
+def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] = ()) -> ReportData:
     """The report on a run's folder, or on one process's file.
 
     A launcher passes its `own` launch, which it may have been unable to save.
@@ -72,7 +83,7 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     report["skipped"] = [{"file": file.path.name, "reason": file.reason} for file in skipped]
     complete_report(report, allowed)
     lost = [file.path.name for file in skipped if file.hides_a_process]
-    unwatched = report.setdefault("unwatched", [])
+    unwatched = report["unwatched"]
     unwatched += [f"the process of {name}: its recording cannot be read" for name in lost]
     unwatched += unrecorded_interpreters(source)
     return report

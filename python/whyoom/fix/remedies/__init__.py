@@ -67,15 +67,15 @@ def _remedies(case: Case) -> tuple[_Remedy, ...]:
         return _BY_KIND["traceback-kept"] if "__traceback__" not in case.path else ()
     if kind in ("graph-unused", "out-of-memory") and graphs.awaits_backward(case):
         return (graphs.truncate,)
-    # Graphs that were too few to be named as such when the heap was walked.
-    if kind in ("values-kept", "value-extended") and case.holder.get("graph_nodes"):
+    # Graphs that were too few to be named as such at the heap snapshot.
+    if kind in ("values-kept", "value-extended") and case.holds_graph:
         return (*_LET_GO, *_CUT_GRAPH)
     if kind != "out-of-memory":
         return _BY_KIND.get(kind, ())
     # The error takes the place of the growth that led to it, whose holder tells the mechanism.
-    if case.holder.get("root") == "cycle":
+    if case.holder and case.holder["root"] == "cycle":
         return _BREAK_CYCLE
-    if case.holder.get("graph_nodes"):
+    if case.holds_graph:
         return _BY_KIND["graph-unused"]
     return (*_LET_GO, kept.copy_part) if case.holder else ()
 

@@ -11,7 +11,7 @@ from whyoom.fix import syntax
 from whyoom.fix.patch import Patch
 from whyoom.fix.project import Project
 from whyoom.fix.source import Edit, Source, Unpatchable
-from whyoom.report.messages.phrases import Json
+from whyoom.report.model import FindingData, HolderData, Place
 
 
 class Alters(enum.IntEnum):
@@ -52,31 +52,43 @@ class Change:
 
 @dataclass(frozen=True)
 class Case:
-    finding: Json
+    finding: FindingData
     patch: Patch
-    # Whether a trial runs the program to its end, and so tries every later use of a value.
+    # Whether a trial run reaches the program's end, and so tries every later use of a value.
     runs_whole: bool
     # Whether there is time to read more of the program than the files on the stack.
     follows_imports: bool = True
 
     @property
-    def holder(self) -> Json:
-        return self.finding["holders"][0] if self.finding["holders"] else {}
+    def holder(self) -> HolderData | None:
+        return self.finding["holders"][0] if self.finding["holders"] else None
 
     @property
     def path(self) -> str:
-        return self.holder.get("path") or ""
+        return (self.holder["path"] or "") if self.holder else ""
 
     @property
     def route(self) -> str:
         """The whole way from the root to the bytes."""
-        return self.path + (self.holder.get("tail") or "")
+        return self.path + ((self.holder["tail"] or "") if self.holder else "")
 
     @property
-    def loop_facts(self) -> Json:
-        return self.finding["loop"] or {}
+    def owner(self) -> str | None:
+        return self.holder["owner"] if self.holder else None
 
-    def at(self, place: Json | None) -> tuple[Source, ast.stmt]:
+    @property
+    def holds_graph(self) -> bool:
+        return bool(self.holder and self.holder["graph_nodes"])
+
+    @property
+    def has_library_loop(self) -> bool:
+        return bool(self.finding["loop"] and self.finding["loop"]["called_from"])
+
+    @property
+    def runs_backward(self) -> bool:
+        return bool(self.finding["loop"] and self.finding["loop"]["runs_backward"])
+
+    def at(self, place: Place | None) -> tuple[Source, ast.stmt]:
         if not place:
             raise Unpatchable
         source = self.patch.source(place["file"])

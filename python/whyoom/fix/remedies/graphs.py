@@ -9,8 +9,8 @@ from whyoom.fix import syntax
 from whyoom.fix.remedies.case import Alters, Case, Change
 from whyoom.fix.remedies.flow import DIFFERENTIATES
 from whyoom.fix.source import Source, Unpatchable
+from whyoom.thresholds import TRUNCATION_WINDOW
 
-_WINDOW = 20
 _DETACH_ONE = "{0}.detach()"
 _DETACH_EACH = "tuple(part.detach() for part in {0})"
 
@@ -28,7 +28,7 @@ def _differentiates(source: Source, root: ast.AST, seen: set[str]) -> bool:
 
 def awaits_backward(case: Case) -> bool:
     """A graph looks unused to a run that ended before the backward() that follows its loop."""
-    if case.loop_facts.get("runs_backward") or not case.holder.get("graph_nodes"):
+    if case.runs_backward or not case.holds_graph:
         return False
     with contextlib.suppress(Unpatchable):
         source, loop = case.loop()
@@ -67,9 +67,9 @@ def _enclose(source: Source, statement: ast.stmt, what: str) -> Change:
 
 
 def infer_without_grad(case: Case) -> Iterator[Change]:
-    if case.loop_facts.get("runs_backward"):
+    if case.runs_backward:
         return
-    if case.loop_facts.get("called_from"):
+    if case.has_library_loop:
         source, statement = case.blamed()
         yield from _decorate(source, syntax.scope_of(source, statement))
         return
@@ -82,11 +82,11 @@ def infer_without_grad(case: Case) -> Iterator[Change]:
 
 def call_without_grad(case: Case) -> Iterator[Change]:
     """For a function that is also called where gradients are needed."""
-    if case.loop_facts.get("runs_backward"):
+    if case.runs_backward:
         return
-    functions = [place.get("function") for place in case.finding["stack"]]
-    inner = case.loop_facts.get("function")
-    first = functions.index(inner) if inner in functions else 0
+    functions = [place["function"] for place in case.finding["stack"]]
+    loop = case.finding["loop"]
+    first = functions.index(loop["function"]) if loop and loop["function"] in functions else 0
     for callee, place in list(zip(functions, case.finding["stack"][1:], strict=False))[first:][:2]:
         source, statement = case.at(place)
         is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return)
@@ -114,8 +114,9 @@ def _detach_forms(case: Case, name: str) -> list[str]:
 
 def _cutting(case: Case, name: str, what: str, source: Source) -> tuple[str, Alters, str | None]:
     recurrent = {state.rpartition(".")[2] for state in syntax.carried(source.tree)}
-    if case.loop_facts.get("retains_graph") and name.rpartition(".")[2] in recurrent:
-        warning = f"Gradients no longer flow through `{name}` into earlier steps."
+    loop = case.finding["loop"]
+    if loop and loop["retains_graph"] and name.rpartition(".")[2] in recurrent:
+        warning = f"Gradients no longer flow through `{name}` into earlier iterations."
         return what, Alters.GRADIENTS, warning
     return what, Alters.NOTHING, None
 
@@ -124,7 +125,11 @@ def detach_between_iterations(case: Case) -> Iterator[Change]:
     source, loop = case.loop()
     state = re.fullmatch(r'([\w.]+(?:\["\w+"\])*)(\[(\*|\d)\])?', case.path)
     scope = getattr(syntax.scope_of(source, loop), "name", None)
-    if not state or (case.holder["scope"] or "<module>") != (scope or "<module>"):
+    if (
+        not state
+        or not case.holder
+        or (case.holder["scope"] or "<module>") != (scope or "<module>")
+    ):
         return
     name = state[1]
     blamed, statement = case.blamed()
@@ -171,7 +176,7 @@ def unset_gradients(case: Case) -> Iterator[Change]:
         for call in syntax.calls(source.tree, "zero_grad"):
             flags = [*call.args, *(keyword.value for keyword in call.keywords)]
             edits += [source.replace(flag, "True") for flag in flags if source.of(flag) == "False"]
-    warning = "Derivatives of `.grad` no longer take in the graphs of earlier steps."
+    warning = "Derivatives of `.grad` no longer take in the graphs of earlier iterations."
     yield Change("set `.grad` to None instead of zeroing it", edits, Alters.TRAINING, warning)
 
 
@@ -224,13 +229,13 @@ def truncate(case: Case) -> Iterator[Change]:
     held = re.fullmatch(r"([\w.]+)(\[(\*|\d)\])?", case.path)
     states = [name for name in syntax.carried(loop) or (held and [held[1]]) or [] if name != total]
     for form in _detach_forms(case, states[0]) if states else [""]:
-        lines = [f"if {counter} and {counter} % {_WINDOW} == 0:", f"\t{backward}"]
+        lines = [f"if {counter} and {counter} % {TRUNCATION_WINDOW} == 0:", f"\t{backward}"]
         lines.append(f"\t{total} = {total}.detach()")
         lines += [f"\t{name} = {form.format(name)}" for name in states]
         yield Change(
-            f"call `backward()` every {_WINDOW} iterations, and carry on from the detached state",
+            f"call `backward()` every {TRUNCATION_WINDOW} iterations, and carry on from the detached state",
             [*edits, source.before(loop.body[0], *lines)],
             Alters.GRADIENTS,
-            f"This is truncated backpropagation: gradients reach back {_WINDOW} iterations at "
+            f"This is truncated backpropagation: gradients reach back {TRUNCATION_WINDOW} iterations at "
             "most, so the model learns differently.",
         )

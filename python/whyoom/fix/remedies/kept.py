@@ -92,7 +92,7 @@ def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[
         if ast.unparse(operand) not in targets and not is_plain(source, operand)
     ]
     methods = ["detach()"]
-    if case.holder.get("scalar") and case.runs_whole and not _is_used_as_tensor(case):
+    if case.holder and case.holder["scalar"] and case.runs_whole and not _is_used_as_tensor(case):
         methods.insert(0, "item()")
     if any(_is_any_entry(source, value) for value in values):
         yield from _guarded(source, values, methods[0])
@@ -119,7 +119,7 @@ def copy_part(case: Case) -> Iterator[Change]:
         for item in stored_parts(source, statement)
         if syntax.last_name(item) == "detach" or not is_plain(source, item)
     ]
-    is_array = case.holder.get("array_bytes", 0) > case.holder.get("tensor_bytes", 0)
+    is_array = bool(case.holder and case.holder["array_bytes"] > case.holder["tensor_bytes"])
     is_array |= any(syntax.last_name(value) == "numpy" for value in values)
     choices = [values, *([value] for value in values)] if values else []
     for method in ("copy()", "clone()") if is_array else ("clone()", "copy()"):

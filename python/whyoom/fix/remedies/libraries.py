@@ -12,7 +12,8 @@ _CACHE_ENTRIES = 8
 
 
 def _passes_through(case: Case, package: str) -> bool:
-    return f"/{package}/" in (case.finding["library"] or {}).get("file", "")
+    library = case.finding["library"]
+    return library is not None and f"/{package}/" in library["file"]
 
 
 def _at_block_end(source: Source, statement: ast.stmt, line: str) -> list[Edit]:
@@ -56,7 +57,7 @@ def unregister_at_exit(case: Case) -> Iterator[Change]:
 
 
 def repeat_loader(case: Case) -> Iterator[Change]:
-    if case.holder.get("owner") != "cycle":
+    if case.owner != "cycle":
         return
     for source in case.sources():
         form = "itertools.chain.from_iterable(itertools.repeat({}))"
@@ -148,7 +149,7 @@ def schedule_profiler(case: Case) -> Iterator[Change]:
 
 
 def bound_cache(case: Case) -> Iterator[Change]:
-    if case.holder.get("owner") != "_lru_cache_wrapper":
+    if case.owner != "_lru_cache_wrapper":
         return
     bounded = f"functools.lru_cache(maxsize={_CACHE_ENTRIES})"
     for source in case.sources():

@@ -40,7 +40,7 @@ class Unseen:
 
     def _loop_body(self) -> list[ast.stmt]:
         with contextlib.suppress(Unpatchable):
-            if self._case.loop_facts.get("called_from"):
+            if self._case.has_library_loop:
                 return syntax.scope_of(*self._case.blamed()).body
             return self._case.loop()[1].body
         return []
@@ -49,8 +49,8 @@ class Unseen:
     def _reached(self) -> set[ast.stmt]:
         """The statements that are sure to have run."""
         project = self._case.project
-        went_round = self._case.loop_facts.get("iterations", 0) > 1
-        finished = list(_always_run(self._loop_body())) if went_round else []
+        loop = self._case.finding["loop"]
+        finished = list(_always_run(self._loop_body())) if loop and loop["iterations"] > 1 else []
         for statement in finished:
             is_simple = not hasattr(statement, "body")
             for call in syntax.find(statement, ast.Call) if is_simple else ():
@@ -83,7 +83,7 @@ class Unseen:
 
     def _need_of_graph(self, change: Change) -> Doubt | None:
         """The runs have checked a way to a backward() only if they went along all of it."""
-        project, trains = self._case.project, self._case.loop_facts.get("runs_backward", False)
+        project, trains = self._case.project, self._case.runs_backward
         need = change.cuts and find_need(
             project,
             change.cuts,
@@ -131,7 +131,7 @@ class Unseen:
 
     def is_harmful(self, change: Change) -> bool:
         """Whether to keep quiet about a change that no trial run has checked."""
-        is_inference = change.cuts and not self._case.loop_facts.get("runs_backward")
+        is_inference = change.cuts and not self._case.runs_backward
         may_freeze = (
             is_inference and change.alters is Alters.NOTHING and self._need_of_graph(change)
         )

@@ -1,6 +1,7 @@
 """What an out-of-memory error says, by its cause."""
 
 from whyoom.report.messages.phrases import Phrases, Words
+from whyoom.report.model import present
 from whyoom.sizes import format_size
 
 
@@ -28,7 +29,7 @@ def describe_error(it: Phrases) -> Words:
                 f"{situation}. The cause is growth, of {it.rate} on every iteration of {it.loop}",
                 f"makes {it.name} keep more on every iteration"
                 if it.holders
-                else "needs more each iteration",
+                else "needs more on every iteration",
                 "Stop that growth. A smaller batch would only put the error off.",
             )
         case "absurd-request":
@@ -39,8 +40,8 @@ def describe_error(it: Phrases) -> Words:
                 "all pairs, squares a size. If the size is meant, work in chunks.",
             )
         case "other-process":
-            own = error["process_bytes"] or error["reserved"]
-            others = format_size(error["capacity"] - (error["free"] or 0) - own)
+            own = error["process_bytes"] or present(error["reserved"])
+            others = format_size(present(error["capacity"]) - (error["free"] or 0) - own)
             return Words(
                 f"{situation}. Other processes hold {others} of the GPU",
                 "is only where the memory ran out",
@@ -48,7 +49,7 @@ def describe_error(it: Phrases) -> Words:
                 "`CUDA_VISIBLE_DEVICES`.",
             )
         case "fragmentation":
-            unused = format_size(error["reserved"] - error["allocated"])
+            unused = format_size(present(error["reserved"]) - error["allocated"])
             return Words(
                 f"{situation}. {unused} is reserved and unused, but in pieces that are too small",
                 f"needs {requested} in one piece",
@@ -56,7 +57,7 @@ def describe_error(it: Phrases) -> Words:
             )
         case _:
             return Words(
-                f"{situation}. Nothing leaks: one step needs more than there is",
+                f"{situation}. Nothing leaks: one iteration needs more than there is",
                 "is where the memory ran out",
                 "Lower the peak. The remedies below are ranked by what each would save.",
             )

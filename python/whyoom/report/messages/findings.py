@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from whyoom.report.messages.libraries import library_remedy
 from whyoom.report.messages.phrases import Phrases, Words, count
+from whyoom.report.model import present
 from whyoom.sizes import format_size
+from whyoom.thresholds import TRUNCATION_WINDOW
 
 _BARE_CALL = re.compile(r"\s*([\w.\[\]]+\.detach\(\))\s*(#.*)?")
 
@@ -13,7 +15,7 @@ _BARE_CALL = re.compile(r"\s*([\w.\[\]]+\.detach\(\))\s*(#.*)?")
 def _idle_detach(it: Phrases) -> str:
     """People try `x.detach()` as a statement, and it is worth saying that it does nothing."""
     for place in it.finding["context"]:
-        if bare := _BARE_CALL.fullmatch(place["source"]):
+        if bare := _BARE_CALL.fullmatch(place["source"] or ""):
             return (
                 f" The bare `{bare[1]}` on line {place['line']} does nothing: it returns a new "
                 "tensor, which is thrown away."
@@ -22,11 +24,13 @@ def _idle_detach(it: Phrases) -> str:
 
 
 def _graph_kept(it: Phrases) -> Words:
-    if it.finding["loop"]["retains_graph"] and ".grad" in it.first["path"][-5:]:
-        advice = "Set each `.grad` to None between steps. Zeroing it in place keeps its graph."
-    elif it.finding["loop"]["retains_graph"]:
+    if it.loop_facts["retains_graph"] and ".grad" in (it.first["path"] or "")[-5:]:
         advice = (
-            "Detach the state that is carried to the next step, and drop `retain_graph=True`, "
+            "Set each `.grad` to None after each iteration. Zeroing it in place keeps its graph."
+        )
+    elif it.loop_facts["retains_graph"]:
+        advice = (
+            "Detach the state that is carried to the next iteration, and drop `retain_graph=True`, "
             "which only hides the error that this would raise."
         )
     elif it.first["scalar"]:
@@ -39,12 +43,12 @@ def _graph_kept(it: Phrases) -> Words:
             "`ctx.save_for_backward` has, but not plain attributes."
         )
     return Words(
-        it.growth, "keeps the autograd graph of every step alive", advice + _idle_detach(it)
+        it.growth, "keeps the autograd graph of every iteration alive", advice + _idle_detach(it)
     )
 
 
 def _graph_unused(it: Phrases) -> Words:
-    if it.finding["loop"]["runs_backward"]:
+    if it.loop_facts["runs_backward"]:
         advice = "Compute this value under `torch.no_grad()`, or `.detach()` it before it is kept."
     else:
         advice = (
@@ -56,15 +60,15 @@ def _graph_unused(it: Phrases) -> Words:
 
 
 def _graph_unrolled(it: Phrases) -> Words:
-    iterations = it.finding["graph_iterations"]
+    iterations = present(it.finding["graph_iterations"])
     total = format_size(iterations * it.finding["bytes_per_iteration"])
     return Words(
-        f"nothing leaks between steps, but one graph spans about {iterations:,} iterations of "
+        f"nothing leaks, but one graph spans about {iterations:,} iterations of "
         f"{it.loop}: {it.rate} each, {total} in all",
         "adds each iteration to one graph, which is freed only by the backward() after the loop",
-        "Truncate it: every 20 iterations or so, call `backward()` and carry on from the detached "
-        "state, as in `hidden = hidden.detach()`. That changes the gradients; "
-        "`torch.utils.checkpoint` keeps them and recomputes instead." + _idle_detach(it),
+        f"Truncate it: every {TRUNCATION_WINDOW} iterations or so, call `backward()` and carry on "
+        "from the detached state, as in `hidden = hidden.detach()`. That changes the "
+        "gradients; `torch.utils.checkpoint` keeps them and recomputes instead." + _idle_detach(it),
     )
 
 
@@ -92,23 +96,23 @@ def _cycle_stuck(it: Phrases) -> Words:
         it.growth,
         "makes a cycle through PyTorch's C++ objects: no variable holds it, and gc.collect() "
         "cannot free it",
-        _break_cycle(it.first["path"]),
+        _break_cycle(it.first["path"] or ""),
     )
 
 
 def _cycle_late(it: Phrases) -> Words:
     return Words(
         f"unreachable tensors pile up by {it.rate} on every iteration of {it.loop}",
-        "makes a reference cycle, which waits for Python's collector. That counts objects, not "
-        "bytes, so it comes late",
-        _break_cycle(it.first["path"]),
+        "makes a reference cycle, which waits for Python's garbage collector. That counts "
+        "objects, not bytes, so it comes late",
+        _break_cycle(it.first["path"] or ""),
     )
 
 
 def _traceback_kept(it: Phrases) -> Words:
     return Words(
         it.growth,
-        "keeps exceptions, whose tracebacks keep the failed steps' frames and all their tensors",
+        "keeps exceptions, whose tracebacks keep the frames that failed and all their tensors",
         "Keep `str(error)` or `traceback.format_exc()`, and not the exception itself.",
     )
 
@@ -138,12 +142,12 @@ def _descriptors_kept(it: Phrases) -> Words:
     return Words(
         f"{opened} are left open in every 100 iterations of {it.loop}",
         "keeps open files" if it.holders else "opens files or sockets that are not closed",
-        "Close each one when you are done with it, best by `with`.",
+        "Close each one when you are done with it, best in a `with` block.",
     )
 
 
 def _values_kept(it: Phrases) -> Words:
-    loop = it.finding["loop"]
+    loop = it.loop_facts
     advice = "Keep only what you need of each, or empty it once it has been used."
     if not loop["runs_backward"] and loop["runs"] == 1:
         total = format_size(it.finding["bytes_per_iteration"] * loop["iterations"])
@@ -193,7 +197,7 @@ def _context_buffers(it: Phrases) -> Words:
     return Words(
         it.growth,
         f"opens {it.name}, which keeps native memory until its block ends",
-        "Keep the block to a few steps, and not around the whole loop.",
+        "Keep the block to a few iterations, and not around the whole loop.",
     )
 
 
@@ -210,17 +214,18 @@ def _native_leak(it: Phrases) -> Words:
 def _unexplained(it: Phrases) -> Words:
     return Words(
         it.growth,
-        "makes the memory that stays. The heap could not be walked, so its holder is unknown",
+        "makes the memory that stays. No heap snapshot could be taken, so its holder is unknown",
         "Look for where this line's results are kept.",
     )
 
 
 def _parameters_rebuilt(it: Phrases) -> Words:
+    times = present(it.finding["steps"])
     return Words(
         f"nothing grows, but new parameters are made on every iteration of {it.loop}, so they "
         "cannot learn",
-        f"makes parameters that are dropped after one backward() ({it.finding['steps']:,} times)",
-        "Build the layers once, before the loop or in `__init__`, and use them in every step.",
+        f"makes parameters that are dropped after one backward() ({times:,} times)",
+        "Build the layers once, before the loop or in `__init__`, and reuse them.",
     )
 
 

@@ -1,13 +1,21 @@
-"""What an inventory says: the tensors that are held at one moment, by holder."""
+"""What an inventory says: the tensors that are held right now, by holder."""
 
 from typing import NamedTuple
 
-from whyoom.report.messages.phrases import Json, cite, count, holder_name, scoped_name
+from whyoom.report.messages.phrases import cite, count, full_name, scoped_name
+from whyoom.report.model import (
+    DeviceTotal,
+    InventoryData,
+    InventoryEntry,
+    Process,
+    Reference,
+    ReportData,
+    present,
+)
 from whyoom.sizes import format_size
+from whyoom.thresholds import LISTED_HOLDER_SHARE
 
 _MOST_ROWS = 12
-# A holder of less than this share of the whole is only counted.
-_LEAST_SHARE = 0.002
 
 
 class Row(NamedTuple):
@@ -23,23 +31,23 @@ class Inventory(NamedTuple):
     footer: list[str]
 
 
-def root_name(holder: Json) -> str:
+def root_name(holder: Reference) -> str:
     if holder["root"] == "cycle":
         return f"a reference cycle: {holder['path']}" if holder["path"] else "a reference cycle"
-    return holder_name(holder | {"owner": None})  # the whole path, never a shorthand
+    return full_name(holder)
 
 
-def _size(entry: Json) -> int:
-    return int(entry["bytes"])
+def _size(entry: DeviceTotal) -> int:
+    return entry["bytes"]
 
 
-def main_entries(inventory: Json) -> list[Json]:
+def main_entries(inventory: InventoryData) -> list[InventoryEntry]:
     entries = sorted(inventory["entries"], key=_size, reverse=True)
-    least = _LEAST_SHARE * sum(map(_size, entries))
+    least = LISTED_HOLDER_SHARE * sum(map(_size, entries))
     return [entry for entry in entries[:_MOST_ROWS] if _size(entry) >= least]
 
 
-def plain_row(entry: Json, report: Json) -> Row:
+def plain_row(entry: InventoryEntry, report: ReportData) -> Row:
     holder = entry["holder"]
     contents = f"{count(holder['storages'], 'tensor')} on {entry['device']}"
     if holder["graph_nodes"]:
@@ -50,7 +58,7 @@ def plain_row(entry: Json, report: Json) -> Row:
     return Row(entry["bytes"], name, [contents])
 
 
-def summarise(inventory: Json, rows: list[Row], when: str) -> Inventory:
+def summarise(inventory: InventoryData, rows: list[Row], when: str) -> Inventory:
     totals = sorted(inventory["devices"], key=_size, reverse=True)
     devices = {total["device"]: total["bytes"] for total in totals}
     amounts = " and ".join(f"{format_size(size)} on {name}" for name, size in devices.items())
@@ -62,7 +70,7 @@ def summarise(inventory: Json, rows: list[Row], when: str) -> Inventory:
     )
 
 
-def describe_inventory(process: Json, report: Json) -> Inventory:
-    inventory = process["inventory"]
+def describe_inventory(process: Process, report: ReportData) -> Inventory:
+    inventory = present(process["inventory"])
     rows = [plain_row(entry, report) for entry in main_entries(inventory)]
     return summarise(inventory, rows, f"at {inventory['ms'] / 1000:,.0f} s into the run")

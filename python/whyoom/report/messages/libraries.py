@@ -24,12 +24,13 @@ _REMEDIES = (
     (
         r"accelerate/accelerator\.py",
         "The Accelerator remembers all that it prepared. Call `accelerator.free_memory()` "
-        "between trials.",
+        "before you prepare the next model.",
     ),
     (
         r"torch/(autograd/)?profiler",
         "The profiler keeps every event until its block ends. Give it a schedule, such as "
-        "`torch.profiler.schedule(wait=1, warmup=1, active=3, repeat=1)`, or profile a few steps.",
+        "`torch.profiler.schedule(wait=1, warmup=1, active=3, repeat=1)`, or profile only a few "
+        "iterations.",
     ),
     (
         r"_(forward|backward)(_pre)?_hooks\[",
@@ -60,6 +61,7 @@ _REMEDIES = (
 
 
 def library_remedy(phrases: Phrases) -> str | None:
-    holder, library = phrases.first, phrases.finding["library"] or {}
-    facts = f"{holder.get('path')} owner={holder.get('owner')} {library.get('file')}"
+    holder, library = next(iter(phrases.holders), None), phrases.finding["library"]
+    path, owner = (holder["path"], holder["owner"]) if holder else (None, None)
+    facts = f"{path} owner={owner} {library and library['file']}"
     return next((advice for pattern, advice in _REMEDIES if re.search(pattern, facts)), None)

@@ -3,11 +3,19 @@
 import itertools
 import re
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from whyoom.report.model import (
+    FindingData,
+    HolderData,
+    Location,
+    Loop,
+    Reference,
+    ReportData,
+    present,
+)
 from whyoom.sizes import format_size
-
-Json = dict[str, Any]
+from whyoom.thresholds import HOST_ONLY_RATIO, MINOR_MEMORY_RATIO
 
 _NO_HOLDER = "no Python object"
 _LONGEST_HOLDER = 200
@@ -20,19 +28,22 @@ class Words(NamedTuple):
     advice: str
 
 
-def cite(place: Json, report: Json) -> str:
-    """`train.py:60`: from the job's folder if it lies there, or from a library's package."""
-    path = PurePath(report.get("cells", {}).get(place["file"], place["file"]))
+def short_path(file: str, report: ReportData) -> PurePath:
+    """From a library's package, or from the job's folder if it lies there."""
+    path = PurePath(report.get("cells", {}).get(file, file))
     folder = report.get("directory")
     packaged = re.split(r"/(?:site|dist)-packages/|/lib/python3\.\d+/(?!\w+-packages)", str(path))
     if len(packaged) > 1:
-        path = PurePath(packaged[-1])
-    elif folder and path.is_relative_to(folder):
-        path = path.relative_to(folder)
-    return f"{path}:{place['line']}"
+        return PurePath(packaged[-1])
+    return path.relative_to(folder) if folder and path.is_relative_to(folder) else path
 
 
-def cite_loop(loop: Json, report: Json) -> str:
+def cite(place: Location, report: ReportData) -> str:
+    """`train.py:60`."""
+    return f"{short_path(place['file'], report)}:{place['line']}"
+
+
+def cite_loop(loop: Loop, report: ReportData) -> str:
     if loop["called_from"]:
         return (
             f"the loop in {PurePath(loop['file']).name}, run by {cite(loop['called_from'], report)}"
@@ -56,28 +67,31 @@ def roughly(number: int) -> int:
     return int(float(f"{number:.2g}"))
 
 
-def holder_name(holder: Json) -> str:
-    """The path as its owner would say it."""
-    path = holder["path"] or ""
-    if holder["root"] == "none":
+def full_name(reference: Reference) -> str:
+    path = reference["path"] or ""
+    if reference["root"] == "none":
         return _NO_HOLDER
-    if holder["root"] == "native":
+    if reference["root"] == "native":
         return f"atexit's callbacks{path[6:]}" if path.startswith("atexit") else f"C code -> {path}"
-    # A long way through a framework's private parts is not how its user thinks of it.
-    way, _, attribute = path.rpartition(".")
-    if holder["owner"] and holder["root"] == "variable" and way.count("._") >= 2:
-        return f"{holder['owner']}.{attribute}"
     return path or "unreachable objects"
 
 
-def scoped_name(holder: Json) -> str:
+def holder_name(holder: HolderData) -> str:
+    """The path as its owner would say it."""
+    # A long way through a framework's private parts is not how its user thinks of it.
+    way, _, attribute = (holder["path"] or "").rpartition(".")
+    if holder["owner"] and holder["root"] == "variable" and way.count("._") >= 2:
+        return f"{holder['owner']}.{attribute}"
+    return full_name(holder)
+
+
+def scoped_name(holder: HolderData) -> str:
     scope = holder["scope"]
     return holder_name(holder) + (f" in {scope}()" if scope and scope != "<module>" else "")
 
 
-def growing_thing(finding: Json) -> str | None:
-    """The finding's holder, if that can be the subject of a sentence."""
-    holder: str | None = finding["holder"]
+def growing_thing(holder: str | None) -> str | None:
+    """A finding's `holder`, if that can be the subject of a sentence."""
     return None if holder == _NO_HOLDER else holder
 
 
@@ -89,22 +103,30 @@ def _ranges(numbers: list[int]) -> str:
 
 
 class Phrases:
-    def __init__(self, finding: Json, report: Json) -> None:
+    def __init__(self, finding: FindingData, report: ReportData) -> None:
         self.finding = finding
         self.report = report
-        self.holders: list[Json] = finding["holders"]
-        self.first: Json = self.holders[0] if self.holders else {}
+        self.holders = finding["holders"]
         self.loop = cite_loop(finding["loop"], report) if finding["loop"] else "the program"
         self.rate = format_size(finding["bytes_per_iteration"])
-        self.line: str = ((finding["blame"] or {}).get("source") or "").strip()
 
-    def cite(self, place: Json) -> str:
+    def cite(self, place: Location) -> str:
         return cite(place, self.report)
+
+    @property
+    def first(self) -> HolderData:
+        """For the kinds that always have a holder."""
+        return self.holders[0]
+
+    @property
+    def loop_facts(self) -> Loop:
+        """For the kinds that always have a loop."""
+        return present(self.finding["loop"])
 
     @property
     def name(self) -> str:
         """The holder in a sentence: `self.history`, without the `[*]` of its items."""
-        return f"`{holder_name(self.first).removesuffix('[*]')}`" if self.first else "it"
+        return f"`{holder_name(self.first).removesuffix('[*]')}`" if self.holders else "it"
 
     @property
     def holder(self) -> str | None:
@@ -118,12 +140,13 @@ class Phrases:
     @property
     def growth(self) -> str:
         """The usual headline."""
-        tensors, host = (self.finding[f"{kind}_bytes_per_iteration"] for kind in ("tensor", "host"))
+        tensors = self.finding["tensor_bytes_per_iteration"]
+        host = self.finding["host_bytes_per_iteration"]
         device = self.finding["memory"]
         on_device = f" on {device}" if device.startswith("cuda") else ""
-        if tensors * 1000 < host:
+        if tensors * HOST_ONLY_RATIO < host:
             split = "host memory, no tensor bytes"
-        elif host * 20 < tensors:
+        elif host * MINOR_MEMORY_RATIO < tensors:
             split = f"tensors{on_device}"
         else:
             split = f"{format_size(tensors)} tensors{on_device}, {format_size(host)} host"
@@ -138,9 +161,9 @@ class Phrases:
             return count(len(these), "DataLoader worker")
         if len(everyone) < 2:
             return None
-        ranks = {process["rank"] for process in these}
+        ranks = {process["rank"] for process in these if process["rank"] is not None}
         all_ranks = {process["rank"] for process in everyone} - {None}
-        if None not in ranks:
+        if all(process["rank"] is not None for process in these):
             only = f" only, of {len(all_ranks)}" if ranks < all_ranks else ""
             return f"rank{'s' if len(ranks) > 1 else ''} {_ranges(list(ranks))}{only}"
         if len(these) > 1:

@@ -1,9 +1,10 @@
 """What a report cannot vouch for. Each sentence starts with the memory or loop that it is about."""
 
-from whyoom.report.messages.phrases import Json, cite_loop, count
+from whyoom.report.messages.phrases import cite_loop, count
+from whyoom.report.model import Gap, GapKind, ReportData
 from whyoom.sizes import format_size
 
-_SENTENCES = {
+_SENTENCES: dict[GapKind, str] = {
     "stopped": "the rest of the run: recording stopped, because {name}",
     "unfinished": "the end of the run: a process could not write its last recording",
     "heap-snapshot": "what holds the memory that rose: a heap snapshot failed, because {name}",
@@ -29,19 +30,19 @@ _ALLOCATORS = {
 }
 
 
-def _describe(gap: Json, report: Json) -> str:
+def _describe(gap: Gap, report: ReportData) -> str:
     loop = gap["loop"]
     return _SENTENCES[gap["kind"]].format(
         name=gap["name"],
         device=gap["device"],
         bytes=format_size(gap["bytes"] or 0),
-        allocator=_ALLOCATORS.get(gap["name"], f"backend:{gap['name']} is in use"),
+        allocator=_ALLOCATORS.get(gap["name"] or "", f"backend:{gap['name']} is in use"),
         loop=loop and cite_loop(loop, report),
         iterations=loop and count(loop["iterations"], "iteration"),
     )
 
 
-def why_unjudged(report: Json) -> str | None:
+def why_unjudged(report: ReportData) -> str | None:
     """Why the run as a whole says nothing of growth, if that is so."""
     loop = report["loop"]
     if not report["processes"]:
@@ -52,12 +53,12 @@ def why_unjudged(report: Json) -> str | None:
     if report["judged"]:
         return None
     if not loop:
-        return "too short to judge growth: no loop was seen to go round"
+        return "too short to judge growth: no loop was seen to repeat"
     made = count(loop["iterations"], "iteration")
     return f"too short to judge growth: {cite_loop(loop, report)} made only {made}"
 
 
-def list_unwatched(report: Json) -> list[str]:
+def list_unwatched(report: ReportData) -> list[str]:
     """Ranks that have one gap, with slightly different figures, get one sentence."""
     gaps = {
         (

@@ -1,0 +1,59 @@
+"""The shape of the `fix` key, which `whyoom fix --json` adds to the unpatched run's report."""
+
+from typing import Literal, TypedDict
+
+from whyoom.report.model import FindingKind, NoteKind, ReportData
+
+OutcomeName = Literal["none", "same", "not-comparable", "different"]
+
+
+class Measures(TypedDict):
+    """Of one trial run."""
+
+    findings: int
+    bytes_per_iteration: int
+    peak_bytes: int
+    iterations: int | None
+    status: int | None  # None if it was stopped
+
+
+class ComparisonData(TypedDict):
+    outcome: OutcomeName
+    compared: int
+    detail: str | None
+
+
+class Remaining(TypedDict):
+    kind: FindingKind | NoteKind
+    holder: str | None
+    advice: str
+
+
+class AttemptData(TypedDict):
+    changes: list[str]
+    rejected: str | None
+
+
+class FixData(TypedDict):
+    """If no patch helped, all that would describe it is null or empty."""
+
+    patch: str | None
+    proved: bool
+    changes_results: bool
+    applied: bool
+    root: str | None  # the folder that the patch's paths start from
+    changes: list[str]
+    warnings: list[str]
+    doubt: str | None
+    before: Measures
+    after: Measures | None
+    values: ComparisonData | None
+    gradients: ComparisonData | None
+    output: ComparisonData | None
+    files: ComparisonData | None
+    remaining: list[Remaining]
+    attempts: list[AttemptData]
+
+
+class FixReport(ReportData):
+    fix: FixData

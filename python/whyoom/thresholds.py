@@ -1,0 +1,57 @@
+"""The thresholds of the Python side. Those of the probe and the engine are in
+src/analysis/thresholds.h. Lengths of listings and intervals of polling stay where they are used."""
+
+# ---- Remedies ----
+
+# The iterations that a truncated graph spans, in `fix`'s patch and in a finding's advice.
+TRUNCATION_WINDOW = 20
+# Those for which the engine estimates what truncation saves: WO_TRUNCATED_ITERATIONS.
+ESTIMATED_TRUNCATION_WINDOW = 32
+
+# ---- What `fix` takes as proof ----
+
+# A patched run makes this share of the unpatched one's iterations. The probe misses one or two as
+# it finds a loop.
+PROOF_ITERATION_SHARE = 0.9
+# If the unpatched run failed, a patched one that is stopped has to get this many times as far.
+PROOF_BEYOND_FAILURE = 2
+# A patched run is given up after this many times the unpatched one's time, and these seconds.
+PROOF_SLOWDOWN = 5
+PROOF_SLACK_SECONDS = 120
+# A change has helped if it leaves less than this share of the growth.
+HELPFUL_SHARE_LEFT = 0.5
+# Two losses are the same within this relative difference: rounding in single precision.
+SAME_VALUE_TOLERANCE = 1e-6
+# The same where unpatched runs differ too. No reordering of sums amounts to it while they agree.
+NOISY_VALUE_TOLERANCE = 1e-3
+# Files whose contents cannot be compared differ if one is under this share of the other's size.
+SAME_FILE_SIZE_SHARE = 0.9
+
+# ---- What a report mentions ----
+
+# Growth is said to have no tensor bytes when the host's is this many times the tensors'.
+HOST_ONLY_RATIO = 1000
+# Host memory or tensors go unmentioned, and undrawn, beside this many times as much of the other.
+MINOR_MEMORY_RATIO = 20
+# A holder of less than this share of an inventory is only counted.
+LISTED_HOLDER_SHARE = 0.002
+# A part of the peak is listed from this share, which is the least that rounds to 1%.
+LISTED_PART_SHARE = 0.005
+# Resident growth that no allocation explains gets a note from this size and this share of it all.
+NOTABLE_RESIDENT_BYTES = 64 << 20
+NOTABLE_RESIDENT_SHARE = 0.5
+
+# ---- What a chart shows ----
+
+# Up to this many points are left off each end: the wait for imports, and the release at exit.
+CHART_EDGE_POINTS = 4
+# A wait at the start is left off if it takes this share of the time.
+CHART_WAIT_SHARE = 0.2
+# A point at the end is left off if less than this share of the memory is still held.
+CHART_RELEASE_SHARE = 0.75
+# The level is drawn flat across a gap of this many usual intervals.
+CHART_GAP_RATIO = 8
+# A limit is drawn once the tensors have come to this share of it.
+CHART_NEAR_LIMIT_SHARE = 0.25
+# The forecast runs on for at most this share of the time that was recorded.
+CHART_FORECAST_SHARE = 0.3
