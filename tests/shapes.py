@@ -1,4 +1,4 @@
-"""Holds JSON to a TypedDict, key for key."""
+"""Holds JSON to a TypedDict, key for key, and makes JSON that fits one."""
 
 import functools
 import types
@@ -31,6 +31,11 @@ def mismatches(value, shape, at="report"):
         yield from (f"{at}.{key} is not in the type" for key in value.keys() - hints.keys())
         for key in value.keys() & hints.keys():
             yield from mismatches(value[key], hints[key], f"{at}.{key}")
+
+
+def blank(shape):
+    """A flat TypedDict's keys, each with null, zero, false or empty text."""
+    return {key: one() if isinstance(one, type) else None for key, one in _hints(shape).items()}
 
 
 def assert_shape(value, shape):

@@ -12,10 +12,12 @@ from pathlib import Path
 import pytest
 
 from harness import CASES
+from shapes import blank
 from whyoom.errors import WhyoomError
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case
+from whyoom.report.model import HolderData, Loop
 
 SUM = (
     "total = 0\nfor x in data:\n    loss = f('é', x)\n    total += g('é') * loss  # é\nprint(total)"
@@ -28,15 +30,15 @@ def in_folder(tmp_path, monkeypatch):
 
 
 def finding_at(file, line, loop_line, kind, path, loop=None, **holder):
-    place = {"file": str(file), "line": line}
+    place = {"file": str(file), "line": line, "function": None}
     return {
         "kind": kind,
         "blame": place,
         "stack": [place],
         "made_stack": [],
         "library": None,
-        "loop": {"file": str(file), "line": loop_line} | (loop or {}),
-        "holders": [{"path": path, "scope": None} | holder],
+        "loop": blank(Loop) | {"file": str(file), "line": loop_line} | (loop or {}),
+        "holders": [blank(HolderData) | {"path": path} | holder],
     }
 
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from shapes import blank
 from whyoom.fix.likely import add_likely_patches
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Case
+from whyoom.report.model import HolderData, Loop
 
 
 @pytest.fixture(autouse=True)
@@ -32,8 +34,8 @@ def finding_in(source, kind, path, trains=False):
         "stack": [places[mark] for mark in ("blame", "call") if mark in places],
         "made_stack": [],
         "library": None,
-        "loop": places["loop"] | {"iterations": 99, "runs_backward": trains},
-        "holders": [{"path": path, "scope": None}],
+        "loop": blank(Loop) | places["loop"] | {"iterations": 99, "runs_backward": trains},
+        "holders": [blank(HolderData) | {"path": path}],
     }
 
 
@@ -111,5 +113,5 @@ def test_a_list_that_is_also_someone_elses_is_not_trimmed(head, name, tail, trie
     finding = finding_in(f"{head}\n{body}\n{tail}\n", "values-kept", f"{name}[*]")
     assert bool(best(finding, whole=True)) == tried
     assert bool(tried and not best(finding).doubt) == shown
-    add_likely_patches({"findings": [finding]})
+    add_likely_patches({"notes": [], "findings": [finding]})
     assert bool(finding["likely_patch"]) == shown

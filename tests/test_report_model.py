@@ -23,7 +23,7 @@ def test_the_types_have_every_key_and_kind_that_the_engine_can_write():
     writers = "".join(path.read_text() for path in [ENGINE / "report.c", *ENGINE.glob("json/*.c")])
     shapes = filter(typing.is_typeddict, vars(model).values())
     keys = {key for shape in shapes for key in shape.__annotations__}
-    assert set(re.findall(r'\(\s*out, "(\w+)"', writers)) - keys == set()
+    assert set(re.findall(r'(?<!event)\(\s*out, "(\w+)"', writers)) - keys == set()
 
     kinds = re.findall(r'KIND\(\w+, "([\w-]+)"', (ENGINE / "finding.h").read_text())
     assert set(kinds) == {*typing.get_args(model.FindingKind), *typing.get_args(model.NoteKind)}

@@ -4,8 +4,6 @@ from typing import Literal, TypedDict
 
 from whyoom.report.model import FindingKind, NoteKind, ReportData
 
-OutcomeName = Literal["none", "same", "not-comparable", "different"]
-
 
 class Measures(TypedDict):
     """Of one trial run."""
@@ -18,7 +16,7 @@ class Measures(TypedDict):
 
 
 class ComparisonData(TypedDict):
-    outcome: OutcomeName
+    outcome: Literal["none", "same", "not-comparable", "different"]
     compared: int
     detail: str | None
 

@@ -1,9 +1,8 @@
 """The `fix` key of the report."""
 
 import os
-from typing import cast
 
-from whyoom.fix.model import ComparisonData, FixData, Measures, OutcomeName
+from whyoom.fix.model import ComparisonData, FixData, Measures
 from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard, iterations
@@ -31,8 +30,11 @@ def _measures(trial: TrialRun, standard: Standard, patch: Patch) -> Measures:
 
 
 def _comparison(comparison: Comparison) -> ComparisonData:
-    outcome = cast(OutcomeName, comparison.outcome.value)
-    return {"outcome": outcome, "compared": comparison.compared, "detail": comparison.detail}
+    return {
+        "outcome": comparison.outcome.value,
+        "compared": comparison.compared,
+        "detail": comparison.detail,
+    }
 
 
 def _warnings(best: Attempt, results: Results) -> list[str]:

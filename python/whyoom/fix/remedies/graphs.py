@@ -233,9 +233,10 @@ def truncate(case: Case) -> Iterator[Change]:
         lines.append(f"\t{total} = {total}.detach()")
         lines += [f"\t{name} = {form.format(name)}" for name in states]
         yield Change(
-            f"call `backward()` every {TRUNCATION_WINDOW} iterations, and carry on from the detached state",
+            f"call `backward()` every {TRUNCATION_WINDOW} iterations, and carry on from the "
+            "detached state",
             [*edits, source.before(loop.body[0], *lines)],
             Alters.GRADIENTS,
-            f"This is truncated backpropagation: gradients reach back {TRUNCATION_WINDOW} iterations at "
-            "most, so the model learns differently.",
+            f"This is truncated backpropagation: gradients reach back {TRUNCATION_WINDOW} "
+            "iterations at most, so the model learns differently.",
         )
