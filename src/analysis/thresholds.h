@@ -109,8 +109,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
  * run if that is less. */
 #define WO_EARLY_ITERATIONS 6
 #define WO_EARLY_RUN_DIVISOR 2
-/* Nor does a short loop that unrolls a graph, with up to this many backward() calls for each run.
- */
+/* Nor does a short loop that unrolls a graph, with up to this many backward() calls a run. */
 #define WO_UNROLLED_BACKWARDS 3
 /* Nor one that builds a model: it makes a parameter in this many iterations, and has made fewer
  * iterations than this. */

@@ -129,8 +129,7 @@ static void record_orphan(const search *self, uint32_t tensor, uint32_t referrer
     if (paths->all.at[path].variable) return;
     wo_buffer text = {0};
     wo_path_print(&text, paths, path);
-    /* The tensor is counted under the asking function, which left its cycle too light to be named.
-     */
+    /* The tensor is counted under the asking function, which left its cycle too light to name. */
     if (paths->all.at[path].root == WO_ROOT_GARBAGE) {
         const wo_spanning_tree *tree = &self->walk->tree;
         while (tree->parents[referrer]) referrer = tree->parents[referrer];
