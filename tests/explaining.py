@@ -6,7 +6,9 @@ import json
 import sys
 from unittest import mock
 
+from shapes import assert_shape
 from whyoom import cli
+from whyoom.explain.model import MessageReport, SnapshotReport
 
 EXPLAIN = [sys.executable, "-m", "whyoom", "explain"]
 
@@ -29,4 +31,6 @@ def explain_here(folder, data):
     source.write_bytes(data)
     status, out, err = call("--json", path, source)
     assert (status, err) == (0, "")
-    return json.loads(path.read_text()), " ".join(out.split())
+    report = json.loads(path.read_text())
+    assert_shape(report, SnapshotReport if "snapshot" in report else MessageReport)
+    return report, " ".join(out.split())

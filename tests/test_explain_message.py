@@ -95,7 +95,7 @@ def test_reads_the_figures(explain, text, expected):
 
 
 CAUSES = [
-    ("full", modern(), "cannot tell a leak from a step that is too large"),
+    ("full", modern(), "cannot tell a leak from an iteration that is too large"),
     ("bad-size", modern(request="900.00 GiB"), "a shape is probably wrong"),
     ("bad-size", "CUDA out of memory. Tried to allocate more than 1EB memory.", "1 EiB or more"),
     ("over-capacity", modern(request="9.00 GiB"), "more than all of GPU 0"),

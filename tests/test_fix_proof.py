@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from whyoom.fix.fingerprints import fingerprints
-from whyoom.fix.outcome import Outcome
+from shapes import assert_shape
+from whyoom.fix.checksums import take_checksums
+from whyoom.fix.comparison import compare
+from whyoom.fix.comparison.outcome import Outcome
+from whyoom.fix.model import FixData
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Standard, judge
 from whyoom.fix.remedies.case import Alters, Change, Doubt
-from whyoom.fix.results import compare
 from whyoom.fix.runner import TrialRun
 from whyoom.fix.summary import summarize
 
@@ -40,7 +42,7 @@ def run(tmp_path_factory):
         loops = [LOOP | {"iterations": facts.pop("iterations", 100)}]
         report = {"findings": [], "loop": LOOP, "loops": loops, "peak": {"bytes": 0}}
         report |= {"unwatched": []} | facts
-        written = fingerprints(changes, list(range(len(values))))
+        written = take_checksums(changes, list(range(len(values))))
         series = {"main": list(values)} if values else {}
         return TrialRun(report, status, 1.0, list(output), "", series, Counter(gradients), written)
 
@@ -49,7 +51,9 @@ def run(tmp_path_factory):
 
 def verdict(before, after, again=None, change=PLAIN):
     attempt = judge((change,), Patch(), after, compare(before, after, again, change.alters))
-    return attempt, summarize(Standard(before, 0), [attempt], attempt)
+    fix = summarize(Standard(before, 0), [attempt], attempt)
+    assert_shape(fix, FixData)
+    return attempt, fix
 
 
 def archive(name, serial, weights=WEIGHTS):

@@ -14,6 +14,7 @@ PACKAGE = ROOT / "python" / "whyoom"
 LAYERS = [
     *(
         "thresholds",
+        "libraries",
         "errors",
         "sizes",
         "secrets",

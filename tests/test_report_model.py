@@ -1,11 +1,13 @@
 """The report's types say exactly what the engine and Python write."""
 
+import json
 import re
 import typing
 from pathlib import Path
 
+from harness import run_alone, write_script
 from judging import STORE, stored_report
-from shapes import mismatches
+from shapes import assert_shape, mismatches
 from whyoom.fix.likely import add_likely_patches
 from whyoom.report import model
 
@@ -35,3 +37,26 @@ def test_a_key_too_many_or_too_few_and_a_wrong_value_are_noticed():
     end = {"how": "melted", "status": True, "signal": None, "why": 1}
     found = sorted(mismatches(end, model.End, "end"))
     assert [text.split()[0] for text in found] == ["end", "end.how", "end.status", "end.why"]
+
+
+def test_a_report_with_an_inventory_from_inside_a_process(tmp_path):
+    write_script(
+        tmp_path,
+        """
+        import json
+        import torch
+        from whyoom import _probe
+        from whyoom.inject.in_process import probe_on
+        from whyoom.report.in_memory import report_on
+
+        with probe_on():
+            kept = [torch.ones(1 << 16)]
+            recording = _probe.inventory({"also": kept[0]}, {}, {})
+        print(json.dumps(report_on([recording])))
+        """,
+    )
+    done = run_alone(tmp_path)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    assert any(entry["keepers"] for entry in report["processes"][0]["inventory"]["entries"])
+    assert_shape(report, model.ReportData)

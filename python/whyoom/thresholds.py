@@ -7,6 +7,15 @@ src/analysis/thresholds.h. Lengths of listings and intervals of polling stay whe
 TRUNCATION_WINDOW = 20
 # Those for which the engine estimates what truncation saves: WO_TRUNCATED_ITERATIONS.
 ESTIMATED_TRUNCATION_WINDOW = 32
+# The `maxsize` that `fix` gives to a cache that has none.
+BOUNDED_CACHE_ENTRIES = 8
+
+# ---- How long `fix` searches ----
+
+# The most patches that are tried.
+MOST_ATTEMPTS = 10
+# Once a patch works but leaves a doubt or other results, this many more may look for a better one.
+MORE_ATTEMPTS_FOR_BETTER = 2
 
 # ---- What `fix` takes as proof ----
 
@@ -26,6 +35,17 @@ SAME_VALUE_TOLERANCE = 1e-6
 NOISY_VALUE_TOLERANCE = 1e-3
 # Files whose contents cannot be compared differ if one is under this share of the other's size.
 SAME_FILE_SIZE_SHARE = 0.9
+# A text up to this size is compared line by line, and a larger one block by block.
+LARGEST_TEXT_BYTES = 32 << 20
+# A file's time may be off by this much: it comes from a coarser clock than the program's.
+FILE_CLOCK_SECONDS = 0.02
+
+# ---- How `explain` reads a log ----
+
+# Two phrases that are more characters apart than this belong to different messages.
+MESSAGE_GAP_CHARACTERS = 750
+# An opening this soon after one with no figures restates the same error.
+RESTATED_WITHIN_CHARACTERS = 140
 
 # ---- What a report mentions ----
 
@@ -37,6 +57,8 @@ MINOR_MEMORY_RATIO = 20
 LISTED_HOLDER_SHARE = 0.002
 # A part of the peak is listed from this share, which is the least that rounds to 1%.
 LISTED_PART_SHARE = 0.005
+# A line of a memory snapshot, or the remainder, is listed from this share of its tensors.
+LISTED_SITE_SHARE = 0.01
 # Resident growth that no allocation explains gets a note from this size and this share of it all.
 NOTABLE_RESIDENT_BYTES = 64 << 20
 NOTABLE_RESIDENT_SHARE = 0.5

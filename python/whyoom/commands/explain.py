@@ -5,12 +5,13 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from whyoom import _allocator
 from whyoom.commands.options import Commands, add_command, write_json
 from whyoom.errors import WhyoomError
 from whyoom.explain.messages import explain_log
+from whyoom.explain.model import MessageReport, SnapshotReport
 from whyoom.explain.render_message import show_message
 from whyoom.explain.render_snapshot import show_snapshot
 from whyoom.explain.snapshots import MAGIC_SIZE, is_pickle, load_snapshot
@@ -41,12 +42,14 @@ def register(commands: Commands) -> None:
 def _explain(arguments: argparse.Namespace) -> int:
     report = _read(arguments.file)
     write_json(arguments.json, report)
-    show = show_snapshot if "snapshot" in report else show_message
-    show(open_console(sys.stdout), report)
+    if "snapshot" in report:
+        show_snapshot(open_console(sys.stdout), report)
+    else:
+        show_message(open_console(sys.stdout), report)
     return 0
 
 
-def _read(file: str) -> dict[str, Any]:
+def _read(file: str) -> MessageReport | SnapshotReport:
     piped = file == "-"
     name = "the input" if piped else file
     if piped and os.isatty(_STDIN):
@@ -63,7 +66,7 @@ def _read(file: str) -> dict[str, Any]:
         raise WhyoomError(f"there is not enough memory here to load {name}") from error
 
 
-def _read_text(name: str, start: bytes, stream: BinaryIO) -> dict[str, Any]:
+def _read_text(name: str, start: bytes, stream: BinaryIO) -> MessageReport:
     report = explain_log(start, stream)
     if report is None:
         raise WhyoomError(
@@ -73,10 +76,10 @@ def _read_text(name: str, start: bytes, stream: BinaryIO) -> dict[str, Any]:
     return report
 
 
-def _read_snapshot(name: str, start: bytes, stream: BinaryIO) -> dict[str, Any]:
+def _read_snapshot(name: str, start: bytes, stream: BinaryIO) -> SnapshotReport:
     try:
         text = _allocator.explain_snapshot(load_snapshot(start, stream))
     except (WhyoomError, ValueError) as error:
         raise WhyoomError(f"cannot use {name} as a memory snapshot: {error}") from error
-    report: dict[str, Any] = json.loads(text)
+    report: SnapshotReport = json.loads(text)
     return report

@@ -1,18 +1,18 @@
-"""Puts a log's phrases together into out-of-memory messages, and has the one that counts judged."""
+"""Puts a log's phrases together into out-of-memory messages, and explains the most telling one."""
 
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from typing import BinaryIO, get_args
 
 from whyoom import _allocator
+from whyoom.explain.model import Backend, Figure, Form, MessageReport, Verdict
 from whyoom.explain.phrases import Phrase, find_phrases
 from whyoom.explain.wordings import Role
+from whyoom.thresholds import MESSAGE_GAP_CHARACTERS, RESTATED_WITHIN_CHARACTERS
 
 BLOCK_SIZE = 2**13
 _LONGEST_LINE = 2**18  # a longer one is read as if it were wrapped
-_LONGEST_GAP = 750  # characters between two phrases of one message
-_RESTATED = 140  # an opening this soon after one with no figures is the same error
 _MOST_PROCESSES = 64
 _HUGE = 2**60  # how PyTorch prints "unknown" or "no limit"
 _SIZES = ("requested", "capacity", "free", "allocated", "reserved")
@@ -22,8 +22,8 @@ _SIZES = ("requested", "capacity", "free", "allocated", "reserved")
 class _Message:
     line: int
     end: int = 0  # of its last phrase
-    backend: str | None = None
-    form: str = "allocator"
+    backend: Backend | None = None
+    form: Form = "allocator"
     figures: dict[str, int] = field(default_factory=dict)
     listed: list[int] = field(default_factory=list)  # what each numbered process has
     certain: bool = False
@@ -37,11 +37,11 @@ class _Message:
         wording, gap = phrase.wording, phrase.start - self.end
         if wording.role is Role.OPENING:
             same = self.certain and wording.form == self.form
-            return same and gap <= _RESTATED and not self.has_sizes()
+            return same and gap <= RESTATED_WITHIN_CHARACTERS and not self.has_sizes()
         # These two have no figures of the usual kind, so any that follow are another's.
         if wording.role is Role.TELLING and self.form in {"driver", "warning"}:
             return False
-        return gap <= _LONGEST_GAP and self.figures.keys().isdisjoint(wording.figures)
+        return gap <= MESSAGE_GAP_CHARACTERS and self.figures.keys().isdisjoint(wording.figures)
 
     def add(self, phrase: Phrase) -> None:
         wording = phrase.wording
@@ -82,7 +82,7 @@ class _Message:
         return 4 if self.absurd or has_no_reserve or "reserved" in self.figures else 3
 
 
-def explain_log(start: bytes, stream: BinaryIO) -> dict[str, Any] | None:
+def explain_log(start: bytes, stream: BinaryIO) -> MessageReport | None:
     """The report on the log whose first bytes were `start`, or None if it has no message.
 
     It is on the last of those that say most: an earlier error may have been caught.
@@ -118,17 +118,19 @@ def _messages(phrases: Iterable[Phrase]) -> Iterator[_Message]:
         yield message.finish()
 
 
-def _report(message: _Message, count: int) -> dict[str, Any]:
+def _report(message: _Message, count: int) -> MessageReport:
     origin = {"backend": message.backend, "form": message.form}
-    verdict = _allocator.explain_message({**origin, **message.figures, "absurd": message.absurd})
+    text = _allocator.explain_message({**origin, **message.figures, "absurd": message.absurd})
+    verdict: Verdict = json.loads(text)
     return {
         "format": 1,
-        "message": {name: message.figures.get(name) for name in ("device", *_SIZES, "allowed")},
+        "message": {name: message.figures.get(name) for name in get_args(Figure)},
         "source": {
-            **origin,
+            "backend": message.backend,
+            "form": message.form,
             "advises_max_split_size": message.old_advice,
             "line": message.line,
             "messages": count,
         },
-        **json.loads(verdict),
+        **verdict,
     }

@@ -1,10 +1,11 @@
 """Words the report on an out-of-memory message."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.console import Console
 
+from whyoom.explain.model import Cause, MessageReport, Part
 from whyoom.render.layout import print_headline, print_notes, print_sizes
 from whyoom.sizes import format_size
 
@@ -12,11 +13,11 @@ from whyoom.sizes import format_size
 class _Wording(NamedTuple):
     headline: str
     cause: str
-    step: str
+    advice: str
 
 
 _RUN = "`whyoom run YOUR_SCRIPT.py`"
-_CAUSES = {
+_CAUSES: dict[Cause, _Wording] = {
     "bad-size": _Wording(
         "the request ({requested}) is far beyond this hardware: a shape is probably wrong",
         "Sizes like this come from an accidental broadcast, such as [N] with [N, 1], a dense "
@@ -50,7 +51,7 @@ _CAUSES = {
     "other-library": _Wording(
         "{overhead} is held by this process, but outside PyTorch's tensors",
         "The {overhead} outside PyTorch's allocator is much more than a driver context needs.",
-        "{outside_step}",
+        "{outside_advice}",
     ),
     "fragmentation": _Wording(
         "memory is fragmented: PyTorch has {fragments} unused, but not {requested} in one piece",
@@ -74,9 +75,9 @@ _CAUSES = {
     ),
     "full": _Wording(
         "{device} is full: live tensors hold {tensors} of its {capacity}",
-        "The request was only the last straw. The message cannot tell a leak from a step that is "
-        "too large: a failure after many good steps suggests a leak or one unusually large "
-        "input, and one in the first two, too large a model or batch.",
+        "The request was only the last straw. The message cannot tell a leak from an iteration "
+        "that is too large. A failure after many good iterations suggests a leak or one unusually "
+        "large input; a failure in the first two suggests too large a model or batch.",
         f"{_RUN} says which it is, and names the line. If you are not training, check that the "
         "code runs under torch.no_grad().",
     ),
@@ -101,7 +102,7 @@ _CAUSES = {
         "{monitor}.",
     ),
 }
-_PARTS = {
+_PARTS: dict[Part, str] = {
     "tensors": 'live tensors ("allocated")',
     "private_pools": 'unused, but set aside for CUDA graphs ("private pools")',
     "fragments": 'gaps between tensors ("reserved", but not allocated)',
@@ -118,24 +119,24 @@ _SEGMENTS = {
 _MONITORS = {"hip": "`rocm-smi --showpids`", "xpu": "`xpu-smi ps`", "mps": "Activity Monitor"}
 
 
-def _terms(report: dict[str, Any]) -> dict[str, str]:
+def _terms(report: MessageReport) -> dict[str, str]:
     """What the wordings' placeholders stand for."""
     message, source, parts = report["message"], report["source"], report["parts"]
     backend = source["backend"]
-    terms = {
+    terms: dict[str, str] = {
         name: "an unknown amount" if size is None else format_size(size)
-        for name, size in (message | parts).items()
+        for name, size in [*message.items(), *parts.items()]
     }
     if message["requested"] is None and report["causes"] == ["bad-size"]:
         terms["requested"] = "1 EiB or more"
     terms["device"] = "the GPU" if message["device"] is None else f"GPU {message['device']}"
     told_apart = parts["other_processes"] is not None
     terms["others"] = terms["other_processes"] if told_apart else f"up to {terms['rest']}"
-    terms["monitor"] = _MONITORS.get(backend, "`nvidia-smi`")
+    terms["monitor"] = _MONITORS.get(backend or "", "`nvidia-smi`")
     terms["or_cache"] = ""
     if message["reserved"] is None:
         terms["or_cache"] = ", PyTorch" + ("" if message["allocated"] is None else "'s cache")
-    terms["outside_step"] = (
+    terms["outside_advice"] = (
         "On a Mac this is mostly Metal's own buffers and the graphs cached for each input shape. "
         "Call torch.mps.empty_cache() now and then, and pad inputs to a few shapes."
         if backend == "mps"
@@ -160,13 +161,13 @@ def _terms(report: dict[str, Any]) -> dict[str, str]:
     return terms
 
 
-def _notes(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _notes(report: MessageReport) -> Iterator[tuple[str, str]]:
     first, *others = (_CAUSES[cause] for cause in report["causes"])
     source = report["source"]
     yield "why", first.cause
-    yield "next", first.step
+    yield "next", first.advice
     for other in others:
-        yield "also", f"{other.cause} {other.step}"
+        yield "also", f"{other.cause} {other.advice}"
     if report["request_segment"]:
         yield "note", _SEGMENTS[report["request_segment"]]
     if source["form"] == "warning":
@@ -177,7 +178,7 @@ def _notes(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "from", f"line {source['line']:,}"
 
 
-def show_message(console: Console, report: dict[str, Any]) -> None:
+def show_message(console: Console, report: MessageReport) -> None:
     message, terms = report["message"], _terms(report)
     print_headline(console, _CAUSES[report["causes"][0]].headline.format_map(terms))
     rows = [

@@ -3,6 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from whyoom.explain.model import Backend, Form
+
 
 class Role(Enum):
     OPENING = auto()
@@ -18,11 +20,11 @@ class Wording(NamedTuple):
     role: Role
     text: str
     figures: tuple[str | None, ...] = ()  # what each `$` and `#` is
-    backend: str | None = None
-    form: str = "allocator"
+    backend: Backend | None = None
+    form: Form = "allocator"
 
 
-def _opening(text: str, backend: str | None, form: str = "allocator") -> Wording:
+def _opening(text: str, backend: Backend | None, form: Form = "allocator") -> Wording:
     return Wording(Role.OPENING, text, ("device",) * text.count("#"), backend, form)
 
 

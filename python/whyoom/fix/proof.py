@@ -3,10 +3,10 @@
 import signal
 from dataclasses import dataclass
 
-from whyoom.fix.outcome import Outcome
+from whyoom.fix.comparison import Results
+from whyoom.fix.comparison.outcome import Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies.case import Alters, Change
-from whyoom.fix.results import Results
 from whyoom.fix.runner import TrialRun
 from whyoom.report.model import FindingData, Loop, ReportData
 from whyoom.thresholds import (

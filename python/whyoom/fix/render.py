@@ -10,7 +10,6 @@ from rich.console import Console
 from whyoom.fix.model import ComparisonData, FixData, FixReport, Measures
 from whyoom.fix.proof import Attempt
 from whyoom.fix.runner import TrialRun
-from whyoom.fix.search import MOST_ATTEMPTS
 from whyoom.fix.summary import rejection
 from whyoom.launch.sandbox import describe_limits
 from whyoom.render import overview
@@ -19,6 +18,7 @@ from whyoom.report.messages.phrases import cite, count, growing_thing
 from whyoom.report.model import ReportData
 from whyoom.secrets import mask_command
 from whyoom.sizes import format_size
+from whyoom.thresholds import MOST_ATTEMPTS
 
 _LEAD = " " * len("  run 1   ")
 _ERASE_LINE = "\r\x1b[K"

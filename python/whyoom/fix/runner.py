@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
-from whyoom.fix.fingerprints import Fingerprint, fingerprints
+from whyoom.fix.checksums import Checksums, take_checksums
 from whyoom.fix.patch import Patch
 from whyoom.inject.environment import probe_environment
 from whyoom.launch.metadata import Launch
@@ -41,7 +41,7 @@ class TrialRun:
     # By type and shape, the most tensors that got a gradient from one call.
     gradients: Counter[str]
     # What it left written or deleted.
-    files: dict[Path, Fingerprint]
+    files: dict[Path, Checksums]
 
     @property
     def is_whole(self) -> bool:
@@ -147,5 +147,5 @@ class Runner:
             errors[-1].strip() if errors else "",
             {name: [complex(line.split()[1]) for line in lines] for name, lines in values.items()},
             gradients,
-            fingerprints(sandbox.changes(), times),
+            take_checksums(sandbox.changes(), times),
         )

@@ -3,19 +3,15 @@
 import functools
 from collections.abc import Callable, Iterator
 
-from whyoom.fix.outcome import Outcome
+from whyoom.fix.comparison import Results, compare
+from whyoom.fix.comparison.outcome import Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard, judge
 from whyoom.fix.remedies import candidates
 from whyoom.fix.remedies.case import Alters, Case, Change
-from whyoom.fix.results import Results, compare
 from whyoom.fix.runner import Runner, TrialRun
 from whyoom.report.model import FindingData
-from whyoom.thresholds import HELPFUL_SHARE_LEFT
-
-MOST_ATTEMPTS = 10
-# Once a patch works but leaves a doubt or other results, this many more may look for a better one.
-_MORE_FOR_BETTER = 2
+from whyoom.thresholds import HELPFUL_SHARE_LEFT, MORE_ATTEMPTS_FOR_BETTER, MOST_ATTEMPTS
 
 
 def _identities(findings: list[FindingData]) -> set[tuple[str, str | None]]:
@@ -123,7 +119,7 @@ class Search:
             if _is_final(attempt):
                 return attempt
             if attempt.ends_growth:
-                self._allowed = min(self._allowed, len(self.attempts) + _MORE_FOR_BETTER)
+                self._allowed = min(self._allowed, len(self.attempts) + MORE_ATTEMPTS_FOR_BETTER)
         helpful = [
             attempt
             for attempt in self.attempts

@@ -4,7 +4,6 @@ import ast
 import io
 import itertools
 import re
-import sys
 import tokenize
 import warnings
 from collections.abc import Iterable
@@ -12,13 +11,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from whyoom.libraries import is_library
+
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PRIMARIES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
-_LIBRARY_FOLDERS = (
-    Path(ast.__file__).resolve().parent,
-    Path(sys.prefix, "bin").resolve(),
-    Path(__file__).resolve().parents[1],
-)
 
 Node = ast.expr | ast.stmt | ast.arg | ast.keyword
 
@@ -53,8 +49,7 @@ class Source:
     @classmethod
     def read(cls, path: Path) -> "Source":
         """Refuses what belongs to a library."""
-        installed = {"site-packages", "dist-packages"} & set(path.parts)
-        if installed or any(map(path.is_relative_to, _LIBRARY_FOLDERS)) or not path.is_file():
+        if is_library(path) or not path.is_file():
             raise Unpatchable
         return cls(path, path.read_bytes())
 

@@ -2,11 +2,11 @@
 
 import os
 
+from whyoom.fix.comparison import Results
+from whyoom.fix.comparison.outcome import Comparison, Outcome
 from whyoom.fix.model import ComparisonData, FixData, Measures
-from whyoom.fix.outcome import Comparison, Outcome
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard, iterations
-from whyoom.fix.results import Results
 from whyoom.fix.runner import TrialRun
 from whyoom.report.messages.phrases import count
 

@@ -72,9 +72,9 @@ GapKind = Literal[
 
 
 def present(value: _Value | None) -> _Value:
-    """A value that may be null in general, but that the engine always gives in this case."""
+    """A value that may be null in general, but that is always given in this case."""
     if value is None:
-        raise ValueError("the report lacks a value that its kind of finding needs")
+        raise ValueError("the report lacks a value that it should have here")
     return value
 
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from whyoom.fix import syntax
 from whyoom.fix.remedies.case import Alters, Case, Change
 from whyoom.fix.source import Edit, Source
-
-_CACHE_ENTRIES = 8
+from whyoom.thresholds import BOUNDED_CACHE_ENTRIES
 
 
 def _passes_through(case: Case, package: str) -> bool:
@@ -144,14 +143,14 @@ def schedule_profiler(case: Case) -> Iterator[Change]:
         if not syntax.uses(block, f"{name}.step"):
             loop_source, loop = case.loop()
             edits.append(loop_source.after(loop.body[-1], f"{name}.step()"))
-        warning = "The profile now covers three steps, and not the whole run."
-        yield Change("profile only a few steps", edits, Alters.OUTPUT, warning)
+        warning = "The profile now covers three iterations, and not the whole run."
+        yield Change("profile only a few iterations", edits, Alters.OUTPUT, warning)
 
 
 def bound_cache(case: Case) -> Iterator[Change]:
     if case.owner != "_lru_cache_wrapper":
         return
-    bounded = f"functools.lru_cache(maxsize={_CACHE_ENTRIES})"
+    bounded = f"functools.lru_cache(maxsize={BOUNDED_CACHE_ENTRIES})"
     for source in case.sources():
         for function in syntax.find(source.tree, ast.FunctionDef):
             for decorator in function.decorator_list:

@@ -1,10 +1,10 @@
 """The noun phrases that every kind of finding is worded from."""
 
 import itertools
-import re
 from pathlib import PurePath
 from typing import NamedTuple
 
+from whyoom.libraries import within_library
 from whyoom.report.model import (
     FindingData,
     HolderData,
@@ -32,9 +32,8 @@ def short_path(file: str, report: ReportData) -> PurePath:
     """From a library's package, or from the job's folder if it lies there."""
     path = PurePath(report.get("cells", {}).get(file, file))
     folder = report.get("directory")
-    packaged = re.split(r"/(?:site|dist)-packages/|/lib/python3\.\d+/(?!\w+-packages)", str(path))
-    if len(packaged) > 1:
-        return PurePath(packaged[-1])
+    if inner := within_library(str(path)):
+        return PurePath(inner)
     return path.relative_to(folder) if folder and path.is_relative_to(folder) else path
 
 

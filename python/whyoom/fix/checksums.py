@@ -11,15 +11,13 @@ from pathlib import Path
 from typing import IO
 
 from whyoom.errors import WhyoomError
+from whyoom.thresholds import FILE_CLOCK_SECONDS, LARGEST_TEXT_BYTES
 
 _BLOCK_BYTES = 1 << 16
-_LARGEST_TEXT_BYTES = 32 << 20
-# A file's time comes from a coarser clock than the program's.
-_CLOCK_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
-class Fingerprint:
+class Checksums:
     # None if the run deleted the file.
     size: int | None
     # One for each line of a text, member of an archive, or block of anything else.
@@ -55,24 +53,24 @@ def _parts(path: Path, size: int) -> tuple[tuple[int, ...], bool]:
             with contextlib.suppress(Exception):
                 return tuple(_members(path)), False
         file.seek(0)
-        is_text = size <= _LARGEST_TEXT_BYTES and b"\0" not in head
+        is_text = size <= LARGEST_TEXT_BYTES and b"\0" not in head
         return tuple(map(zlib.crc32, file if is_text else _blocks(file))), is_text
 
 
-def _fingerprint(path: Path, contents: Path | None, times: list[float]) -> Fingerprint:
+def _checksums(path: Path, contents: Path | None, times: list[float]) -> Checksums:
     if not contents:
-        return Fingerprint(None)
+        return Checksums(None)
     try:
         facts = contents.stat()
         parts, is_text = _parts(contents, facts.st_size)
     except OSError as error:
         raise WhyoomError(f"cannot read what the run wrote to {path}: {error.strerror}") from error
-    early, late = (bisect.bisect(times, facts.st_mtime + _CLOCK_SECONDS * n) for n in (-1, 1))
-    return Fingerprint(facts.st_size, parts, is_text, facts.st_mtime, (early, late))
+    early, late = (bisect.bisect(times, facts.st_mtime + FILE_CLOCK_SECONDS * n) for n in (-1, 1))
+    return Checksums(facts.st_size, parts, is_text, facts.st_mtime, (early, late))
 
 
-def fingerprints(
+def take_checksums(
     changes: Mapping[Path, Path | None], times: list[float]
-) -> dict[Path, Fingerprint]:
+) -> dict[Path, Checksums]:
     """`times` are those at which the run differentiated a value, in order."""
-    return {path: _fingerprint(path, contents, times) for path, contents in changes.items()}
+    return {path: _checksums(path, contents, times) for path, contents in changes.items()}

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
-from whyoom.fix.fingerprints import Fingerprint
-from whyoom.fix.outcome import Comparison, Outcome, worst
+from whyoom.fix.checksums import Checksums
+from whyoom.fix.comparison.outcome import Comparison, Outcome, worst
 from whyoom.fix.runner import TrialRun
 from whyoom.sizes import format_size
 from whyoom.thresholds import SAME_FILE_SIZE_SHARE
 
-_Files = dict[Path, Fingerprint]
+_Files = dict[Path, Checksums]
 
 
 def _without_numbers(path: Path) -> str:
@@ -47,12 +47,12 @@ def _different(detail: str, is_lost: bool = False) -> Comparison:
     return Comparison(Outcome.DIFFERENT, 1, detail, is_lost)
 
 
-def _at_one_point(first: Fingerprint, second: Fingerprint) -> bool:
+def _at_one_point(first: Checksums, second: Checksums) -> bool:
     return first.progress[0] <= second.progress[1] and second.progress[0] <= first.progress[1]
 
 
 def _compare_contents(
-    name: str, old: Fingerprint, new: Fingerprint, other: Fingerprint | None, whole: bool
+    name: str, old: Checksums, new: Checksums, other: Checksums | None, whole: bool
 ) -> Comparison:
     """Parts on which two unpatched runs differ hold times and the like, and are passed over."""
     if old.size is None or new.size is None:

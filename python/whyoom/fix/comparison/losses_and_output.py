@@ -1,10 +1,10 @@
-"""Whether a patched run computed and printed what the unpatched one did."""
+"""Whether a patched run had the losses, gradients and printed output of the unpatched one."""
 
 import cmath
 from collections.abc import Sequence
 from typing import TypeVar
 
-from whyoom.fix.outcome import Comparison, Outcome, worst
+from whyoom.fix.comparison.outcome import Comparison, Outcome, worst
 from whyoom.fix.runner import TrialRun
 from whyoom.thresholds import NOISY_VALUE_TOLERANCE, SAME_VALUE_TOLERANCE
 

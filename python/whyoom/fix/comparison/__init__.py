@@ -1,10 +1,14 @@
-"""All that a program produces, held against what it produced without the patch."""
+"""Compares all that a program produces with what it produced without the patch."""
 
 from dataclasses import dataclass
 
-from whyoom.fix.comparison import compare_gradients, compare_output, compare_values
-from whyoom.fix.files import compare_files
-from whyoom.fix.outcome import Comparison, Outcome
+from whyoom.fix.comparison.losses_and_output import (
+    compare_gradients,
+    compare_output,
+    compare_values,
+)
+from whyoom.fix.comparison.outcome import Comparison, Outcome
+from whyoom.fix.comparison.written_files import compare_files
 from whyoom.fix.remedies.case import Alters
 from whyoom.fix.runner import TrialRun
 
