@@ -45,8 +45,10 @@ void *whyoom_sim_contents(const void *address) {
     return (char *)address + (wo_sim_is_device_address(address) ? arena_size : 0);
 }
 
+static char *marks_of(const void *address) { return (char *)address + 2 * arena_size; }
+
 void *whyoom_sim_knowledge(const void *address) {
-    return wo_sim_is_device_address(address) ? (char *)address + 2 * arena_size : NULL;
+    return wo_sim_is_device_address(address) ? marks_of(address) : NULL;
 }
 
 /* Reading a page that was never written takes no RAM, so what is zero already is not written. */
@@ -73,14 +75,14 @@ static void release(char *bytes, size_t size) {
 void whyoom_sim_forget(void *address, size_t size) {
     if (!wo_sim_is_device_address(address)) return;
     release(whyoom_sim_contents(address), size);
-    release(whyoom_sim_knowledge(address), size);
+    release(marks_of(address), size);
 }
 
 void wo_sim_doubt(void *address, size_t size) {
     if (size > WO_SIM_COPY_LIMIT)
         whyoom_sim_forget(address, size);
     else if (wo_sim_is_device_address(address))
-        wo_sim_doubt_marks(whyoom_sim_knowledge(address), size);
+        wo_sim_doubt_marks(marks_of(address), size);
 }
 
 static void write_zeros(void *to, size_t size) {
@@ -100,7 +102,7 @@ static void copy_part(void *to, const void *from, size_t size, size_t whole) {
         return;
     }
     if (memcmp(target, source, size) != 0) memmove(target, source, size);
-    if (target != to) wo_sim_copy_marks(whyoom_sim_knowledge(to), whyoom_sim_knowledge(from), size);
+    if (target != to) wo_sim_copy_marks(marks_of(to), whyoom_sim_knowledge(from), size);
 }
 
 void wo_sim_copy(void *to, const void *from, size_t size) { copy_part(to, from, size, size); }

@@ -64,6 +64,10 @@ def round_trip(device):
     return torch.arange(100_000.0).to(device).cpu(), narrow.cpu().float()
 
 
+def no_kernel_on_the_cpu(device):
+    return F.conv2d(*[torch.ones(1, 1, 3, 3, device=device)] * 2).shape
+
+
 def gradients(device):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 1)).to(device)
@@ -92,7 +96,7 @@ def random_numbers_of_the_host(device):
 
 for check in [
     *(masks, shapes_from_values, lengths, python_numbers, views_and_writes, a_long_mask),
-    *(round_trip, gradients, modes_and_threads, random_numbers_of_the_host),
+    *(round_trip, no_kernel_on_the_cpu, gradients, modes_and_threads, random_numbers_of_the_host),
 ]:
     torch.testing.assert_close(check("cuda"), check("cpu"), check_device=False)
     print(check.__name__)

@@ -91,13 +91,17 @@ def _wrap_above_cuda(library: Any, name: str, operator: Operator) -> None:
     if _has_kernel(f"{library.ns}::{name}", "BackendSelect"):
         return
     overload = operator.overload
+    takes_numbers = torch._C._should_allow_numbers_as_tensors(operator.name)
     cpu = key_set("CPU")
-    below = torch._C._dispatch_keyset_full_after(_Key.BackendSelect)
+    below = torch._C._dispatch_keyset_full_after(_Key.BackendSelect) - key_set("PythonDispatcher")
 
     @cache
     def registered_key(key: Any) -> Any:
-        keys = (key, *_GENERIC_KEYS)
-        return next((key for key in keys if _has_kernel(overload.name(), key)), key)
+        for candidate in (key, *_GENERIC_KEYS):
+            if _has_kernel(overload.name(), candidate):
+                return candidate
+        # Calling a kernel that is missing would crash the process.
+        raise NotImplementedError(f"{overload.name()} has no kernel for the {key.name} backend")
 
     def run(*args: Any, **kwargs: Any) -> Any:
         call = Call(operator, args, kwargs)
@@ -112,7 +116,8 @@ def _wrap_above_cuda(library: Any, name: str, operator: Operator) -> None:
         if key == _Key.CUDA:
             return _run(call, original)
         with torch._C.DisableTorchFunction():
-            call.restore_wrapped_numbers()
+            if not takes_numbers:
+                call.restore_wrapped_numbers()
             return original(call)
 
     library.m.impl(name, "BackendSelect", uncompiled(run))
