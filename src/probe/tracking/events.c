@@ -158,8 +158,11 @@ uint32_t wo_current_site(void) {
     uint32_t site = 0;
     if (self.thread) {
         read_stack(self.thread);
-        site = wo_site_of(self.thread->stack.calls, self.thread->stack.depth);
-        if (!site && wo_in_backward(self.thread)) site = WO_LOAD(wo_probe.waiting_site);
+        const wo_stack *stack = &self.thread->stack;
+        if (wo_in_backward(self.thread) && (!stack->depth || self.thread->serves_autograd))
+            site = WO_LOAD(wo_probe.waiting_site);
+        for (int level = 0; level < stack->depth; level++)
+            site = wo_site_below(site, &stack->calls[level], true);
     }
     leave(self);
     return site;
