@@ -3,7 +3,8 @@
 Starting Python and importing torch take most of a short run, so `record` and `whyoom` fork both
 the launcher and the program from processes that have done that. The program is then not the
 launcher's child. A test of start-up, signals, statuses or processes passes `fresh=True`, and
-FRESH_PROCESSES=1 does that for every test.
+FRESH_PROCESSES=1 does that for every test. `gpu=` takes one of devices.py, and forks too if that
+is simulated.
 """
 
 import ast
@@ -75,7 +76,7 @@ def call(command, folder, env=None, **options):
     )
 
 
-def python_for(script):
+def python_for(script, gpu=None):
     """A forking Python if the script imports torch before it does anything, else the real one."""
     try:
         source = script.read_text()
@@ -92,26 +93,35 @@ def python_for(script):
     imports = "\n".join(map(ast.unparse, opening))
     if ALWAYS_FRESH or not re.search(r"^(from |import (.*, )?)torch\b", imports, re.MULTILINE):
         return sys.executable
+    if gpu and not gpu.preloaded_with:
+        return sys.executable
+    variables = gpu and gpu.preloaded_with
     # These lead to torch._dynamo, which doubles the heap, and so the cost of looking at it.
     if re.search("optim|dynamo|checkpoint|distributed|profil|FakeTensor|transformers", source):
-        return preloaded_python("torch", "torch._dynamo")
-    return preloaded_python("torch")
+        return preloaded_python("torch", "torch._dynamo", variables=variables)
+    return preloaded_python("torch", variables=variables)
 
 
-def run_alone(folder, script="train.py"):
+def run_alone(folder, script="train.py", *arguments, gpu=None):
     """Without whyoom."""
-    return call([python_for(folder / script), script], folder)
+    command = [python_for(folder / script, gpu), script, *arguments]
+    return call(command, folder, gpu and gpu.variables)
 
 
-def whyoom(folder, *arguments, fresh=False, **options):
+def whyoom(folder, *arguments, fresh=False, gpu=None, **options):
     """An `env`, or any other option but `input`, implies `fresh`. So do `fix`, `fit` and `--`."""
     forks = arguments[:1] in [("run",), ("report",), ("explain",)] and not {"--", "-m"} & {
         *arguments
     }
-    if fresh or ALWAYS_FRESH or options.keys() - {"input"} or not forks:
-        return call([*WHYOOM, *arguments], folder, **options)
+    env = gpu.variables if gpu else {}
+    real_gpu = gpu and not gpu.preloaded_with
+    if fresh or ALWAYS_FRESH or options.keys() - {"input"} or not forks or real_gpu:
+        return call(
+            [*WHYOOM, *arguments], folder, env | (options.pop("env", None) or {}), **options
+        )
     scripts = [word for word in arguments if str(word).endswith(".py") and arguments[0] == "run"]
-    env = {"FORKING_PYTHON": python_for(Path(folder, scripts[0]))} if scripts else {}
+    if scripts:
+        env = env | {"FORKING_PYTHON": python_for(Path(folder, scripts[0]), gpu)}
     return call(
         [
             preloaded_python("whyoom.cli", "whyoom.commands.*", "whyoom.render.*"),

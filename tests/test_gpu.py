@@ -1,4 +1,4 @@
-"""The CUDA path on a real GPU: `make test-gpu`."""
+"""The CUDA path on simulated GPUs, and with `make test-gpu` on a real one."""
 
 import json
 import subprocess
@@ -6,12 +6,15 @@ import sys
 
 import pytest
 
-from harness import CASES, record
-from judging import assert_fault_is_named
+from devices import SIMULATED, SM_86, SM_90, each_gpu, on_each_gpu
+from harness import CASES, ENVIRONMENT, record
+from judging import assert_fault_is_named, case_named
 
-pytestmark = pytest.mark.gpu
-ON_GPU = {"env": {"CUDA_VISIBLE_DEVICES": "0"}}
-CORE = [pytest.param(case, id=case.name) for case in sorted(CASES.glob("core/*"))]
+CORE = sorted(case.name for case in CASES.glob("core/*"))
+# These take less than cuBLAS's workspaces do on some GPUs.
+SMALL = ["futures-kept", "linked-list-of-states", "search-tree-parents", "stream-context-refed"]
+# For a case that names no device. It shares the first line, so that no line moves.
+DEFAULT_TO_GPU = "import torch; torch.set_default_device('cuda'); "
 
 # Printed as late as the program can: the probe takes its last figures just after.
 TOTALS = """
@@ -31,24 +34,46 @@ def assert_totals_match(run):
     assert sum(run.report["peak"]["parts"].values()) == run.report["peak"]["bytes"]
 
 
-@pytest.mark.parametrize("case", CORE)
-def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, case):
-    run = record(tmp_path, (case / "faulty.py").read_text() + TOTALS, **ON_GPU)
+def each_case(names, quick):
+    """`quick` has the names that `make test` runs on each GPU."""
+    rows = [
+        on_each_gpu(*(gpu for gpu in quick if name in quick[gpu]), values=[name], name=name)
+        for name in names
+    ]
+    return pytest.mark.parametrize(("gpu", "name"), [each for row in rows for each in row])
+
+
+def record_case(folder, program, gpu):
+    source = program.read_text()
+    return record(folder, ("" if "cuda" in source else DEFAULT_TO_GPU) + source + TOTALS, gpu=gpu)
+
+
+@each_case(
+    CORE + SMALL,
+    {
+        SM_86: ["mlp-loss-sum", "oom-traceback-holds", "tdnn-native-leak"],
+        SM_90: ["gru-unrolled-loss", "lstm-decode-loop", *SMALL],
+    },
+)
+def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, gpu, name):
+    case = case_named(name)
+    run = record_case(tmp_path, case / "faulty.py", gpu)
     assert run.status == 0, run.err
     # The labels' rates are the CPU's.
     assert_fault_is_named(run.report, case, rate=False)
     assert_totals_match(run)
 
 
-@pytest.mark.parametrize("case", CORE)
-def test_the_twin_is_quiet(tmp_path, case):
-    run = record(tmp_path, (case / "fixed.py").read_text() + TOTALS, **ON_GPU)
+@each_case(CORE + SMALL, {SM_86: ["mlp-loss-sum"], SM_90: ["gru-unrolled-loss", *SMALL]})
+def test_the_twin_is_quiet(tmp_path, gpu, name):
+    run = record_case(tmp_path, case_named(name) / "fixed.py", gpu)
     assert (run.status, run.findings) == (0, []), run.err
     assert_totals_match(run)
 
 
+@each_gpu(SM_86)
 @pytest.mark.parametrize("settings", ["", "expandable_segments:True"])
-def test_totals_follow_streams_and_an_emptied_cache(tmp_path, settings):
+def test_totals_follow_streams_and_an_emptied_cache(tmp_path, gpu, settings):
     source = """
 kept = [torch.ones(3_000_001, device="cuda")]
 with torch.cuda.stream(torch.cuda.Stream()):
@@ -57,11 +82,12 @@ with torch.cuda.stream(torch.cuda.Stream()):
 del kept[0]
 torch.cuda.empty_cache()
 """
-    environment = ON_GPU["env"] | {"PYTORCH_CUDA_ALLOC_CONF": settings}
-    assert_totals_match(record(tmp_path, TOTALS + source, env=environment))
+    options = {"env": {"PYTORCH_CUDA_ALLOC_CONF": settings}} if settings else {}
+    assert_totals_match(record(tmp_path, TOTALS + source, gpu=gpu, **options))
 
 
-def test_the_parts_of_the_peak_are_pytorchs_own_counts(tmp_path):
+@each_gpu(*SIMULATED)
+def test_the_parts_of_the_peak_are_pytorchs_own_counts(tmp_path, gpu):
     run = record(
         tmp_path,
         """
@@ -73,7 +99,7 @@ def test_the_parts_of_the_peak_are_pytorchs_own_counts(tmp_path):
             model(torch.randn(256, 512, device="cuda")).sum().backward()
             optimizer.step()
         """,
-        **ON_GPU,
+        gpu=gpu,
     )
     peak, size = run.report["peak"], 4 * 513 * 512 * 4
     assert [peak["parts"][part] for part in ("parameters", "gradients", "optimizer")] == [
@@ -84,14 +110,15 @@ def test_the_parts_of_the_peak_are_pytorchs_own_counts(tmp_path):
     assert peak["bytes"] <= peak["reserved"] < peak["driver_bytes"] < peak["capacity"]
 
 
-def test_the_limit_raises_cudas_own_error(tmp_path):
+@each_gpu(SM_86)
+def test_the_limit_raises_cudas_own_error(tmp_path, gpu):
     source = (CASES / "core/gru-unrolled-loss/faulty.py").read_text()
     run = record(
         tmp_path,
         source.replace("8, 64, 32, 300", "8, 64, 1024, 300"),
         "--limit",
         "700MiB",
-        **ON_GPU,
+        gpu=gpu,
     )
     parts, first = run.report["peak"]["parts"], run.findings[0]
     assert "CUDA out of memory" in run.err
@@ -99,6 +126,7 @@ def test_the_limit_raises_cudas_own_error(tmp_path):
     assert (first["error"]["cause"], max(parts, key=parts.get)) == ("growth", "activations")
 
 
+@each_gpu(SM_86)
 @pytest.mark.parametrize(
     ("cause", "statements"),
     [
@@ -110,26 +138,30 @@ def test_the_limit_raises_cudas_own_error(tmp_path):
         ("fragmentation", "block(400); kept = [block(20) for _ in range(20)][::2]; block(150)"),
     ],
 )
-def test_each_cause_is_told_apart(tmp_path, cause, statements):
+def test_each_cause_is_told_apart(tmp_path, gpu, cause, statements):
     source = f"import torch\nblock = lambda mib: torch.ones(mib << 18, device='cuda')\n{statements}"
-    run = record(tmp_path, source, "--limit", "450MiB", **ON_GPU)
+    run = record(tmp_path, source, "--limit", "450MiB", gpu=gpu)
     assert run.findings[0]["error"]["cause"] == cause, run.err
 
 
-def test_another_process_on_the_gpu_is_named(tmp_path):
+@each_gpu(SM_90)
+def test_another_process_on_the_gpu_is_named(tmp_path, gpu):
     size = "torch.cuda.mem_get_info()[1] // 2"
     hog = f"import torch; x = torch.empty({size}, dtype=torch.uint8, device='cuda')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(
-        [sys.executable, "-c", hog + "; print(flush=True); input()"], **pipes
+        [sys.executable, "-c", hog + "; print(flush=True); input()"],
+        env=ENVIRONMENT | gpu.variables,
+        **pipes,
     ) as other:
         other.stdout.readline()
-        run = record(tmp_path, hog.replace("// 2", "// 5 * 3"), **ON_GPU)
+        run = record(tmp_path, hog.replace("// 2", "// 5 * 3"), gpu=gpu)
         other.communicate(b"\n")
     assert run.findings[0]["error"]["cause"] == "other-process", run.err
 
 
-def test_small_values_on_a_gpu_are_no_pinned_views(tmp_path):
+@each_gpu(SM_86)
+def test_small_values_on_a_gpu_are_no_pinned_views(tmp_path, gpu):
     source = """
         import torch
         model, losses = torch.nn.Linear(64, 64).cuda(), []
@@ -138,10 +170,11 @@ def test_small_values_on_a_gpu_are_no_pinned_views(tmp_path):
             loss.backward()
             losses.append(loss.detach())
     """
-    assert record(tmp_path, source, **ON_GPU).findings == []
+    assert record(tmp_path, source, gpu=gpu).findings == []
 
 
-def test_a_leak_on_the_threads_of_data_parallel_is_named(tmp_path):
+@each_gpu(SM_90)
+def test_a_leak_on_the_threads_of_data_parallel_is_named(tmp_path, gpu):
     source = """
         import torch
         seen = []
@@ -153,5 +186,5 @@ def test_a_leak_on_the_threads_of_data_parallel_is_named(tmp_path):
         for _ in range(60):
             model(torch.randn(64, 64, device="cuda"))
     """
-    run = record(tmp_path, source, **ON_GPU)
+    run = record(tmp_path, source, gpu=gpu)
     assert run.findings[0]["blame"]["line"] == run.line("seen.append")

@@ -1,13 +1,11 @@
 """A probe that starts late, with tensors already on the GPU."""
 
 import json
-import sys
 
 import pytest
 
-from harness import call, write_script
-
-pytestmark = pytest.mark.gpu
+from devices import SM_86, SM_90, each_gpu
+from harness import call, python_for, write_script
 
 LATE = """
     import json, torch, whyoom
@@ -33,23 +31,25 @@ NOTEBOOK = """
 """
 
 
-def run_on_gpu(folder, source):
+def run_on_gpu(folder, source, gpu):
     write_script(folder, source)
-    environment = {"CUDA_VISIBLE_DEVICES": "0", "IPYTHONDIR": str(folder)}
-    done = call([sys.executable, "train.py"], folder, environment)
+    environment = gpu.variables | {"IPYTHONDIR": str(folder)}
+    done = call([python_for(folder / "train.py", gpu), "train.py"], folder, environment)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def test_a_watch_adopts_the_model_and_finds_the_leak(tmp_path):
-    report, holder = run_on_gpu(tmp_path, LATE).splitlines()
+@each_gpu(SM_90)
+def test_a_watch_adopts_the_model_and_finds_the_leak(tmp_path, gpu):
+    report, holder = run_on_gpu(tmp_path, LATE, gpu).splitlines()
     report = json.loads(report)
     assert report["peak"]["device"] == report["findings"][0]["memory"] == "cuda:0"
     assert report["peak"]["parts"]["parameters"] == 1025 * 1024 * 4
     assert holder == "kept[*]"
 
 
-def test_a_cell_that_ran_out_of_memory_is_explained_and_freed(tmp_path):
+@each_gpu(SM_86)
+def test_a_cell_that_ran_out_of_memory_is_explained_and_freed(tmp_path, gpu):
     pytest.importorskip("IPython")
-    out = run_on_gpu(tmp_path, NOTEBOOK)
+    out = run_on_gpu(tmp_path, NOTEBOOK, gpu)
     assert "256 MiB on cuda:0" in out and "big in step()" in out and "left: 0" in out

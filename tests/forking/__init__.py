@@ -17,9 +17,16 @@ ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 START = f"exec(__import__('runpy').run_path({str(HERE / 'server.py')!r})['serve']())"
 
 
+def preloaded_python(*modules, variables=None):
+    """The path of a command that runs `SCRIPT ARGS` or `-m whyoom ARGS`, one at a time.
+
+    `variables` are those that must be set as Python starts, such as LD_PRELOAD.
+    """
+    return start_server(modules, frozenset((variables or {}).items()))
+
+
 @functools.cache
-def preloaded_python(*modules):
-    """The path of a command that runs `SCRIPT ARGS` or `-m whyoom ARGS`, one at a time."""
+def start_server(modules, variables):
     folder = Path(tempfile.mkdtemp(prefix="forking-"))
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(folder / "socket"))
@@ -28,7 +35,7 @@ def preloaded_python(*modules):
         server = subprocess.Popen(
             [sys.executable, "-c", START, str(listener.fileno()), *modules],
             cwd=folder,
-            env=ENVIRONMENT,
+            env=ENVIRONMENT | dict(variables),
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
