@@ -146,6 +146,20 @@ TEST(the_results_of_a_finished_evaluation_are_a_note_under_a_tenth_of_the_peak) 
     assert_kinds("values-kept");
 }
 
+TEST(the_workspaces_of_a_gpu_are_no_part_of_that_peak) {
+    start_leak(WO_MIB, 0)->device = job.device->device = 1;
+    evaluate_only();
+    job.device->peak = 1064 * WO_MIB;
+    wo_breakdown_row other = {
+        .device = 1, .part = WO_PART_OTHER, .site = MADE_SITE, .bytes = 500 * WO_MIB};
+    WO_PUSH(job.recording.shares, other);
+    assert_kinds("collected"); /* the user's own data */
+    job.made->flags |= WO_SITE_FORWARD;
+    assert_kinds("values-kept");
+    job.device->peak++;
+    assert_kinds("collected"); /* mostly a cache of the model's */
+}
+
 TEST(a_queue_beside_a_leak_is_not_a_second_leak) {
     start_leak(WO_MIB, 0);
     wo_holder_row *queue = add_holder("queue[*]", WO_MIB / 2, 0);
@@ -217,6 +231,7 @@ int main(void) {
         cmocka_unit_test(a_few_objects_that_get_longer_are_extended),
         cmocka_unit_test(an_overwritten_variable_counts_only_if_what_it_has_is_old),
         cmocka_unit_test(the_results_of_a_finished_evaluation_are_a_note_under_a_tenth_of_the_peak),
+        cmocka_unit_test(the_workspaces_of_a_gpu_are_no_part_of_that_peak),
         cmocka_unit_test(a_queue_beside_a_leak_is_not_a_second_leak),
         cmocka_unit_test(a_list_whose_line_has_long_had_its_most_is_not_rising),
         cmocka_unit_test(a_worker_copies_the_pages_of_a_large_object),

@@ -1,6 +1,7 @@
 #include "analysis/thresholds.h"
 #include "engine/blame.h"
 #include "engine/rules/rules.h"
+#include "engine/workspaces.h"
 
 wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
                               const wo_loop_row *loop) {
@@ -51,8 +52,7 @@ static void judge_graph(const wo_recorded *process, const wo_heap_snapshot_row *
     finding.tensor_rate =
         (double)holder->sum[WO_SUM_TENSOR_BYTES] / (double)holder->graph_iterations;
     finding.host_rate = (double)holder->sum[WO_SUM_HOST_BYTES] / (double)holder->graph_iterations;
-    const wo_device_row *device = wo_find_device(process, holder->device);
-    double peak = device ? (double)device->peak : 0;
+    double peak = wo_peak_without_workspaces(process, holder->device);
     if (finding.kind == WO_GRAPH_UNROLLED &&
         finding.tensor_rate * span < WO_LONG_GRAPH_PEAK_SHARE * peak)
         return;

@@ -4,6 +4,7 @@
 #include "engine/blame.h"
 #include "engine/forecast.h"
 #include "engine/rules/rules.h"
+#include "engine/workspaces.h"
 
 typedef struct {
     const wo_recorded *process;
@@ -102,10 +103,9 @@ static bool is_collected(const wo_finding *finding) {
     if (!loop->backwards && process->backwards) return true;
     if (!wo_runs_model(loop))
         return finding->holder->gain[WO_SUM_PARAMETERS] > 0 || wo_is_set_up(finding->process, loop);
-    const wo_device_row *device = wo_find_device(finding->process, finding->holder->device);
-    return process->state == WO_EXITED && loop->runs == 1 && device &&
-           wo_rate(finding) * (double)loop->iterations <
-               WO_COLLECTED_PEAK_SHARE * (double)device->peak;
+    double peak = wo_peak_without_workspaces(finding->process, finding->holder->device);
+    return process->state == WO_EXITED && loop->runs == 1 &&
+           wo_rate(finding) * (double)loop->iterations < WO_COLLECTED_PEAK_SHARE * peak;
 }
 
 /* A little for each epoch is less still for each step. */
