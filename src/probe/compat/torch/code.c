@@ -4,7 +4,16 @@
 
 bool wo_is_torch_file(const char *file) { return strstr(file, "/torch/"); }
 
-bool wo_is_compiled_file(const char *file) { return strstr(file, "/torchinductor_"); }
+/* Inductor's cache can be anywhere. Each file is named by "c" and a hash in base 32, and lies in a
+ * folder that is named by the first two characters of the hash. */
+bool wo_is_compiled_file(const char *file) {
+    enum { HASH_LENGTH = 51 };
+    const char *name = strrchr(file, '/');
+    if (!name || name - file < 3 || name[-3] != '/' || name[1] != 'c') return false;
+    const char *hash = name + 2;
+    return strspn(hash, "abcdefghijklmnopqrstuvwxyz234567") == HASH_LENGTH &&
+           strncmp(name - 2, hash, 2) == 0;
+}
 
 bool wo_is_optimizer_file(const char *file) { return strstr(file, "/torch/optim/"); }
 
