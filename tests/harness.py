@@ -102,9 +102,9 @@ def python_for(script, gpu=None):
     return preloaded_python("torch", variables=variables)
 
 
-def run_alone(folder, script="train.py", *arguments, gpu=None):
+def run_alone(folder, script="train.py", gpu=None):
     """Without whyoom."""
-    command = [python_for(folder / script, gpu), script, *arguments]
+    command = [python_for(folder / script, gpu), script]
     return call(command, folder, gpu and gpu.variables)
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from devices import SIMULATED, SM_86, SM_90, each_gpu, on_each_gpu
-from harness import CASES, ENVIRONMENT, record
+from harness import CASES, ENVIRONMENT, record, run_alone, write_script
 from judging import assert_fault_is_named, case_named
 
 CORE = sorted(case.name for case in CASES.glob("core/*"))
@@ -32,6 +32,13 @@ atexit.register(lambda: print(json.dumps({
 def assert_totals_match(run):
     assert run.report["processes"][0]["devices"][-1] == json.loads(run.out.splitlines()[-1])
     assert sum(run.report["peak"]["parts"].values()) == run.report["peak"]["bytes"]
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("gpu", SIMULATED, ids=lambda gpu: gpu.name)
+def test_a_forked_program_gets_the_chip_that_it_was_meant_to(tmp_path, gpu):
+    write_script(tmp_path, "import torch; print('sm_%d%d' % torch.cuda.get_device_capability())")
+    assert run_alone(tmp_path, gpu=gpu).stdout.strip() == gpu.name
 
 
 def each_case(names, quick):
