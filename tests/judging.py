@@ -10,6 +10,7 @@ bytes_per_iteration   The rate, right to a factor of two; 0 if nothing grows. It
 descriptors_per_iteration   In place of that, where it is files that pile up.
 also                  The kind, holder and lines of a second fault.
 fix                   "proved" if `whyoom fix` proves a patch, "advice" if it need not have one.
+remedy                In place of all these, where only the peak is too high: its first remedy.
 """
 
 import json
@@ -22,8 +23,11 @@ from harness import CASES
 from whyoom.report.load import read_report
 
 STORE = Path(__file__).with_name("recordings") / "cases"
-FAULTY = sorted(path.parent for path in CASES.glob("*/*/faulty.py"))
-HEALTHY = sorted(path.parent for path in CASES.glob("*/*/fixed.py"))
+# The cases in `cuda` show nothing on a CPU. test_gpu_weights.py runs them.
+FAULTY, HEALTHY = (
+    sorted(path.parent for path in CASES.glob(f"*/*/{name}") if path.parts[-3] != "cuda")
+    for name in ("faulty.py", "fixed.py")
+)
 
 
 def case_named(name):

@@ -51,6 +51,8 @@ enum {
     WO_SITE_COPY = 16,     /* inside copy.deepcopy or unpickling */
     WO_SITE_COMPUTES = 32, /* the frame's function builds autograd graphs */
     WO_SITE_LOADING = 64,  /* inside a DataLoader's fetching of a batch */
+
+    WO_SITE_WEIGHT_COPY = 128, /* no frame: its caller's copies of a recurrent layer's weights */
 };
 
 typedef struct {

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Iterator
 
+from whyoom.report.messages.peak import describe_waste
 from whyoom.report.messages.phrases import cite, cite_loop, count
 from whyoom.report.messages.simulation import describe_simulation
 from whyoom.report.messages.unwatched import why_unjudged
@@ -74,6 +75,7 @@ def caveats(report: ReportData) -> Iterator[str]:
         yield from describe_simulation(
             simulated, lambda file, line: cite({"file": file, "line": line}, report)
         )
+    yield from describe_waste(report)
     for note in report["notes"]:
         yield note["summary"] + (f" ({note['where']})" if note["where"] else "")
     for file in report.get("skipped", ()):

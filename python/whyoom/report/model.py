@@ -48,7 +48,13 @@ Part = Literal[
     "parameters", "gradients", "optimizer", "activations", "inputs", "temporaries", "other"
 ]
 RemedyKind = Literal[
-    "mend-finding", "truncate", "no-grad", "smaller-batch", "checkpoint", "lighter-optimizer"
+    "mend-finding",
+    "truncate",
+    "no-grad",
+    "smaller-batch",
+    "checkpoint",
+    "lighter-optimizer",
+    "flatten-parameters",
 ]
 GapKind = Literal[
     "stopped",

@@ -1,6 +1,7 @@
 #include "engine/json/peak.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "analysis/thresholds.h"
 #include "engine/forecast.h"
@@ -132,6 +133,23 @@ static remedy checkpointing(const peak *self) {
     return result;
 }
 
+/* The copies of recurrent layers' weights, and the layer that has most of them. */
+static remedy flattening(const peak *self) {
+    remedy result = {.kind = "flatten-parameters"};
+    int64_t most = 0;
+    WO_EACH (share, self->process->recording.shares) {
+        const wo_site_row *site = wo_find_site(self->process, share->site);
+        if (share->device != self->device->device || !site || !(site->flags & WO_SITE_WEIGHT_COPY))
+            continue;
+        result.saves += (double)share->bytes;
+        const char *name = wo_text_of(self->process, share->module);
+        if (!name || share->bytes <= most) continue;
+        most = share->bytes;
+        snprintf(result.modules, sizeof result.modules, "%s", name);
+    }
+    return result;
+}
+
 /* The first finding whose graph or growth is in this peak. */
 static remedy mending(const peak *self, const wo_findings *findings) {
     WO_EACH (finding, *findings) {
@@ -160,9 +178,12 @@ static void write_remedies(wo_buffer *out, const peak *self, const wo_findings *
         recording->ooms.len ? wo_find_loop(self->process, recording->ooms.at[0].loop) : NULL;
     bool differentiated =
         self->consumed > WO_CONSUMED_SHARE * self->tracked || (failed && wo_runs_backward(failed));
-    remedy mend = mending(self, findings);
+    remedy mend = mending(self, findings), flatten = flattening(self);
+    /* The copies count as activations, but are as large for any batch. */
+    per_batch -= flatten.saves;
     remedy remedies[] = {
         mend,
+        flatten,
         {.saves = differentiated ? 0 : self->tracked - self->consumed, .kind = "no-grad"},
         {.saves = WO_SMALLER_BATCH_SAVING * per_batch, .kind = "smaller-batch"},
         mend.saves > WO_MENDED_SHARE * self->tracked ? (remedy){0} : checkpointing(self),
