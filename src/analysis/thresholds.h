@@ -57,6 +57,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_HOST_QUANTUM 40960
 #define WO_PRIVATE_QUANTUM 1048576
 #define WO_DESCRIPTOR_QUANTUM 3
+#define WO_RESERVE_QUANTUM 1048576
 
 /* Growth is this many high-water marks, with the last few in this last share of the loop's
  * iterations. */
@@ -321,6 +322,16 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_LASTING_ITERATIONS 100
 #define WO_LASTING_BYTES (256 * WO_MIB)
 #define WO_LASTING_IDLE_ITERATIONS 10000
+
+/* ---- The reserve ---- */
+
+/* It grows by streams or private pools if there are this many more than at a loop's first look. */
+#define WO_NEW_CACHES 3
+/* A program may well keep a few streams. It takes this many, whose caches have these bytes and this
+ * share of the peak. */
+#define WO_MANY_STREAMS 12
+#define WO_STREAM_CACHE_BYTES (64L << 20)
+#define WO_STREAM_CACHE_SHARE 0.1
 
 /* ---- Memory that is not followed ---- */
 

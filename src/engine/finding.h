@@ -21,6 +21,8 @@
     KIND(STEP_GROWS, "step-grows", 3)                 \
     KIND(PAGES_COPIED, "pages-copied", 3)             \
     KIND(CONTEXT_BUFFERS, "context-buffers", 3)       \
+    KIND(CUDA_GRAPHS_KEPT, "cuda-graphs-kept", 3)     \
+    KIND(STREAM_CACHES, "stream-caches", 3)           \
     KIND(NATIVE_LEAK, "native-leak", 3)               \
     KIND(UNEXPLAINED, "unexplained", 3)               \
     KIND(PARAMETERS_REBUILT, "parameters-rebuilt", 4) \
@@ -54,6 +56,8 @@ typedef struct {
     const char *evidence;
 
     double tensor_rate, host_rate, working_rate, descriptor_rate;
+    double reserve_rate;
+    const wo_reserve_row *reserve;         /* with that rate */
     double graph_iterations;               /* the most that one graph came to span */
     int64_t steps;                         /* for parameters that are rebuilt */
     const char *cause;                     /* for an out-of-memory error */
@@ -70,7 +74,7 @@ static inline bool wo_is_note(const wo_finding *finding) {
 }
 
 static inline double wo_rate(const wo_finding *finding) {
-    double held = finding->tensor_rate + finding->host_rate;
+    double held = finding->tensor_rate + finding->host_rate + finding->reserve_rate;
     return held > 0 ? held : finding->working_rate;
 }
 

@@ -5,6 +5,7 @@
 int64_t wo_finding_device(const wo_finding *finding) {
     const wo_recording *recording = &finding->process->recording;
     if (finding->kind == WO_OUT_OF_MEMORY) return recording->ooms.at[0].device;
+    if (finding->reserve) return finding->reserve->device;
     if (finding->holder && finding->holder->storages) return finding->holder->device;
     return recording->devices.len ? WO_LAST(recording->devices).device : 0;
 }
@@ -37,8 +38,8 @@ wo_forecast wo_forecast_for(const wo_finding *finding) {
     const wo_loop_row *loop = finding->loop;
     wo_forecast forecast = {0};
     wo_finding_kind kind = finding->kind;
-    bool ends_by_itself =
-        kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED || kind == WO_CYCLE_LATE;
+    bool ends_by_itself = kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED ||
+                          kind == WO_CYCLE_LATE || kind == WO_STREAM_CACHES;
     if (!loop || loop->iterations < WO_LEAST_LOOP_ITERATIONS || ends_by_itself ||
         (kind >= WO_COLLECTED))
         return forecast;
@@ -48,11 +49,16 @@ wo_forecast wo_forecast_for(const wo_finding *finding) {
     double host = wo_loop_verdict(process, loop, WO_METRIC_HOST).rate;
     const wo_device_row *device = wo_find_device(process, wo_finding_device(finding));
     bool on_gpu = device && device->device;
+    int64_t used = device ? device->peak : 0;
+    if (device && finding->reserve) {
+        used = device->reserved;
+        tensors = WO_MAX(tensors, finding->reserve_rate);
+    }
     if (device && process->row.limit)
-        consider(&forecast, "limit", (double)process->row.limit - (double)device->peak, tensors);
+        consider(&forecast, "limit", (double)process->row.limit - (double)used, tensors);
     if (on_gpu && device->capacity)
-        consider(&forecast, "card",
-                 (double)device->free + (double)device->reserved - (double)device->peak, tensors);
+        consider(&forecast, "card", (double)device->free + (double)device->reserved - (double)used,
+                 tensors);
     if (process->row.memory_free)
         consider(&forecast, process->row.cgroup_bound ? "cgroup" : "machine",
                  (double)process->row.memory_free,

@@ -116,8 +116,9 @@ static void write_growth(wo_buffer *out, const estimate *self) {
 }
 
 static void write_parts(wo_buffer *out, const wo_demand *demand) {
-    static const char *const NAMES[WO_PARTS] = {
-        "other", "parameters", "gradients", "optimizer", "activations", "inputs", "temporaries"};
+    static const char *const NAMES[WO_PARTS] = {"other",       "parameters",  "gradients",
+                                                "optimizer",   "activations", "inputs",
+                                                "temporaries", "buckets"};
     int64_t other = demand->allocated;
     wo_json_open(out, "parts", '{');
     for (int part = WO_PART_OTHER + 1; part < WO_PARTS; part++) {

@@ -151,6 +151,13 @@ long wo_ledger_held(wo_ledger *ledger) {
     return held;
 }
 
+long wo_ledger_reserved(wo_ledger *ledger) {
+    long reserved = 0;
+    for (long i = 1; i < WO_LOAD(ledger->device_count); i++)
+        reserved += WO_LOAD(ledger->devices[i].reserved);
+    return reserved;
+}
+
 typedef struct {
     wo_ledger *ledger;
     unsigned device;

@@ -42,6 +42,8 @@ bool wo_ledger_remove(wo_ledger *ledger, uintptr_t address, bool in_backward, wo
 void wo_ledger_reserve(wo_ledger *ledger, unsigned device, long reserved);
 /* The bytes that tensors take on all devices. */
 long wo_ledger_held(wo_ledger *ledger);
+/* What the allocators have reserved on all GPUs. */
+long wo_ledger_reserved(wo_ledger *ledger);
 /* Appends shares that sum to the device's peak. Needs wo_guarded(). */
 void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_breakdown *shares);
 /* Makes the present the peak. */

@@ -40,7 +40,7 @@ static void count(wo_samples *samples, const wo_block *sample, int change) {
 void wo_samples_add(wo_samples *samples, wo_block block) {
     double size = (double)block.size;
     double chance = -expm1(-size / (double)wo_samples_interval(samples));
-    block.size = chance > 0 ? (uint64_t)(size / chance) : 0;
+    if (!(block.flags & WO_SAMPLE_PINNED)) block.size = chance > 0 ? (uint64_t)(size / chance) : 0;
     wo_block replaced;
     if (!wo_blocks_put(&samples->blocks, &block, &replaced)) return;
     count(samples, &block, 1);

@@ -6,6 +6,8 @@
 #include "ledger/blocks.h"
 
 enum { WO_FILTER_GROUPS = 1 << 14, WO_GROUP_SLOTS = 32 };
+/* A sample's flag. Every pinned block is entered, so each stands for itself alone. */
+enum { WO_SAMPLE_PINNED = 64 };
 
 typedef struct {
     wo_blocks blocks;

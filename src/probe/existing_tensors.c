@@ -7,8 +7,10 @@
 #include "probe/compat/cpython/collector.h"
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/abi.h"
+#include "probe/compat/torch/accelerators.h"
 #include "probe/compat/torch/gradients.h"
 #include "probe/compat/torch/objects.h"
+#include "probe/compat/torch/segments.h"
 #include "probe/output/gaps.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
@@ -37,10 +39,23 @@ static int device_of(PyObject *tensor) {
     return (on_gpu ? device < WO_DEVICES : !device) ? (int)device : -1;
 }
 
+/* What the sizes of blocks on a GPU are multiples of. */
+static uint64_t gpu_rounding;
+
 static void enter(uintptr_t address, uint64_t size, int device) {
     wo_block block = {.address = address, .device = (unsigned)device};
-    block.size = device ? (size + WO_GPU_ROUNDING - 1) / WO_GPU_ROUNDING * WO_GPU_ROUNDING : size;
+    block.size = device ? (size + gpu_rounding - 1) / gpu_rounding * gpu_rounding : size;
     if (wo_ledger_add(&wo_probe.ledger, &block)) wo_site_gain(&block, true);
+}
+
+/* Only the allocator knows of workspaces, of what C++ holds, and of the padding in each block. */
+static void adopt_gpu_blocks(void) {
+    gpu_rounding = wo_gpu_count() && wo_other_gpu_allocator() ? 1 : WO_GPU_ROUNDING;
+    wo_gpu_segments found = wo_read_gpu_segments();
+    WO_EACH (block, found.blocks)
+        if (block->gpu + 1 < WO_DEVICES && is_unknown(block->address))
+            enter(block->address, block->size, block->gpu + 1);
+    wo_gpu_segments_free(&found);
 }
 
 static void add_tensor(PyObject *tensor, bool in_model) {
@@ -79,6 +94,7 @@ static void add_if_tensor(PyObject *object, void *argument) {
 
 void wo_add_existing_tensors(void) {
     tensors found = {.type = wo_torch()->tensor};
+    adopt_gpu_blocks();
     wo_gc_each(add_if_tensor, &found);
     if (!wo_torch_functions_off()) found.all.len = 0;
     wo_map in_python = {0};

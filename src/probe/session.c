@@ -8,6 +8,7 @@
 #include "probe/compat/torch/objects.h"
 #include "probe/deferred_work.h"
 #include "probe/fit_run.h"
+#include "probe/hooks/cuda.h"
 #include "probe/hooks/cudnn.h"
 #include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
@@ -90,7 +91,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[6];
+static wo_hook_set hook_sets[7];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -171,6 +172,7 @@ static void install(const wo_options *options) {
     hook_sets[3] = (wo_hook_set){&exit_hook, 1};
     hook_sets[4] = wo_diagnostic_hooks();
     hook_sets[5] = wo_cudnn_hooks();
+    hook_sets[6] = wo_cuda_hooks();
 }
 
 static void start(void *argument) {

@@ -40,7 +40,7 @@ typedef struct {
     int64_t cgroup_bound;           /* 1 if that was the cgroup */
     int64_t release_site, released; /* where most long-lived host memory was freed, and how much */
     int64_t snapshots, snapshot_us;
-    int64_t rising_pinned; /* the peak of pinned host memory, if that was still rising */
+    int64_t rising_pinned; /* the peak of pinned host memory, if that was rising unseen */
 } wo_process_row;
 
 enum {
@@ -90,6 +90,7 @@ enum {
     WO_METRIC_WORKING, /* how far the iteration's peak was above its start */
     WO_METRIC_PRIVATE, /* a forked process's own pages */
     WO_METRIC_DESCRIPTORS,
+    WO_METRIC_RESERVE, /* on all GPUs, after an iteration that made a stream or a CUDA graph */
     WO_METRICS
 };
 
@@ -153,6 +154,8 @@ enum {
     WO_HOLDER_SHARED_MEMORY = 16,
     WO_HOLDER_SCALAR = 32,  /* the tensor on its path has one element */
     WO_HOLDER_LIBRARY = 64, /* its root is a library's variable */
+    WO_HOLDER_PINNED = 128, /* most of its array bytes are tensors in pinned host memory */
+    WO_HOLDER_POOLS = 256,  /* its tensor bytes include the free parts of CUDA graphs' pools */
 };
 
 typedef struct {
@@ -192,6 +195,7 @@ enum {
     WO_PART_ACTIVATIONS,
     WO_PART_INPUTS,
     WO_PART_TEMPORARIES,
+    WO_PART_BUCKETS, /* in which DistributedDataParallel exchanges gradients */
     WO_PARTS
 };
 
@@ -295,6 +299,15 @@ typedef struct {
     int64_t bytes;
 } wo_gap_row;
 
+/* How the caching allocator's reserve on the fullest GPU was split, at a heap snapshot. */
+typedef struct {
+    int64_t loop, iteration, device;
+    int64_t streams, stream_bytes; /* those with a cache, and all their caches but the largest */
+    int64_t pools, pool_bytes;     /* the private ones */
+    int64_t streams_made;
+    int64_t stream_site, graph_site; /* where the latest was made */
+} wo_reserve_row;
+
 #define WO_TABLES(TABLE)                      \
     TABLE(wo_process_row, processes)          \
     TABLE(wo_site_row, sites)                 \
@@ -314,6 +327,7 @@ typedef struct {
     TABLE(wo_allocation_row, allocations)     \
     TABLE(wo_retainer_row, retainers)         \
     TABLE(wo_total_row, totals)               \
-    TABLE(wo_gap_row, gaps)
+    TABLE(wo_gap_row, gaps)                   \
+    TABLE(wo_reserve_row, reserves)
 
 #endif

@@ -18,6 +18,7 @@ _PARTS = {
     "activations": "activations",
     "inputs": "inputs",
     "temporaries": "temporaries",
+    "buckets": "DistributedDataParallel's buckets",
     "other": "workspaces, buffers and other tensors",
 }
 _KERNELS = {

@@ -32,8 +32,11 @@ def _contents(holder: HolderData) -> str:
     steps = []
     if holder["graph_nodes"]:
         steps.append(count(holder["graph_nodes"], "autograd node"))
-    if holder["storages"]:
-        noun = "array" if holder["array_bytes"] > holder["tensor_bytes"] else "tensor"
+    if holder["has_pools"]:
+        steps.append("CUDA graphs and their pools")
+    elif holder["storages"]:
+        off_device = "pinned tensor" if holder["pinned"] else "array"
+        noun = off_device if holder["array_bytes"] > holder["tensor_bytes"] else "tensor"
         steps.append(count(holder["storages"], noun))
     elif not steps and holder["items"]:
         steps.append(count(holder["items"], "item"))

@@ -27,6 +27,8 @@ FindingKind = Literal[
     "step-grows",
     "pages-copied",
     "context-buffers",
+    "cuda-graphs-kept",
+    "stream-caches",
     "native-leak",
     "unexplained",
     "parameters-rebuilt",
@@ -45,7 +47,14 @@ Cause = Literal["growth", "absurd-request", "other-process", "fragmentation", "s
 Root = Literal["variable", "native", "cycle", "none", "context"]
 Evidence = Literal["watched", "made", "stored", "cycle", "released", "requested", "loop"]
 Part = Literal[
-    "parameters", "gradients", "optimizer", "activations", "inputs", "temporaries", "other"
+    "parameters",
+    "gradients",
+    "optimizer",
+    "activations",
+    "inputs",
+    "temporaries",
+    "buckets",
+    "other",
 ]
 RemedyKind = Literal[
     "mend-finding",
@@ -72,6 +81,7 @@ GapKind = Literal[
     "allocator",
     "totals",
     "pinned",
+    "reserve",
     "short-loop",
     "unknown",
 ]
@@ -129,7 +139,17 @@ class HolderData(Reference):
     graph_nodes: int
     capacity: int | None  # the most items that it takes
     scalar: bool
+    pinned: bool  # its `array_bytes` are mostly tensors in pinned host memory
+    has_pools: bool  # its `tensor_bytes` include the free parts of CUDA graphs' private pools
     on_ctx: bool
+
+
+class Caches(TypedDict):
+    """The streams but the busiest, or the private pools, and what is reserved for them."""
+
+    count: int
+    bytes: int
+    iteration: int  # at which they were counted
 
 
 class Forecast(TypedDict):
@@ -186,6 +206,8 @@ class FindingData(_OfSomeFindings):
     tensor_bytes_per_iteration: int
     host_bytes_per_iteration: int
     peak_bytes_per_iteration: int
+    reserved_bytes_per_iteration: int
+    caches: Caches | None
     descriptors_per_100_iterations: int
     graph_iterations: int | None
     steps: int | None

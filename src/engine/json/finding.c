@@ -36,6 +36,8 @@ void wo_write_holder(wo_buffer *out, const char *key, const wo_recorded *process
     wo_json_int(out, "graph_nodes", sum[WO_SUM_NODES]);
     wo_json_maybe(out, "capacity", holder->capacity, holder->capacity);
     wo_json_bool(out, "scalar", holder->flags & WO_HOLDER_SCALAR);
+    wo_json_bool(out, "pinned", holder->flags & WO_HOLDER_PINNED);
+    wo_json_bool(out, "has_pools", holder->flags & WO_HOLDER_POOLS);
     wo_json_bool(out, "on_ctx", holder->flags & WO_HOLDER_CTX);
     wo_json_close(out, '}');
 }
@@ -141,6 +143,20 @@ static void write_top(wo_buffer *out, const wo_finding *finding, bool on_host) {
     wo_json_maybe(out, "highest_at", trend.len, top.iteration);
 }
 
+static void write_caches(wo_buffer *out, const wo_finding *finding) {
+    const wo_reserve_row *row = finding->reserve;
+    if (!row) {
+        wo_json_null(out, "caches");
+        return;
+    }
+    bool of_streams = finding->kind == WO_STREAM_CACHES;
+    wo_json_open(out, "caches", '{');
+    wo_json_int(out, "count", of_streams ? row->streams - 1 : row->pools);
+    wo_json_int(out, "bytes", of_streams ? row->stream_bytes : row->pool_bytes);
+    wo_json_int(out, "iteration", row->iteration);
+    wo_json_close(out, '}');
+}
+
 /* Until then it may be the first tooth of a sawtooth, and is not worth interrupting anyone for. */
 static bool has_lasted(const wo_finding *finding) {
     const wo_loop_row *loop = finding->loop;
@@ -162,6 +178,8 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     wo_json_int(out, "tensor_bytes_per_iteration", wo_whole(finding->tensor_rate));
     wo_json_int(out, "host_bytes_per_iteration", wo_whole(finding->host_rate));
     wo_json_int(out, "peak_bytes_per_iteration", wo_whole(finding->working_rate));
+    wo_json_int(out, "reserved_bytes_per_iteration", wo_whole(finding->reserve_rate));
+    write_caches(out, finding);
     wo_json_int(out, "descriptors_per_100_iterations", wo_whole(100 * finding->descriptor_rate));
     wo_json_maybe(out, "graph_iterations", finding->graph_iterations > 0,
                   wo_whole(finding->graph_iterations));

@@ -2,6 +2,7 @@
 
 #include "analysis/thresholds.h"
 #include "engine/json/common.h"
+#include "engine/rules/rules.h"
 
 typedef struct {
     const char *kind, *name;
@@ -43,7 +44,9 @@ static void write_gap(wo_buffer *out, const wo_recorded *processes, size_t index
 /* Whether a finding, or with `of_tensors` one of tensors that grow, names the process. */
 static bool has_finding(const wo_findings *findings, const wo_recorded *process, bool of_tensors) {
     WO_EACH (finding, *findings) {
-        if (wo_is_note(finding) || (of_tensors && finding->tensor_rate <= 0)) continue;
+        if (wo_is_note(finding) ||
+            (of_tensors && finding->tensor_rate + finding->reserve_rate <= 0))
+            continue;
         WO_EACH (member, finding->processes)
             if (*member == process) return true;
     }
@@ -63,6 +66,15 @@ static int64_t unjudged_rise(const wo_recorded *process, const wo_loop_row *loop
     return rises >= WO_SHORT_LOOP_RISES && rises >= loop->iterations - 1 && notable ? rise : 0;
 }
 
+/* How far the reserve rose, if it went on rising and the allocator could not be asked why. */
+static int64_t unexamined_reserve(const wo_recorded *process, const wo_loop_row *loop) {
+    WO_EACH (row, process->recording.reserves)
+        if (row->loop == loop->id) return 0;
+    wo_trend trend = wo_loop_trend(process, loop, WO_METRIC_RESERVE);
+    if (wo_trend_judge(&trend, loop->iterations).course != WO_RISING) return 0;
+    return wo_trend_top(&trend).level - trend.marks[0].level;
+}
+
 static void write_process_gaps(wo_buffer *out, const wo_recorded *processes, size_t index,
                                const wo_findings *findings) {
     const wo_recorded *process = &processes[index];
@@ -78,6 +90,11 @@ static void write_process_gaps(wo_buffer *out, const wo_recorded *processes, siz
                   (gap){.kind = "pinned", .bytes = process->row.rising_pinned});
     if (failure && !has_finding(findings, process, false))
         write_gap(out, processes, index, (gap){.kind = "heap-snapshot", .name = failure});
+    WO_EACH (loop, process->recording.loops) {
+        int64_t rise = wo_last_comparison(process, loop) ? unexamined_reserve(process, loop) : 0;
+        if (rise && wo_loop_place(process, loop).file)
+            write_gap(out, processes, index, (gap){.kind = "reserve", .bytes = rise, .loop = loop});
+    }
     if (has_finding(findings, process, true)) return;
     WO_EACH (loop, process->recording.loops) {
         int64_t rise = unjudged_rise(process, loop);

@@ -9,8 +9,9 @@
 
 enum { MOST_LISTED = 12, NAME_SIZE = 256 };
 
-static const char *const PART_NAMES[WO_PARTS] = {
-    "other", "parameters", "gradients", "optimizer", "activations", "inputs", "temporaries"};
+static const char *const PART_NAMES[WO_PARTS] = {"other",       "parameters",  "gradients",
+                                                 "optimizer",   "activations", "inputs",
+                                                 "temporaries", "buckets"};
 
 typedef struct {
     const wo_recorded *process;

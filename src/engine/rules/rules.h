@@ -13,6 +13,9 @@ void wo_find_cycles(const wo_recorded *process, wo_findings *findings);
 void wo_find_growth(const wo_recorded *process, wo_findings *findings);
 /* Growth that no holder explains: native memory, descriptors, and the step's own peak. */
 void wo_find_unheld_growth(const wo_recorded *process, wo_findings *findings);
+/* Growth of the caching allocator's reserve. It takes the place of the findings that it explains.
+ */
+void wo_find_reserve_growth(const wo_recorded *process, wo_findings *findings);
 void wo_find_rebuilt_parameters(const wo_recorded *process, wo_findings *findings);
 /* An out-of-memory error, and which kind it was. */
 void wo_find_out_of_memory(const wo_recorded *process, wo_findings *findings);

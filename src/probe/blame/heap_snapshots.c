@@ -2,6 +2,7 @@
 
 #include "analysis/thresholds.h"
 #include "probe/blame/line_tracer.h"
+#include "probe/blame/reserve.h"
 #include "probe/heap/child.h"
 #include "probe/heap/unexplained.h"
 #include "probe/output/recording_state.h"
@@ -112,9 +113,11 @@ static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *que
                                          .baseline_tick = before->baseline.tick,
                                          .host_gain = host_bytes - before->baseline.host_bytes};
     if (wo_probe.forked && before != &none) wo_pages_read(&request.pages);
+    if (before != &none) wo_examine_reserve(&request);
     wo_answer answer = {0};
     take_snapshot(&request, &answer);
     wo_pages_free(&request.pages);
+    WO_FREE(request.pools);
 
     int64_t iterations = request.row.iteration;
     if (before != &none) {

@@ -8,7 +8,7 @@ typedef struct {
     wo_map bytes_by_site, nodes_by_type, graph_iterations, tensor_iterations;
     int64_t site_bytes; /* of the site that leads so far */
     uint32_t storage;   /* one that was made there */
-    int64_t device_bytes[WO_DEVICES];
+    int64_t device_bytes[WO_DEVICES], pinned_bytes;
 } account;
 
 static double clock_at(const wo_clocks *mark, bool autograds) {
@@ -47,6 +47,8 @@ static void count_storage(const wo_heap_walk *walk, wo_holder *holder, account *
     const wo_block *block = &walk->heap.blocks.at[node->detail];
     holder->row.storages++;
     if (block->flags & WO_BLOCK_SHARED) holder->row.flags |= WO_HOLDER_SHARED_MEMORY;
+    if (node->flags & WO_NODE_POOL) holder->row.flags |= WO_HOLDER_POOLS;
+    if (node->flags & WO_NODE_PINNED) books->pinned_bytes += node->bytes;
     books->device_bytes[block->device] += node->bytes;
     if (books->device_bytes[block->device] > books->device_bytes[holder->row.device])
         holder->row.device = (int64_t)block->device;
@@ -162,6 +164,8 @@ void wo_measure_contents(wo_heap_walk *walk) {
         holder->row.graph_iterations = (int64_t)books->graph_iterations.len;
         holder->row.tensor_iterations = (int64_t)books->tensor_iterations.len;
         holder->row.graph_kind = graph_kind(&books->nodes_by_type);
+        if (2 * books->pinned_bytes > holder->row.sum[WO_SUM_ARRAY_BYTES])
+            holder->row.flags |= WO_HOLDER_PINNED;
         if (!books->storage) continue;
         holder->row.made_live = WO_LOAD(wo_site_at((uint32_t)holder->row.made_site)->live);
         describe_tail(walk, holder, books->storage);

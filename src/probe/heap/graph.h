@@ -27,13 +27,15 @@ enum {
     WO_NODE_SAVING = 256, /* one that still has some */
     WO_NODE_LEAF = 512,   /* one that accumulates a gradient */
     WO_NODE_SCALAR = 1024,
-    WO_NODE_ON_HOST = 2048, /* a storage that is an array's buffer */
+    WO_NODE_ON_HOST = 2048, /* a storage that is an array's buffer, or is pinned */
+    WO_NODE_PINNED = 4096,
+    WO_NODE_POOL = 8192, /* a storage that is the free part of a CUDA graph's pool */
 };
 
 typedef struct {
     PyObject *object;   /* NULL for a storage or a variable */
-    int64_t bytes : 48; /* of host memory, or for a storage its size */
-    uint64_t flags : 13;
+    int64_t bytes : 47; /* of host memory, or for a storage its size */
+    uint64_t flags : 14;
     uint64_t kind : 3;
     /* A tensor or array: the bytes that it sees. Autograd: its sequence number.
      * A storage: an index into `blocks`. A variable: an index into `variables`. */

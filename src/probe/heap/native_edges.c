@@ -4,6 +4,7 @@
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/gradients.h"
 #include "probe/compat/torch/objects.h"
+#include "probe/compat/torch/segments.h"
 #include "probe/heap/types.h"
 
 /* The start of NumPy's PyArrayObject, which is part of its stable interface. */
@@ -48,15 +49,19 @@ static bool link_ledger_block(wo_heap *heap, uint32_t from, uintptr_t address) {
     return true;
 }
 
-/* Memory that PyTorch did not allocate: an array's, as a rule. */
+/* Memory that is not in the ledger: an array's as a rule, or pinned memory. */
 static void link_foreign(wo_heap *heap, uint32_t from, uintptr_t address, uint64_t size,
                          unsigned device) {
     wo_block block = {.address = address, .size = size, .device = device}, sample;
+    unsigned flags = device ? 0 : WO_NODE_ON_HOST;
     if (wo_blocks_find(&wo_probe.samples.blocks, address, &sample)) {
         block.site = sample.site;
         block.birth = sample.birth;
+        if (sample.flags & WO_SAMPLE_PINNED) flags |= WO_NODE_PINNED;
+        /* A pinned block's size is rounded up to a power of two. */
+        if (flags & WO_NODE_PINNED && sample.size < 2 * size) block.size = sample.size;
     }
-    if (address) link_storage(heap, from, &block, device ? 0 : WO_NODE_ON_HOST);
+    if (address) link_storage(heap, from, &block, flags);
 }
 
 static void link_storage_object(const walk *self, uint32_t from, PyObject *storage,
@@ -198,6 +203,25 @@ static void match_by_sequence(wo_heap *heap) {
     }
     wo_map_free(&self.makers);
     WO_FREE(self.blocks);
+}
+
+/* Nothing but its graphs can use a pool's free blocks. An odd number is no storage's address. */
+void wo_heap_link_pools(wo_heap *heap, const wo_request *request) {
+    PyTypeObject *graph = request->pools.len ? wo_cuda_graph_type() : NULL;
+    wo_map pools = {0};
+    WO_EACH (pool, request->pools) *wo_map_slot(&pools, pool->id) = (uintptr_t)pool;
+    for (uint32_t id = 1; graph && id < heap->nodes.len; id++) {
+        PyObject *object = heap->nodes.at[id].object;
+        uint64_t key = wo_is(object, graph) ? wo_cuda_graph_pool(object) : 0;
+        const wo_private_pool *pool = key ? (const void *)(uintptr_t)wo_map_get(&pools, key) : NULL;
+        if (!pool) continue;
+        wo_block block = {.address = (uintptr_t)pool | 1,
+                          .size = (uint64_t)pool->free,
+                          .device = pool->device,
+                          .site = WO_LOAD(wo_probe.cuda_graphs.site)};
+        link_storage(heap, id, &block, WO_NODE_POOL);
+    }
+    wo_map_free(&pools);
 }
 
 void wo_heap_add_native_edges(wo_heap *heap, uint32_t untraversed) {

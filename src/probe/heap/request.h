@@ -18,11 +18,19 @@ typedef struct {
     wo_tallies tallies;
 } wo_baseline;
 
+/* One of the caching allocator's private pools, with the bytes in it that no tensor has. */
+typedef struct {
+    uint64_t id;
+    unsigned device;
+    int64_t free;
+} wo_private_pool;
+
 typedef struct {
     wo_heap_snapshot_row row;
     const wo_loop *loop;         /* may be NULL */
     const wo_baseline *baseline; /* never NULL; its tick is 0 if there is none */
     wo_pages pages;
+    WO_VEC(wo_private_pool) pools;
     const wo_question *question; /* may be NULL */
 } wo_request;
 

@@ -8,7 +8,7 @@
 #include "probe/hooks/got.h"
 
 static wo_function real_alloc, real_free, real_report, real_report_oom, real_execute;
-static wo_function count_exceptions;
+static wo_function real_make_buckets, count_exceptions;
 static void (*safe_point)(bool unwinding);
 
 /* With a GPU in sight the CPU may be only where the model is built, so it is capped only once a
@@ -93,6 +93,16 @@ static wo_cpp_vector hook_execute(void *engine, const void *roots, const void *g
                                                      create_graph, accumulate, outputs);
 }
 
+static void end_role(const bool *Py_UNUSED(unused)) { wo_here.role = 0; }
+
+/* DistributedDataParallel makes its buckets when it is built, and again in its second forward. */
+static void hook_make_buckets(void *reducer, wo_cpp_vector *indices) {
+    wo_here.role = WO_PART_BUCKETS;
+    wo_probe.roles_are_stale = true; /* the gradients may become views of them */
+    __attribute__((cleanup(end_role), unused)) bool running = true;
+    ((__typeof__(&hook_make_buckets))real_make_buckets)(reducer, indices);
+}
+
 /* The heap snapshot's child keeps the GIL: see gil.h. */
 static PyThreadState *hook_save_thread(void) {
     wo_here.worked = false;
@@ -128,6 +138,8 @@ wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {
         {WO_SYMBOL_REPORT_MEMORY, (wo_function)hook_report, &real_report, NULL, WO_LIBC10},
         {WO_SYMBOL_REPORT_OOM, (wo_function)hook_report_oom, &real_report_oom, NULL, WO_LIBC10},
         {WO_SYMBOL_EXECUTE, (wo_function)hook_execute, &real_execute, WO_LIBTORCH_PYTHON, NULL},
+        {WO_SYMBOL_MAKE_BUCKETS, (wo_function)hook_make_buckets, &real_make_buckets,
+         WO_LIBTORCH_CPU, NULL},
         {"PyEval_SaveThread", (wo_function)hook_save_thread, NULL, WO_LIBTORCH_PYTHON, NULL},
         {"PyEval_RestoreThread", (wo_function)hook_restore_thread, NULL, WO_LIBTORCH_PYTHON, NULL},
     };

@@ -6,6 +6,7 @@
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/accelerators.h"
 #include "probe/hooks/audit.h"
+#include "probe/hooks/cuda.h"
 #include "probe/output/recording_state.h"
 
 /* Each GPU as a recording that started late found it. */
@@ -14,7 +15,7 @@ static struct {
 } at_start[WO_DEVICES];
 
 static struct {
-    long peak, rises, quiet_checks;
+    long peak, unseen, rises, quiet_checks;
 } pinned;
 
 static void add_gap(wo_gap_row gap) {
@@ -28,10 +29,14 @@ static void add_gap(wo_gap_row gap) {
 
 static int followed_gpus(void) { return WO_MIN(wo_gpu_count(), WO_DEVICES - 1); }
 
+static bool has_counters(const char *allocator) {
+    return !allocator || strcmp(allocator, WO_ASYNC_ALLOCATOR) == 0;
+}
+
 void wo_gaps_begin(void) {
     memset(at_start, 0, sizeof at_start);
     memset(&pinned, 0, sizeof pinned);
-    for (int index = wo_other_gpu_allocator() ? 0 : followed_gpus(); index--;) {
+    for (int index = has_counters(wo_other_gpu_allocator()) ? followed_gpus() : 0; index--;) {
         wo_gpu_counters counters = wo_read_gpu_counters(index);
         at_start[index].unseen =
             counters.allocated - WO_LOAD(wo_probe.ledger.devices[index + 1].live);
@@ -59,8 +64,8 @@ static void check_gpus(void) {
     const char *allocator = count ? wo_other_gpu_allocator() : NULL;
     for (int index = 0; index < count; index++) {
         if (!wo_gpu_is_in_use(index)) continue;
-        long bytes = allocator ? 0 : disagreement(index);
-        if (allocator)
+        long bytes = has_counters(allocator) ? disagreement(index) : 0;
+        if (allocator && !wo_follows_allocator(allocator))
             add_gap((wo_gap_row){WO_GAP_ALLOCATOR, index + 1, wo_intern(&wo_output, allocator), 0});
         else if (bytes >= WO_UNSEEN_BYTES)
             add_gap((wo_gap_row){WO_GAP_TOTALS, index + 1, 0, bytes});
@@ -84,8 +89,10 @@ void wo_find_gaps(void) {
 
 void wo_check_pinned_memory(void) {
     long peak = wo_gpu_count() ? wo_pinned_peak() : 0;
-    pinned.quiet_checks = peak > pinned.peak ? 0 : pinned.quiet_checks + 1;
-    pinned.rises += peak > pinned.peak;
+    long unseen = peak - wo_pinned_bytes_seen();
+    pinned.quiet_checks = unseen > pinned.unseen ? 0 : pinned.quiet_checks + 1;
+    pinned.rises += unseen > pinned.unseen;
+    pinned.unseen = WO_MAX(pinned.unseen, unseen);
     pinned.peak = WO_MAX(pinned.peak, peak);
 }
 

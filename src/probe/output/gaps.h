@@ -9,7 +9,7 @@
 void wo_gaps_begin(void);
 /* Checks the hooks, and holds the ledger against PyTorch's own counters. */
 void wo_find_gaps(void);
-/* Now and then in a loop: pinned memory has no hook, so only its counter can show growth. */
+/* Now and then in a loop: does the count of pinned memory rise by more than the hooks saw? */
 void wo_check_pinned_memory(void);
 /* For a model's parameter, a plain tensor. Torch functions must be off. */
 void wo_check_device_of(PyObject *parameter);

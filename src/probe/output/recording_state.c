@@ -80,8 +80,7 @@ long wo_output_timeline_point(void) {
                            .resident = wo_resident_bytes()};
     now.tensors_high = WO_MAX(WO_LOAD(ledger->point_high), now.tensors);
     WO_STORE(ledger->point_high, now.tensors);
-    for (long i = 1; i < WO_LOAD(ledger->device_count); i++)
-        now.reserved += WO_LOAD(ledger->devices[i].reserved);
+    now.reserved = wo_ledger_reserved(ledger);
     if (wo_output.timeline.len == MOST_POINTS) halve_timeline();
     WO_PUSH(wo_output.timeline, now);
     if (interval_us < USUAL_INTERVAL_US && wo_output.timeline.len % POINTS_PER_DOUBLING == 0)

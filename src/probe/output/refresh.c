@@ -53,6 +53,11 @@ static void read_gpu(wo_device_row *row) {
     /* empty_cache() gives memory back without a report. */
     long reserved = wo_read_gpu_counters((int)row->device - 1).reserved;
     if (reserved >= 0) row->reserved = reserved;
+    /* Only the caching allocator reports its reserve, and with no cache that is just the tensors.
+     */
+    row->reserved = WO_MAX(row->reserved, row->live);
+    if (!row->peak_reserved)
+        row->reserved_at_peak = row->peak_reserved = WO_MAX(row->reserved, row->peak);
     __typeof__(&readings[0]) last = &readings[row->device];
     if (last->reserved != row->reserved || wo_now_us() - last->at_us > GPU_INTERVAL_US)
         *last = (__typeof__(*last)){wo_read_gpu_memory((int)row->device - 1), wo_now_us(),
@@ -121,6 +126,10 @@ static uint8_t *mark_sites(uint32_t count) {
     WO_EACH (holder, wo_output.holders) {
         MARK(holder->made_site, CITED | QUOTED);
         MARK(holder->watched_site, CITED | QUOTED);
+    }
+    WO_EACH (reserve, wo_output.reserves) {
+        MARK(reserve->stream_site, CITED);
+        MARK(reserve->graph_site, CITED);
     }
     MARK(wo_output_process()->release_site, CITED);
     for (uint32_t id = count; --id;) {

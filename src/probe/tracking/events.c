@@ -135,8 +135,11 @@ static void enter_block(wo_thread *thread, wo_block *block) {
 void wo_on_tensor(const void *address, size_t size, unsigned device, unsigned flags) {
     if (!address || !WO_LOAD(wo_probe.on)) return;
     entry self = enter();
-    wo_block block = {
-        .address = (uintptr_t)address, .size = size, .device = device, .flags = flags};
+    wo_block block = {.address = (uintptr_t)address,
+                      .size = size,
+                      .device = device,
+                      .role = wo_here.role,
+                      .flags = flags};
     enter_block(self.was_busy ? NULL : self.thread, &block);
     leave(self);
 }
@@ -194,12 +197,12 @@ wo_oom_row wo_last_out_of_memory(void) {
     return figures;
 }
 
-static void take_sample(wo_thread *thread, const void *address, size_t size) {
+static void take_sample(wo_thread *thread, const void *address, size_t size, unsigned flags) {
     refresh_stack(thread);
     /* What libraries keep while they are imported is no leak, and their stacks are countless. */
     if (wo_is_importing(&thread->stack)) return;
     bool large = (long)size >= WO_LARGE_BLOCK_INTERVALS * wo_samples_interval(&wo_probe.samples);
-    wo_block block = {.address = (uintptr_t)address, .size = size};
+    wo_block block = {.address = (uintptr_t)address, .size = size, .flags = flags};
     block.site = observe(thread, large ? WO_SAW_LARGE : WO_SAW_SAMPLE);
     block.birth = (uint64_t)WO_ADD(wo_probe.ledger.tick, 1);
     wo_samples_add(&wo_probe.samples, block);
@@ -207,11 +210,17 @@ static void take_sample(wo_thread *thread, const void *address, size_t size) {
     if (thread->due && !thread->snapshot_deadline) wo_probe.wake_main_thread();
 }
 
-void wo_on_sample(const void *address, size_t size) {
+static void on_host_block(const void *address, size_t size, unsigned flags) {
     if (!address || wo_here.busy || !WO_LOAD(wo_probe.on)) return;
     entry self = enter();
-    if (self.thread) take_sample(self.thread, address, size);
+    if (self.thread) take_sample(self.thread, address, size, flags);
     leave(self);
+}
+
+void wo_on_sample(const void *address, size_t size) { on_host_block(address, size, 0); }
+
+void wo_on_pinned(const void *address, size_t size) {
+    on_host_block(address, size, WO_SAMPLE_PINNED);
 }
 
 void wo_on_sample_freed(const void *address, bool native) {
@@ -227,6 +236,12 @@ void wo_on_sample_freed(const void *address, bool native) {
         site = wo_site_above(site, wo_site_at(site)->user_depth + 1);
         WO_ADD(wo_site_at(site)->released, (long)sample.size);
     }
+}
+
+void wo_on_pool_made(wo_pools_made *made) {
+    if (!WO_LOAD(wo_probe.on)) return;
+    WO_STORE(made->site, wo_current_site());
+    WO_ADD(made->count, 1);
 }
 
 void wo_on_backward(bool retains_graph) {

@@ -15,8 +15,13 @@ wo_oom_row wo_last_out_of_memory(void);
 
 /* The sampler's countdown ran out at this block. */
 void wo_on_sample(const void *address, size_t size);
+/* PyTorch's cache of pinned host memory has a new block. It counts as a sample of its own size. */
+void wo_on_pinned(const void *address, size_t size);
 /* For an address that passed the filter, before it is released. */
 void wo_on_sample_freed(const void *address, bool native);
+
+/* The program asked for a new stream, or began to capture a CUDA graph. */
+void wo_on_pool_made(wo_pools_made *made);
 
 void wo_on_backward(bool retains_graph);
 void wo_on_backward_end(void);

@@ -45,6 +45,7 @@ typedef struct wo_loop {
     wo_clocks first_start, run_start, last;
     long steps_at_start, parameters_at_start; /* the whole process's, at the first iteration */
     long iteration_start, iteration_high;
+    long pools_made; /* the whole process's streams and CUDA graphs, at the last iteration */
     long leg_tensors, leg_host; /* at the last of three looks early in the run */
     bool rose_on_each_leg;
     unsigned long_graph_checks;

@@ -42,6 +42,15 @@ static void collect_high(wo_loop *loop, long held) {
         loop->iteration_high = WO_MAX(loop->iteration_high, high);
 }
 
+/* A cache that grows for any other reason is given back when memory runs short, and is no leak. */
+static void measure_reserve(wo_thread *thread, wo_loop *loop) {
+    long made = WO_LOAD(wo_probe.streams.count) + WO_LOAD(wo_probe.cuda_graphs.count);
+    if (made == loop->pools_made) return;
+    loop->pools_made = made;
+    measure(thread, loop, WO_METRIC_RESERVE, wo_ledger_reserved(&wo_probe.ledger),
+            WO_RESERVE_QUANTUM);
+}
+
 static void measure_iteration(wo_thread *thread, wo_loop *loop) {
     wo_loop_row *row = &loop->row;
     wo_clocks now = wo_read_clocks(thread, true);
@@ -69,6 +78,7 @@ static void measure_iteration(wo_thread *thread, wo_loop *loop) {
         WO_MAX(WO_HOST_QUANTUM,
                (long)(WO_HOST_QUANTUM_INTERVALS * (double)wo_samples_interval(&wo_probe.samples)));
     measure(thread, loop, WO_METRIC_HOST, WO_LOAD(wo_probe.samples.bytes), host_quantum);
+    measure_reserve(thread, loop);
     /* Threads that overlap by chance would make the height of an iteration mere noise. */
     if (!first && !loop->shared)
         measure(thread, loop, WO_METRIC_WORKING, working, WO_TENSOR_QUANTUM);

@@ -26,6 +26,12 @@ enum {
     WO_DUE_FIT_RUN = 1 << 12, /* a traced step has ended */
 };
 
+/* Things for each of which the caching allocator keeps memory apart. */
+typedef struct {
+    wo_counter count;
+    _Atomic uint32_t site; /* where the latest was made */
+} wo_pools_made;
+
 typedef struct {
     atomic_bool on;
     bool in_snapshot; /* this process is the heap snapshot's child */
@@ -43,6 +49,7 @@ typedef struct {
     uint64_t sequence_at_start;           /* autograd's counter at a late start */
     long limit;
     bool gpu_visible;
+    wo_pools_made streams, cuda_graphs;
 
     _Alignas(WO_CACHE_LINE) wo_counter forwards;
     wo_counter backwards, work;
@@ -105,10 +112,11 @@ typedef struct {
     size_t countdown; /* bytes until the next sample */
     uint64_t seed;
     wo_thread *thread;
-    bool busy;   /* inside the probe: hooks pass straight through */
-    bool refuse; /* the next aligned allocation must fail */
-    bool worked; /* it asked for a tensor, or ran backward(), since it gave up the GIL */
-    bool gone;   /* the thread is exiting */
+    bool busy;    /* inside the probe: hooks pass straight through */
+    bool refuse;  /* the next aligned allocation must fail */
+    bool worked;  /* it asked for a tensor, or ran backward(), since it gave up the GIL */
+    bool gone;    /* the thread is exiting */
+    uint8_t role; /* the WO_PART_ of every tensor that it makes now, or 0 */
     /* The call in which PyTorch gave up the GIL. Other code may take that back unseen, so this can
      * be stale, and is only compared. */
     wo_call caller;

@@ -155,6 +155,11 @@ def _values_kept(it: Phrases) -> Words:
             f"If you collect these on purpose, they came to {total}. To need less, reduce each "
             "one before it is kept, or write them out as you go."
         )
+    if it.holders and it.first["pinned"]:
+        advice += (
+            " A copy with `non_blocking=True` lands in pinned memory, which cannot be swapped out "
+            "or given back: `.cpu()` alone uses ordinary memory."
+        )
     return Words(it.growth, f"adds to {it.name}, and nothing takes it out again", advice)
 
 
@@ -201,6 +206,28 @@ def _context_buffers(it: Phrases) -> Words:
     )
 
 
+def _cuda_graphs_kept(it: Phrases) -> Words:
+    verb = f"adds a CUDA graph to {it.name}" if it.holders else "captures a CUDA graph that is kept"
+    return Words(
+        it.growth,
+        f"{verb}. Each has a private pool, which nothing else can use while the graph lives",
+        "Capture once, before the loop, and call `replay()` after copying new data into the same "
+        "input. If you need several graphs, give them one pool, as in "
+        "`torch.cuda.graph(graph, pool=first.pool())`, and replay them in the order of capture.",
+    )
+
+
+def _stream_caches(it: Phrases) -> Words:
+    caches = present(it.finding["caches"])
+    return Words(
+        it.growth,
+        "takes a new stream, and each stream has its own cache and cuBLAS workspace: "
+        f"{format_size(caches['bytes'])} on {count(caches['count'], 'further stream')} "
+        f"by iteration {caches['iteration']:,}",
+        "Make the stream once, before the loop, and use it in every iteration.",
+    )
+
+
 def _native_leak(it: Phrases) -> Words:
     return Words(
         it.growth,
@@ -244,6 +271,8 @@ _BY_KIND: dict[str, Callable[[Phrases], Words]] = {
     "step-grows": _step_grows,
     "pages-copied": _pages_copied,
     "context-buffers": _context_buffers,
+    "cuda-graphs-kept": _cuda_graphs_kept,
+    "stream-caches": _stream_caches,
     "native-leak": _native_leak,
     "unexplained": _unexplained,
     "parameters-rebuilt": _parameters_rebuilt,

@@ -143,8 +143,11 @@ class Phrases:
         host = self.finding["host_bytes_per_iteration"]
         device = self.finding["memory"]
         on_device = f" on {device}" if device.startswith("cuda") else ""
-        if tensors * HOST_ONLY_RATIO < host:
-            split = "host memory, no tensor bytes"
+        pinned = bool(self.holders) and self.first["pinned"]
+        if self.finding["caches"]:
+            split = f"PyTorch's reserve{on_device}"
+        elif tensors * HOST_ONLY_RATIO < host:
+            split = "tensors in pinned host memory" if pinned else "host memory, no tensor bytes"
         elif host * MINOR_MEMORY_RATIO < tensors:
             split = f"tensors{on_device}"
         else:

@@ -17,16 +17,18 @@ _SENTENCES: dict[GapKind, str] = {
     "object-hook": "Python objects: another tool, such as tracemalloc, removed whyoom's hook",
     "too-many-loops": "some loops: the program has more than whyoom can measure",
     "device": "{name}: whyoom follows only the CPU and CUDA",
-    "allocator": "{device}: whyoom follows only PyTorch's caching allocator, and {allocator}",
+    "allocator": "{device}: whyoom cannot follow its tensors here, as {allocator}",
     "totals": "{device}: PyTorch's count of its tensors differs from whyoom's by {bytes}",
     "pinned": "pinned host memory: it kept rising, to {bytes}, and whyoom cannot see what holds it",
+    "reserve": "{loop}: PyTorch's reserve kept rising, by {bytes}, as it made streams or CUDA "
+    "graphs, and whyoom could not look into it",
     "short-loop": "{loop}: each of its {iterations} left more tensors behind, {bytes} in all, "
     "but that is too short to judge",
     "unknown": "some memory: the recording is from a later whyoom, which can say what",
 }
 _ALLOCATORS = {
-    "uncached": "that is switched off",
-    "pluggable": "the program has plugged in another",
+    "uncached": "PyTorch's caching allocator is switched off",
+    "pluggable": "the program has plugged in an allocator of its own",
 }
 
 

@@ -8,6 +8,7 @@
 #define WO_LIBC10_CUDA "libc10_cuda.so"
 #define WO_LIBC10_HIP "libc10_hip.so"
 #define WO_LIBTORCH_CPU "libtorch_cpu.so"
+#define WO_LIBTORCH_CUDA "libtorch_cuda.so"
 #define WO_LIBTORCH_PYTHON "libtorch_python.so"
 
 #define WO_SYMBOL_ALLOC_CPU "_ZN3c109alloc_cpuEm"
@@ -24,12 +25,21 @@
 #define WO_SYMBOL_VERSION_COUNTER "_ZN5torch8autograd4impl15version_counterERKN2at6TensorE"
 #define WO_SYMBOL_EMPTY_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
 #define WO_SYMBOL_PEEK_SEQUENCE "_ZN2at15sequence_number4peekEv"
+#define WO_SYMBOL_CURRENT_GPU "_ZN3c104cuda14current_deviceEv"
+#define WO_SYMBOL_NEW_STREAM "_ZN3c104cuda17getStreamFromPoolEia"
+#define WO_SYMBOL_NEW_STREAM_BY_FLAG "_ZN3c104cuda17getStreamFromPoolEba"
+#define WO_SYMBOL_MAKE_BUCKETS "_ZN4c10d7Reducer18initialize_bucketsESt6vectorIS1_ImSaImEESaIS3_EE"
 #define WO_SYMBOL_UNCAUGHT_EXCEPTIONS "_ZSt19uncaught_exceptionsv"
 
 /* A std::vector, which is returned through memory and may be moved bytewise. */
 typedef struct {
     void *begin, *end, *capacity;
 } wo_cpp_vector;
+
+/* A c10::cuda::CUDAStream, which is returned in two registers. */
+typedef struct {
+    uint64_t device, id;
+} wo_cuda_stream;
 
 /* Of torch::unwind::Mode, the one that neither logs a message nor starts addr2line. */
 enum { WO_SYMBOLIZE_WITH_DLADDR = 2 };

@@ -6,6 +6,8 @@
 
 enum { NO_ARGUMENT = -1 };
 
+_Atomic(void *) wo_capturing_stream;
+
 /* A function of torch._C, which runs no Python code. A new reference, or NULL. */
 static PyObject *call(const char *name, int argument) {
     PyObject *function = wo_module_item("torch._C", name);
@@ -39,20 +41,35 @@ int wo_gpu_count(void) {
 
 bool wo_gpu_is_in_use(int index) { return call_for_number("_cuda_hasPrimaryContext", index) > 0; }
 
-const char *wo_other_gpu_allocator(void) {
+/* NULL for the caching allocator. */
+static const char *other_backend(void) {
     static char name[WO_NAME_SIZE];
     PyObject *backend = call("_cuda_getAllocatorBackend", NO_ARGUMENT);
     wo_utf8(backend, name, sizeof name);
     Py_XDECREF(backend);
-    if (*name && strcmp(name, "native") != 0) return name;
+    return *name && strcmp(name, "native") != 0 ? name : NULL;
+}
+
+bool wo_caching_is_switched_off(void) {
+    const char *value = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    return value && strcmp(value, "1") == 0;
+}
+
+bool wo_records_memory_history(void) {
+    return call_for_number("_cuda_isHistoryEnabled", NO_ARGUMENT) > 0;
+}
+
+const char *wo_other_gpu_allocator(void) {
+    const char *backend = other_backend();
+    if (backend) return backend;
     if (call_for_number("_cuda_cudaCachingAllocator_is_enabled", NO_ARGUMENT) == 0)
-        return "uncached";
+        return WO_NO_ALLOCATOR;
     /* Older releases obey these whatever their value, so the counters have the last word. */
     if (!getenv("PYTORCH_NO_CUDA_MEMORY_CACHING") && !getenv("PYTORCH_NO_HIP_MEMORY_CACHING"))
         return NULL;
     for (int index = wo_gpu_count(); index--;)
         if (wo_read_gpu_counters(index).reserved > 0) return NULL;
-    return "uncached";
+    return WO_NO_ALLOCATOR;
 }
 
 static long statistic(PyObject *stats, const char *name, const char *which) {
@@ -60,6 +77,8 @@ static long statistic(PyObject *stats, const char *name, const char *which) {
 }
 
 wo_gpu_counters wo_read_gpu_counters(int index) {
+    /* Another backend asks CUDA for them, and such a call could spoil the program's capture. */
+    if (wo_capturing_stream && other_backend()) return (wo_gpu_counters){-1, -1, -1};
     PyObject *stats = call("_cuda_memoryStats", index);
     wo_gpu_counters counters = {statistic(stats, "allocated_bytes", "current"),
                                 statistic(stats, "allocated_bytes", "peak"),

@@ -4,7 +4,14 @@
 #define WO_PROBE_COMPAT_TORCH_ACCELERATORS_H
 
 #include <Python.h>
+#include <stdatomic.h>
 #include <stdbool.h>
+
+#define WO_ASYNC_ALLOCATOR "cudaMallocAsync"
+#define WO_NO_ALLOCATOR "uncached"
+
+/* The stream on which a CUDA graph is being captured, or NULL. A hook sets it. */
+extern _Atomic(void *) wo_capturing_stream;
 
 /* Bytes, each -1 if PyTorch cannot say. */
 typedef struct {
@@ -17,7 +24,11 @@ int wo_gpu_count(void);
 bool wo_gpu_is_in_use(int index);
 /* What serves the GPUs in place of the caching allocator, as a setting would name it; or NULL. */
 const char *wo_other_gpu_allocator(void);
-/* Those of the caching allocator. */
+/* Whether the environment has the one setting by which every release leaves out its cache. This
+ * needs no GIL. */
+bool wo_caching_is_switched_off(void);
+bool wo_records_memory_history(void);
+/* Those of the caching allocator, or of cudaMallocAsync's pool. */
 wo_gpu_counters wo_read_gpu_counters(int index);
 /* The most pinned host memory that PyTorch has held, or -1 before PyTorch 2.7. */
 long wo_pinned_peak(void);
