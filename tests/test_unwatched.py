@@ -127,12 +127,15 @@ def test_a_few_folds_that_each_leave_a_model_behind(tmp_path):
 
 def test_a_process_that_could_not_write_its_end(tmp_path):
     source = f"""
-    import os, time
+    import os
     for _ in range(40):
-        step(), time.sleep(0.02)
+        step()
     os.execv({sys.executable!r}, ["python", "-c", ""])
     """
-    assert blind_spot(tmp_path, source).startswith("the end of the run: ")
+    # Its last recording may be from before the loop, and then the run is too short as well.
+    run = record(tmp_path, STEP + source, "--fail-on-growth")
+    assert run.status == NOT_JUDGED
+    assert run.report["unwatched"][0].startswith("the end of the run: ")
 
 
 def test_a_short_run_is_listed(tmp_path):

@@ -79,7 +79,7 @@ TEST(the_peak_is_split_by_part_line_and_module) {
     start_peak();
     const char *json = report();
     assert_has(json, "'parts':{'parameters':100,'gradients':90,'optimizer':200,'activations':500,"
-                     "'inputs':40,'temporaries':60,'other':10}");
+                     "'inputs':40,'temporaries':60,'buckets':0,'other':10}");
     assert_has(json, "'lines':[{'file':'train.py','line':11,'function':'main','source':null,"
                      "'part':'activations','bytes':500}");
     assert_has(json, "'modules':[{'module':'Net.layers.0.linear','bytes':300}");
