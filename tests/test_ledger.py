@@ -121,5 +121,5 @@ def test_a_gpus_reports_enter_the_ledger_and_its_error_is_explained(tmp_path, gp
     first = run.findings[0]
     assert run.report["end"]["how"] == first["kind"] == "out-of-memory"
     assert (first["memory"], first["error"]["cause"]) == ("cuda:1", "fragmentation")
-    assert first["blame"]["line"] == run.line("card_fail(1")
+    assert first["blame"]["line"] == run.line("gpu_fail(1")
     assert "expandable_segments:True" in run.text

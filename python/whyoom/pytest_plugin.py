@@ -32,7 +32,7 @@ def _watched(run: Callable[[], None], marker: "pytest.Mark") -> Callable[[], Non
         if report.grows:
             pytest.fail(str(report), pytrace=False)
         if not report.judged:
-            hint = f"{_MARKER} needs a loop in the test: repeat the step 30 times or more."
+            hint = f"{_MARKER} needs a loop in the test: make it go round 30 times or more."
             pytest.fail(f"{report}\n{hint}", pytrace=False)
         if report.unwatched:
             spots = "; ".join(report.unwatched)
