@@ -1,5 +1,6 @@
 """What counts as proof, on the results of runs that are made up here."""
 
+import dataclasses
 import os
 import zipfile
 from collections import Counter
@@ -172,3 +173,10 @@ def test_a_run_that_skips_work_or_was_not_watched_proves_nothing(run):
     assert "it skips work" in standard.fault(Patch(), run(iterations=31))
     assert "mps: not followed" in standard.fault(Patch(), run(unwatched=["mps: not followed"]))
     assert "it skips work" in verdict(before, run(output=["1"]), before)[0].fault
+
+
+def test_writes_that_were_not_seen_are_never_proved_silently(run):
+    seen = run(values=[1.0])
+    assert not verdict(seen, seen)[1]["changes_results"]
+    _, fix = verdict(dataclasses.replace(seen, unseen_writes="features.npy"), seen)
+    assert fix["changes_results"] and "features.npy" in fix["warnings"][0]

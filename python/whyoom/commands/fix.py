@@ -6,7 +6,7 @@ import sys
 import time
 
 from whyoom.commands.destinations import STDOUT
-from whyoom.commands.options import Commands, add_command, check_writable, write_json
+from whyoom.commands.options import Commands, add_command, write_json
 from whyoom.errors import WhyoomError
 from whyoom.fix.likely import add_likely_patches
 from whyoom.fix.model import FixReport
@@ -65,7 +65,6 @@ def _find(runner: Runner, progress: Progress, patience: float) -> tuple[FixRepor
 
 def _fix(arguments: argparse.Namespace) -> int:
     program = program_from(arguments)
-    check_writable(arguments.json)
     if not arguments.seconds >= 0:
         raise WhyoomError("--seconds takes a number that is 0 or more")
     # The program has a session of its own, so we must live to stop it.

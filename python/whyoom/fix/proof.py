@@ -54,6 +54,7 @@ class Attempt:
         return (
             Outcome.DIFFERENT in outcomes
             or not self.results.were_compared
+            or bool(self.results.unseen_writes)
             or self.alters is Alters.GRADIENTS
             or (self.alters is not Alters.NOTHING and unsure)
         )

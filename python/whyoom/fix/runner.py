@@ -1,6 +1,7 @@
 """One run of the program, with or without a patch. The user's files are not touched."""
 
 import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from whyoom.inject.environment import probe_environment
 from whyoom.launch.metadata import Launch
 from whyoom.launch.sandbox import Sandbox
 from whyoom.launch.sandbox.scratch import scratch_folder
+from whyoom.launch.watchdog import die_with
 from whyoom.report.load import read_report
 from whyoom.report.model import ReportData
 
@@ -42,6 +44,8 @@ class TrialRun:
     gradients: Counter[str]
     # What it left written or deleted.
     files: dict[Path, Checksums]
+    # What else it may have written.
+    unseen_writes: str | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -119,6 +123,7 @@ class Runner:
                 stdout=output,
                 stderr=errors,
                 start_new_session=True,
+                preexec_fn=functools.partial(die_with, os.getpid()),
             )
 
     def _follow(
@@ -148,4 +153,5 @@ class Runner:
             {name: [complex(line.split()[1]) for line in lines] for name, lines in values.items()},
             gradients,
             take_checksums(sandbox.changes(), times),
+            sandbox.unseen_writes(),
         )

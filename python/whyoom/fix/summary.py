@@ -44,6 +44,8 @@ def _warnings(best: Attempt, results: Results) -> list[str]:
         warnings.append("The program prints something else than before: see whether that matters.")
     if results.files.outcome is Outcome.DIFFERENT:
         warnings.append(f"The program writes something else than before: {results.files.detail}.")
+    if results.unseen_writes:
+        warnings.append(f"The runs' writes were not compared for {results.unseen_writes}.")
     if not results.were_compared:
         warnings.append(
             "The runs gave no loss, output or file that could be compared, so nothing shows that "

@@ -21,6 +21,7 @@ class Results:
     files: Comparison
     # Whether both runs reached the program's end.
     are_whole: bool
+    unseen_writes: str | None
 
     @property
     def outcomes(self) -> set[Outcome]:
@@ -41,4 +42,5 @@ def compare(before: TrialRun, after: TrialRun, again: TrialRun | None, alters: A
         compare_output(before, after, again),
         compare_files(before, after, again),
         before.is_whole and after.is_whole,
+        before.unseen_writes or after.unseen_writes,
     )

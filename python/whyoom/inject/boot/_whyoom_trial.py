@@ -1,4 +1,4 @@
-"""Runs inside each Python process of a trial by `whyoom fix`.
+"""Runs inside each Python process of a trial run of `whyoom fix`.
 
 It serves patched sources under the paths of the originals, seeds the random generators so that
 two runs can be compared, and notes each value that is differentiated and what gets a gradient.

@@ -131,6 +131,12 @@ class Sandbox:
         """The files that the run opened for writing, but that were too large to copy."""
         return self._ask()[1]
 
+    def unseen_writes(self) -> str | None:
+        """Which writes are missing from `changes()`, if any are."""
+        if not self._supervisor:
+            return f"any file, since {_UNCONTAINED} is set"
+        return next((f"{path}, which is too large to copy" for path in self.uncopied()), None)
+
     def _ask(self) -> tuple[dict[str, Name], list[Path]]:
         if not self._supervisor or not self._supervisor.stdin:
             return {}, []
