@@ -147,7 +147,8 @@ TEST(the_results_of_a_finished_evaluation_are_a_note_under_a_tenth_of_the_peak) 
 }
 
 TEST(the_workspaces_of_a_gpu_are_no_part_of_that_peak) {
-    start_leak(WO_MIB, 0)->device = job.device->device = 1;
+    start_leak(WO_MIB, 0)->device = 1;
+    job.device->device = 1;
     evaluate_only();
     job.device->peak = 1064 * WO_MIB;
     wo_breakdown_row other = {
