@@ -69,7 +69,10 @@ static wo_oom_cause hopeless_request(const wo_oom_figures *figures) {
 /* A cause under which it does not matter who has the rest of the device, or WO_OOM_CAUSES. */
 static wo_oom_cause refusal(const wo_oom_figures *figures) {
     int64_t requested = figures->requested, capacity = figures->capacity;
-    if (figures->place == WO_OOM_IN_DRIVER) return WO_OOM_OUTSIDE;
+    if (figures->place == WO_OOM_IN_DRIVER)
+        return capacity > 0 && figures->free >= 0 && figures->free < WO_OOM_USUAL_OVERHEAD
+                   ? WO_OOM_CAUSES
+                   : WO_OOM_OUTSIDE;
     if (figures->place == WO_OOM_ON_HOST) return WO_OOM_HOST;
     if (capacity <= 0) return WO_OOM_UNTOLD;
     if (figures->allowed >= 0 && figures->allowed < capacity && requested <= figures->free &&
@@ -91,7 +94,10 @@ static void measure_waste(const wo_oom_figures *figures, const int64_t *parts, i
     sizes[WO_OOM_OTHER_PROCESSES] = WO_MAX(parts[WO_OOM_PART_OTHERS], rest - WO_OOM_USUAL_OVERHEAD);
     if (wo_more_than(overhead, WO_OOM_LARGE_SHARE, room))
         sizes[WO_OOM_OTHER_LIBRARY] = overhead - WO_OOM_USUAL_OVERHEAD;
-    sizes[WO_OOM_FRAGMENTATION] = parts[WO_OOM_PART_FRAGMENTS];
+    sizes[WO_OOM_PRIVATE_POOLS] = parts[WO_OOM_PART_PRIVATE_POOLS];
+    /* The driver can have none of the cache, in pieces or whole. */
+    if (figures->place != WO_OOM_IN_DRIVER)
+        sizes[WO_OOM_FRAGMENTATION] = parts[WO_OOM_PART_FRAGMENTS];
     for (int cause = 0; cause < WO_OOM_CAUSES; cause++)
         if (!wo_more_than(sizes[cause], WO_OOM_NOTABLE_SHARE, room) || sizes[cause] < missing)
             sizes[cause] = 0;
@@ -121,7 +127,10 @@ static void weigh(wo_oom_verdict *verdict, const wo_oom_figures *figures) {
     if (verdict->cause_count) return;
     int64_t in_use = capacity - WO_MAX(figures->free, 0);
     bool full = wo_more_than(figures->allocated, WO_OOM_FULL_SHARE, in_use);
-    add(verdict, full ? WO_OOM_FULL : WO_OOM_UNTOLD);
+    if (figures->place == WO_OOM_IN_DRIVER)
+        add(verdict, WO_OOM_OUTSIDE);
+    else
+        add(verdict, full ? WO_OOM_FULL : WO_OOM_UNTOLD);
 }
 
 wo_oom_verdict wo_oom_judge(const wo_oom_figures *figures) {
@@ -131,7 +140,7 @@ wo_oom_verdict wo_oom_judge(const wo_oom_figures *figures) {
     if (hopeless != WO_OOM_CAUSES) {
         add(&verdict, hopeless);
     } else if (refused != WO_OOM_CAUSES) {
-        if (figures->grew) add(&verdict, WO_OOM_GROWTH);
+        if (figures->grew && refused != WO_OOM_OUTSIDE) add(&verdict, WO_OOM_GROWTH);
         add(&verdict, refused);
     } else {
         weigh(&verdict, figures);

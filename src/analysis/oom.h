@@ -38,13 +38,14 @@ typedef enum {
     WO_OOM_OVERCOMMITTED,   /* PyTorch counts more than is on the device */
     WO_OOM_OTHER_PROCESSES, /* they hold what was missing */
     WO_OOM_OTHER_LIBRARY,   /* this process holds it, outside PyTorch's allocator */
+    WO_OOM_PRIVATE_POOLS,   /* PyTorch holds it, for CUDA graphs alone */
     WO_OOM_FRAGMENTATION,   /* PyTorch holds it, in pieces */
     WO_OOM_REFUSED,         /* the driver refused though enough was free */
     WO_OOM_LARGE_REQUEST,   /* the request is much of the device */
     WO_OOM_FULL,            /* tensors fill the device */
     WO_OOM_HOST,            /* the system refused host memory */
-    WO_OOM_OUTSIDE,         /* the failure was outside the allocator, and has no figures */
-    WO_OOM_UNTOLD,          /* the figures that would tell are missing */
+    WO_OOM_OUTSIDE, /* the failure was outside the allocator, and nothing else explains it */
+    WO_OOM_UNTOLD,  /* the figures that would tell are missing */
     WO_OOM_CAUSES
 } wo_oom_cause;
 

@@ -368,6 +368,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_OOM_LARGE_SHARE 0.25
 /* Tensors fill the device if they are over this share of what is in use. */
 #define WO_OOM_FULL_SHARE 0.5
+/* The weights fill a device if they are this share of what is allocated. */
+#define WO_OOM_WEIGHTS_SHARE 0.9
 /* A generous allowance for a context, with its kernels and libraries. */
 #define WO_OOM_USUAL_OVERHEAD WO_GIB
 /* The error in a sum of three figures that were each printed to 0.01 GiB. */

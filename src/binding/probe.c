@@ -4,16 +4,14 @@
 #include "probe/session.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"folder", "library_folders", "limit", "helper", "gpu_visible", NULL};
+    static char *names[] = {"folder", "library_folders", "limit", "helper", NULL};
     PyObject *folder, *libraries;
     long limit = 0;
-    int helper = 0, gpu_visible = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O!|$lpp", names, PyUnicode_FSConverter,
-                                     &folder, &PyList_Type, &libraries, &limit, &helper,
-                                     &gpu_visible))
+    int helper = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O!|$lp", names, PyUnicode_FSConverter,
+                                     &folder, &PyList_Type, &libraries, &limit, &helper))
         return NULL;
-    wo_session_start(
-        &(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper, gpu_visible});
+    wo_session_start(&(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper});
     Py_DECREF(folder);
     Py_RETURN_NONE;
 }

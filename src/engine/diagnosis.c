@@ -78,8 +78,9 @@ static bool absorb_cause(wo_finding *kept, const wo_finding *other) {
 static bool absorb_process(wo_finding *kept, const wo_finding *other) {
     const char *a = kept->holder ? wo_text_of(kept->process, kept->holder->path) : NULL;
     const char *b = other->holder ? wo_text_of(other->process, other->holder->path) : NULL;
-    bool same_holder = wo_same_text(a, b) || kept->kind == WO_OUT_OF_MEMORY;
-    if (kept->kind != other->kind || !wo_same_place(kept->blame, other->blame) || !same_holder)
+    bool same_cause = kept->kind == WO_OUT_OF_MEMORY ? wo_same_text(kept->cause, other->cause)
+                                                     : wo_same_text(a, b);
+    if (kept->kind != other->kind || !wo_same_place(kept->blame, other->blame) || !same_cause)
         return false;
     WO_PUSH(kept->processes, other->process);
     return true;

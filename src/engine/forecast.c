@@ -33,43 +33,66 @@ static double resident_rate(const wo_recorded *process, const wo_loop_row *loop)
     return rise >= WO_RESIDENT_RISE && iterations >= 1 ? rise / iterations : 0;
 }
 
-wo_forecast wo_forecast_for(const wo_finding *finding) {
+/* Bytes, or bytes for each iteration. */
+typedef struct {
+    double tensors, host;
+} amounts;
+
+/* Memory runs out at the top of a step. */
+static amounts measured_growth(const wo_finding *finding) {
     const wo_recorded *process = finding->process;
-    const wo_loop_row *loop = finding->loop;
-    wo_forecast forecast = {0};
+    return (amounts){wo_loop_verdict(process, finding->loop, WO_METRIC_TENSORS).rate +
+                         wo_loop_verdict(process, finding->loop, WO_METRIC_WORKING).rate,
+                     wo_loop_verdict(process, finding->loop, WO_METRIC_HOST).rate};
+}
+
+static bool goes_on(const wo_finding *finding) {
     wo_finding_kind kind = finding->kind;
     bool ends_by_itself = kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED ||
                           kind == WO_CYCLE_LATE || kind == WO_STREAM_CACHES;
-    if (!loop || loop->iterations < WO_LEAST_LOOP_ITERATIONS || ends_by_itself ||
-        (kind >= WO_COLLECTED))
-        return forecast;
-    /* Memory runs out by all that grows, which the metrics have, and at the top of a step. */
-    double held = wo_loop_verdict(process, loop, WO_METRIC_TENSORS).rate;
-    double tensors = held + wo_loop_verdict(process, loop, WO_METRIC_WORKING).rate;
-    double host = wo_loop_verdict(process, loop, WO_METRIC_HOST).rate;
+    return finding->loop && finding->loop->iterations >= WO_LEAST_LOOP_ITERATIONS &&
+           !ends_by_itself && kind < WO_COLLECTED;
+}
+
+/* `freed` counts as free, besides what was. */
+static wo_forecast forecast_at(const wo_finding *finding, amounts rate, double resident,
+                               amounts freed) {
+    const wo_recorded *process = finding->process;
+    const wo_loop_row *loop = finding->loop;
+    wo_forecast forecast = {0};
     const wo_device_row *device = wo_find_device(process, wo_finding_device(finding));
     bool on_gpu = device && device->device;
-    int64_t used = device ? device->peak : 0;
-    if (device && finding->reserve) {
-        used = device->reserved;
-        tensors = WO_MAX(tensors, finding->reserve_rate);
-    }
+    double used =
+        device ? (double)(finding->reserve ? device->reserved : device->peak) - freed.tensors : 0;
+    if (finding->reserve) rate.tensors = WO_MAX(rate.tensors, finding->reserve_rate);
     if (device && process->row.limit)
-        consider(&forecast, "limit", (double)process->row.limit - (double)used, tensors);
+        consider(&forecast, "limit", (double)process->row.limit - used, rate.tensors);
     if (on_gpu && device->capacity)
-        consider(&forecast, "card", (double)device->free + (double)device->reserved - (double)used,
-                 tensors);
+        consider(&forecast, "card", (double)device->free + (double)device->reserved - used,
+                 rate.tensors);
     if (process->row.memory_free)
         consider(&forecast, process->row.cgroup_bound ? "cgroup" : "machine",
-                 (double)process->row.memory_free,
-                 WO_MAX(host + (on_gpu ? 0 : tensors), resident_rate(process, loop)));
+                 (double)process->row.memory_free + freed.host + (on_gpu ? 0 : freed.tensors),
+                 WO_MAX(rate.host + (on_gpu ? 0 : rate.tensors), resident));
     forecast.seconds = forecast.steps * (double)loop->busy_us / 1e6 / (double)loop->iterations;
     return forecast;
 }
 
+/* Memory runs out by all that grows, which the metrics have. */
+wo_forecast wo_forecast_for(const wo_finding *finding) {
+    if (!goes_on(finding)) return (wo_forecast){0};
+    return forecast_at(finding, measured_growth(finding),
+                       resident_rate(finding->process, finding->loop), (amounts){0});
+}
+
+/* It is judged as if nothing else had grown: any trickle would end a job that a flood has filled.
+ */
 bool wo_is_doomed(const wo_finding *finding) {
-    if (finding->process->row.state == WO_EXITED || !finding->loop) return false;
-    wo_forecast forecast = wo_forecast_for(finding);
-    double own_steps = forecast.free / WO_MAX(wo_rate(finding), 1);
-    return forecast.against && forecast.seconds * own_steps < WO_DOOMED_SECONDS * forecast.steps;
+    if (finding->process->row.state == WO_EXITED || !goes_on(finding)) return false;
+    amounts all = measured_growth(finding), own = {finding->tensor_rate, finding->host_rate};
+    double iterations = (double)finding->loop->iterations;
+    amounts others = {WO_MAX(all.tensors - own.tensors, 0) * iterations,
+                      WO_MAX(all.host - own.host, 0) * iterations};
+    wo_forecast forecast = forecast_at(finding, own, 0, others);
+    return forecast.against && forecast.seconds < WO_DOOMED_SECONDS;
 }

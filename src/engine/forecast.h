@@ -11,7 +11,7 @@ typedef struct {
 
 /* Counted from the last iteration that was recorded. */
 wo_forecast wo_forecast_for(const wo_finding *finding);
-/* Whether it would soon end a job that has not finished. */
+/* Whether it alone would soon end a job that has not finished. */
 bool wo_is_doomed(const wo_finding *finding);
 /* The device that the finding's tensors are on. */
 int64_t wo_finding_device(const wo_finding *finding);

@@ -21,6 +21,7 @@ static const char *const cause_names[WO_OOM_CAUSES] = {
     [WO_OOM_OVERCOMMITTED] = "overcommitted",
     [WO_OOM_OTHER_PROCESSES] = "other-processes",
     [WO_OOM_OTHER_LIBRARY] = "other-library",
+    [WO_OOM_PRIVATE_POOLS] = "private-pools",
     [WO_OOM_FRAGMENTATION] = "fragmentation",
     [WO_OOM_REFUSED] = "refused",
     [WO_OOM_LARGE_REQUEST] = "large-request",

@@ -6,13 +6,12 @@
 #include "probe/blame/rebuilt_parameters.h"
 #include "probe/blame/snapshot_request.h"
 #include "probe/fit_run.h"
+#include "probe/out_of_memory.h"
 #include "probe/output/file.h"
 #include "probe/output/gaps.h"
-#include "probe/output/nvml.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
 #include "probe/output/system.h"
-#include "probe/tracking/events.h"
 #include "probe/tracking/iterations.h"
 #include "probe/tracking/metrics.h"
 
@@ -62,26 +61,6 @@ static void read_slow_metrics(wo_thread *thread) {
     wo_loop_measure(thread, loop, WO_METRIC_PRIVATE, wo_private_bytes(), WO_PRIVATE_QUANTUM);
 }
 
-/* The program's frames are still whole: the error has not yet reached Python. */
-static void record_out_of_memory(void) {
-    wo_oom_row error = wo_last_out_of_memory();
-    error.count = wo_output.ooms.len ? wo_output.ooms.at[0].count + 1 : 1;
-    error.elapsed_us = wo_elapsed_us();
-    if (error.device) {
-        wo_gpu_memory gpu = wo_read_gpu_memory((int)error.device - 1);
-        error.capacity = gpu.capacity;
-        error.free = gpu.free;
-        error.process_bytes = gpu.process_bytes;
-    } else {
-        bool cgroup_bound;
-        error.free = wo_free_memory(&cgroup_bound);
-    }
-    wo_output.ooms.len = 0;
-    WO_PUSH(wo_output.ooms, error);
-    if (error.count <= WO_EARLY_OOM_SNAPSHOTS || !(error.count & (error.count - 1)))
-        wo_take_heap_snapshot(error.loop ? wo_loop_at(error.loop) : NULL, WO_FOR_OOM);
-}
-
 /* Returns whether tensors have surged since the last write: the end may be near. */
 static bool keep_time(void) {
     long high = WO_LOAD(wo_probe.ledger.point_high);
@@ -105,7 +84,7 @@ bool wo_do_deferred_work(wo_thread *thread, unsigned due) {
     if (due & WO_DUE_BACKWARD) wo_age_parameters();
     if (due & WO_DUE_ROLES) scan_roles();
     if (due & WO_DUE_METRICS) read_slow_metrics(thread);
-    if (due & WO_DUE_OOM) record_out_of_memory();
+    if (due & WO_DUE_OOM) wo_record_out_of_memory();
     if (due & WO_DUE_SNAPSHOT && thread->suspect) {
         wo_take_heap_snapshot(thread->suspect, thread->snapshot_reason);
         thread->suspect = NULL;

@@ -5,10 +5,12 @@
 #include "probe/blame/heap_snapshots.h"
 #include "probe/blame/rebuilt_parameters.h"
 #include "probe/compat/cpython/collector.h"
+#include "probe/compat/torch/gpu_bounds.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/deferred_work.h"
 #include "probe/fit_run.h"
 #include "probe/hooks/cuda.h"
+#include "probe/hooks/cuda_errors.h"
 #include "probe/hooks/cudnn.h"
 #include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
@@ -91,7 +93,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[7];
+static wo_hook_set hook_sets[8];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -173,6 +175,7 @@ static void install(const wo_options *options) {
     hook_sets[4] = wo_diagnostic_hooks();
     hook_sets[5] = wo_cudnn_hooks();
     hook_sets[6] = wo_cuda_hooks();
+    hook_sets[7] = wo_cuda_error_hooks();
 }
 
 static void start(void *argument) {
@@ -185,7 +188,7 @@ static void start(void *argument) {
     wo_samples_clear(&wo_probe.samples);
     wo_sites_clear_counts();
     wo_probe.limit = options->limit;
-    wo_probe.gpu_visible = options->gpu_visible;
+    wo_probe.gpu_visible = options->limit && wo_gpu_is_in_sight();
     wo_probe.roles_are_stale = true;
     main_thread = pthread_self();
     wo_file_begin(options->folder, options->helper);

@@ -11,7 +11,6 @@ typedef struct {
     PyObject *library_folders; /* a list of str: code under them is not the user's */
     long limit;                /* on tensor bytes; 0 for none */
     bool helper;               /* multiprocessing started this process */
-    bool gpu_visible;
 } wo_options;
 
 /* PyTorch's libraries must be loaded. Does nothing while a session is on. */

@@ -218,7 +218,14 @@ typedef struct {
     int64_t private_pools; /* what CUDA graphs and other private pools had reserved and free */
     int64_t allowed;       /* the cap of set_per_process_memory_fraction(), in bytes; 0 if none */
     int64_t outside;       /* 1 if CUDA itself failed, outside PyTorch's allocator */
+    int64_t expandable;    /* 1 if much was unused, and segments were expandable */
 } wo_oom_row;
+
+/* The largest of the others on the GPU, at the latest out-of-memory error. */
+typedef struct {
+    int64_t pid, bytes;
+    wo_text command;
+} wo_other_process_row;
 
 /* Parameters made at one site that died after one backward(). */
 typedef struct {
@@ -328,6 +335,7 @@ typedef struct {
     TABLE(wo_retainer_row, retainers)         \
     TABLE(wo_total_row, totals)               \
     TABLE(wo_gap_row, gaps)                   \
-    TABLE(wo_reserve_row, reserves)
+    TABLE(wo_reserve_row, reserves)           \
+    TABLE(wo_other_process_row, other_processes)
 
 #endif

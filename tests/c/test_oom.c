@@ -133,7 +133,7 @@ static void check_error(const char *cause, int64_t line) {
     assert_int_equal(finding->blame.line, line);
 }
 
-TEST(a_recorded_error_has_one_of_five_causes) {
+TEST(a_recorded_error_has_one_cause) {
     start();
     wo_oom_row *error = add_error();
     check_error("step-too-large", MADE_LINE);
@@ -210,6 +210,89 @@ TEST(fragments_are_seen_under_the_programs_own_limit_or_with_no_driver) {
     check_error("step-too-large", MADE_LINE);
 }
 
+TEST(the_programs_own_cap_is_the_cause_unless_fragments_or_growth_reached_it) {
+    start_leak(WO_MIB, 0);
+    wo_oom_row *error = add_error();
+    error->free = 6000 * WO_MIB;
+    error->allowed = error->process_bytes = error->reserved = error->allocated = 1000 * WO_MIB;
+    check_error("fraction", MADE_LINE);
+    error->capped = 1;
+    job.process->limit = 2000 * WO_MIB;
+    check_error("fraction", MADE_LINE);
+    error->allocated -= error->requested;
+    check_error("fragmentation", MADE_LINE);
+    error->allowed = error->reserved = error->allocated = 400 * WO_MIB;
+    check_error("growth", WATCHED_LINE);
+}
+
+TEST(what_is_unused_in_private_pools_is_no_fragment) {
+    start();
+    wo_oom_row *error = add_error();
+    error->allocated = 5000 * WO_MIB;
+    error->private_pools = 2250 * WO_MIB;
+    check_error("private-pools", MADE_LINE);
+    error->private_pools--;
+    check_error("fragmentation", MADE_LINE);
+}
+
+TEST(an_error_of_cudas_own_is_judged_only_on_a_gpu_that_is_full) {
+    start_leak(20 * WO_MIB, 0);
+    wo_oom_row *error = add_error();
+    error->outside = 1;
+    error->requested = 0;
+    check_error("outside-allocator", MADE_LINE);
+    error->allocated = 2000 * WO_MIB;
+    check_error("growth", WATCHED_LINE);
+    error->process_bytes = error->reserved = error->allocated = 0;
+    check_error("other-process", MADE_LINE);
+    error->free = WO_GIB;
+    check_error("outside-allocator", MADE_LINE);
+    error->capacity = error->free = 0;
+    check_error("outside-allocator", MADE_LINE);
+}
+
+TEST(weights_that_fill_the_device_are_no_growth_unless_the_loop_runs_them) {
+    start_leak(90 * WO_MIB, 0);
+    wo_oom_row *error = add_error();
+    *job.device = (wo_device_row){.device = 1, .peak = error->allocated};
+    WO_PUSH(job.recording.shares,
+            (wo_breakdown_row){.device = 1, .part = WO_PART_PARAMETERS, .bytes = 8550 * WO_MIB});
+    check_error("model-too-large", MADE_LINE);
+    assert_null(first_finding()->holder);
+    error->requested = 3000 * WO_MIB; /* this may be data */
+    check_error("growth", WATCHED_LINE);
+    job.made->high = 951 * WO_MIB;
+    check_error("model-too-large", MADE_LINE);
+    error->work = 1;
+    check_error("growth", WATCHED_LINE);
+    error->work = 0;
+    job.recording.shares.at[0].bytes--;
+    check_error("growth", WATCHED_LINE);
+}
+
+TEST(a_trickle_is_not_blamed_for_what_a_flood_has_filled) {
+    start_leak(0, 1000);
+    job.process->state = WO_DIED_OF_MEMORY;
+    job.process->memory_free = WO_MIB;
+    assert_kinds("values-kept");
+    rise(WO_METRIC_TENSORS, WO_MIB);
+    assert_kinds("small-values");
+    job.device->device = 1;
+    job.process->memory_free = WO_GIB;
+    job.process->limit = job.device->peak;
+    assert_kinds("small-values");
+}
+
+TEST(ranks_that_fail_on_one_line_share_a_finding_only_if_the_cause_is_the_same) {
+    start();
+    wo_oom_row other = *add_error();
+    wo_recording ranks[] = {job.recording, job.recording};
+    ranks[1].ooms.at = &other;
+    assert_int_equal(diagnose_all(ranks, 2)->len, 1);
+    other.process_bytes = other.reserved = other.allocated = 1000 * WO_MIB;
+    assert_int_equal(diagnose_all(ranks, 2)->len, 2);
+}
+
 TEST(the_host_has_what_is_allocated_and_what_is_free) {
     start_leak(WO_MIB, 0);
     wo_oom_row *error = add_error();
@@ -232,12 +315,18 @@ int main(void) {
         cmocka_unit_test(a_gpu_with_room_refused_or_the_fraction_did),
         cmocka_unit_test(rounding_alone_is_no_overcommitment),
         cmocka_unit_test(several_causes_come_largest_first),
-        cmocka_unit_test(a_recorded_error_has_one_of_five_causes),
+        cmocka_unit_test(a_recorded_error_has_one_cause),
         cmocka_unit_test(growth_is_the_cause_from_a_quarter_of_what_is_allocated),
         cmocka_unit_test(growth_gives_way_to_processes_that_hold_more_than_this_one),
         cmocka_unit_test(growth_with_no_trend_yet_shows_in_the_ages_of_its_tensors),
         cmocka_unit_test(a_limit_stands_for_the_gpu),
         cmocka_unit_test(fragments_are_seen_under_the_programs_own_limit_or_with_no_driver),
+        cmocka_unit_test(the_programs_own_cap_is_the_cause_unless_fragments_or_growth_reached_it),
+        cmocka_unit_test(what_is_unused_in_private_pools_is_no_fragment),
+        cmocka_unit_test(an_error_of_cudas_own_is_judged_only_on_a_gpu_that_is_full),
+        cmocka_unit_test(weights_that_fill_the_device_are_no_growth_unless_the_loop_runs_them),
+        cmocka_unit_test(a_trickle_is_not_blamed_for_what_a_flood_has_filled),
+        cmocka_unit_test(ranks_that_fail_on_one_line_share_a_finding_only_if_the_cause_is_the_same),
         cmocka_unit_test(the_host_has_what_is_allocated_and_what_is_free),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

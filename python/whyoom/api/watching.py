@@ -17,7 +17,8 @@ from whyoom.report.model import FindingData, ReportData
 def _is_out_of_memory(error: BaseException | None) -> bool:
     names = {kind.__name__ for kind in type(error).__mro__}
     words = "".join(word for word in getattr(error, "args", ())[:1] if isinstance(word, str))
-    return bool(names & {"MemoryError", "OutOfMemoryError"}) or "CPUAllocator" in words
+    signs = ("CPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    return bool(names & {"MemoryError", "OutOfMemoryError"}) or any(s in words for s in signs)
 
 
 def _progress(finding: FindingData) -> object:

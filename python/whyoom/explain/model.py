@@ -12,6 +12,7 @@ Cause = Literal[
     "overcommitted",
     "other-processes",
     "other-library",
+    "private-pools",
     "fragmentation",
     "refused",
     "large-request",

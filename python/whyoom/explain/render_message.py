@@ -53,6 +53,12 @@ _CAUSES: dict[Cause, _Wording] = {
         "The {overhead} outside PyTorch's allocator is much more than a driver context needs.",
         "{outside_advice}",
     ),
+    "private-pools": _Wording(
+        "{private_pools} of {device} is unused, but set aside for CUDA graphs",
+        "A CUDA graph keeps all the memory that it ever needs, and no other tensor may use that.",
+        "Delete the graphs that are no longer replayed, let graphs share one pool, or capture "
+        "fewer shapes. torch.compile makes graphs in its reduce-overhead and max-autotune modes.",
+    ),
     "fragmentation": _Wording(
         "memory is fragmented: PyTorch has {fragments} unused, but not {requested} in one piece",
         "The unused {fragments} lies in gaps between live tensors. empty_cache() cannot help: "

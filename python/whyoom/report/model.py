@@ -43,7 +43,17 @@ NoteKind = Literal[
     "garbage",
     "library-cache",
 ]
-Cause = Literal["growth", "absurd-request", "other-process", "fragmentation", "step-too-large"]
+Cause = Literal[
+    "growth",
+    "absurd-request",
+    "other-process",
+    "fragmentation",
+    "step-too-large",
+    "model-too-large",
+    "fraction",
+    "private-pools",
+    "outside-allocator",
+]
 Root = Literal["variable", "native", "cycle", "none", "context"]
 Evidence = Literal["watched", "made", "stored", "cycle", "released", "requested", "loop"]
 Part = Literal[
@@ -164,6 +174,12 @@ class Level(TypedDict):
     host: int
 
 
+class OtherProcess(TypedDict):
+    pid: int
+    bytes: int | None
+    command: str | None
+
+
 class OutOfMemory(TypedDict):
     cause: Cause
     count: int
@@ -174,6 +190,11 @@ class OutOfMemory(TypedDict):
     free: int | None
     process_bytes: int | None
     limit: int | None
+    allowed: int | None
+    private_pools: int
+    expandable_segments: bool
+    outside_allocator: bool
+    other_processes: list[OtherProcess]
     iteration: int | None
     at: Place | None
     holders: list[HolderData]

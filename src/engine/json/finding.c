@@ -104,6 +104,18 @@ static void write_forecast(wo_buffer *out, const wo_finding *finding) {
     wo_json_close(out, '}');
 }
 
+static void write_other_processes(wo_buffer *out, const wo_recorded *process) {
+    wo_json_open(out, "other_processes", '[');
+    WO_EACH (other, process->recording.other_processes) {
+        wo_json_open(out, NULL, '{');
+        wo_json_int(out, "pid", other->pid);
+        wo_json_maybe(out, "bytes", other->bytes, other->bytes);
+        wo_json_text(out, "command", wo_text_of(process, other->command));
+        wo_json_close(out, '}');
+    }
+    wo_json_close(out, ']');
+}
+
 static void write_error(wo_buffer *out, const wo_finding *finding) {
     const wo_recorded *process = finding->process;
     const wo_oom_row *error = &process->recording.ooms.at[0];
@@ -117,6 +129,11 @@ static void write_error(wo_buffer *out, const wo_finding *finding) {
     wo_json_maybe(out, "free", error->free, error->free);
     wo_json_maybe(out, "process_bytes", error->process_bytes, error->process_bytes);
     wo_json_maybe(out, "limit", error->capped, process->row.limit);
+    wo_json_maybe(out, "allowed", error->allowed, error->allowed);
+    wo_json_int(out, "private_pools", error->private_pools);
+    wo_json_bool(out, "expandable_segments", error->expandable);
+    wo_json_bool(out, "outside_allocator", error->outside);
+    write_other_processes(out, process);
     wo_json_maybe(out, "iteration", error->loop, error->iteration + 1);
     wo_write_place(
         out, "at", process,

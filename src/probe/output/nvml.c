@@ -1,7 +1,6 @@
 #include "probe/output/nvml.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <unistd.h>
 
 #include "probe/hooks/got.h"
@@ -41,23 +40,50 @@ static bool load(void) {
     return driver.processes;
 }
 
-/* In a container the driver knows processes by other numbers, but a lone one must be this. */
-static int64_t own_bytes(void *gpu) {
-    nvml_process list[128];
-    unsigned count = sizeof list / sizeof *list;
-    if (driver.processes(gpu, &count, list) != 0) return 0;
+static void *find_gpu(int index) {
+    char bus[32];
+    void *gpu;
+    bool found =
+        load() && driver.bus_of(bus, sizeof bus, index) == 0 && driver.find(bus, &gpu) == 0;
+    return found ? gpu : NULL;
+}
+
+static size_t list_users(void *gpu, wo_gpu_user *users) {
+    nvml_process list[WO_MOST_GPU_USERS];
+    unsigned count = WO_MOST_GPU_USERS;
+    if (!gpu || driver.processes(gpu, &count, list) != 0) return 0;
     for (unsigned i = 0; i < count; i++)
-        if ((count == 1 || list[i].pid == (unsigned)getpid()) && list[i].bytes < 1ULL << 60)
-            return (int64_t)list[i].bytes;
-    return 0;
+        users[i] = (wo_gpu_user){list[i].pid, list[i].bytes >> 60 ? 0 : (int64_t)list[i].bytes};
+    return count;
+}
+
+/* In a container the driver knows processes by other numbers, but a lone one must be this. */
+static wo_gpu_user *this_process(wo_gpu_user *users, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (count == 1 || users[i].pid == getpid()) return &users[i];
+    return NULL;
 }
 
 wo_gpu_memory wo_read_gpu_memory(int index) {
-    char bus[32];
-    void *gpu;
+    void *gpu = find_gpu(index);
     nvml_memory memory;
-    if (!load() || driver.bus_of(bus, sizeof bus, index) != 0 || driver.find(bus, &gpu) != 0 ||
-        driver.memory(gpu, &memory) != 0)
-        return (wo_gpu_memory){0};
-    return (wo_gpu_memory){(int64_t)memory.total, (int64_t)memory.free, own_bytes(gpu)};
+    if (!gpu || driver.memory(gpu, &memory) != 0) return (wo_gpu_memory){0};
+    wo_gpu_user users[WO_MOST_GPU_USERS];
+    const wo_gpu_user *own = this_process(users, list_users(gpu, users));
+    return (wo_gpu_memory){(int64_t)memory.total, (int64_t)memory.free, own ? own->bytes : 0};
+}
+
+int64_t wo_gpu_usable_bytes(int index) {
+    wo_function size_of = wo_find_function("libcuda.so.1", "cuDeviceTotalMem_v2");
+    size_t bytes;
+    return size_of && ((int (*)(size_t *, int))size_of)(&bytes, index) == 0 ? (int64_t)bytes : 0;
+}
+
+size_t wo_other_gpu_users(int index, bool has_context, wo_gpu_user users[WO_MOST_GPU_USERS]) {
+    size_t count = list_users(find_gpu(index), users);
+    if (!has_context) return count;
+    wo_gpu_user *own = this_process(users, count);
+    if (!own) return 0;
+    *own = users[count - 1];
+    return count - 1;
 }

@@ -19,14 +19,9 @@ def _library_folders() -> "list[str]":
 def _died_of_memory() -> bool:
     error = getattr(sys, "last_value", None)
     names = [kind.__name__ for kind in type(error).__mro__]
-    words = [word for word in getattr(error, "args", ())[:1] if isinstance(word, str)]
-    return "MemoryError" in names or "OutOfMemoryError" in names or "CPUAllocator" in "".join(words)
-
-
-def _cap_gpus(cuda: "Any", limit: int) -> None:
-    for index in range(cuda.device_count()):
-        capacity = cuda.get_device_properties(index).total_memory
-        cuda.set_per_process_memory_fraction(min(limit / capacity, 1.0), index)
+    words = "".join(word for word in getattr(error, "args", ())[:1] if isinstance(word, str))
+    signs = ("CPUAllocator", "CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    return "MemoryError" in names or "OutOfMemoryError" in names or any(s in words for s in signs)
 
 
 class _ImportObserver:
@@ -37,27 +32,25 @@ class _ImportObserver:
         self.folder = os.environ["WHYOOM_FOLDER"]
         self.limit = int(os.environ.get("WHYOOM_LIMIT", "0"))
         self.started = False
-        self.gpus_uncapped = bool(self.limit)
+        self.cap_gpus: Any = self.limit and __import__("_whyoom_limit").cap_gpus
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if self.started:
             self.probe.note_import()
         elif "torch._C" in sys.modules:
             self.start()
-        cuda = self.gpus_uncapped and sys.modules.get("torch.cuda")
+        cuda = self.cap_gpus and sys.modules.get("torch.cuda")
         if cuda and "set_per_process_memory_fraction" in vars(cuda):
-            self.gpus_uncapped = False
-            cuda._lazy_call(lambda: _cap_gpus(cuda, self.limit))
+            cap_gpus, self.cap_gpus = self.cap_gpus, None
+            cuda._lazy_call(lambda: cap_gpus(self.limit))
 
     def start(self) -> None:
         self.started = True
-        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
         self.probe.start(
             self.folder,
             _library_folders(),
             limit=self.limit,
             helper=any("from multiprocessing." in argument for argument in sys.orig_argv),
-            gpu_visible=os.path.exists("/dev/nvidiactl") and not hidden,
         )
 
 

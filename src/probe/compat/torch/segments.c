@@ -29,7 +29,8 @@ static void add_segment(wo_gpu_segments *self, PyObject *segment) {
                              .stream = field(segment, "stream"),
                              .pool = pool_key(wo_dict_item(segment, "segment_pool_id")),
                              .size = (int64_t)field(segment, "total_size"),
-                             .allocated = (int64_t)field(segment, "allocated_size")});
+                             .allocated = (int64_t)field(segment, "allocated_size"),
+                             .expandable = field(segment, "is_expandable")});
     PyObject *blocks = wo_dict_item(segment, "blocks");
     uintptr_t address = field(segment, "address");
     for (Py_ssize_t i = 0; i < length_of(blocks); i++) {

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t stream;
     uint64_t pool; /* identifies a private pool; 0 for the ordinary one */
     int64_t size, allocated;
+    bool expandable;
 } wo_gpu_segment;
 
 typedef struct {
