@@ -1,6 +1,5 @@
-/* Every threshold that decides what is suspected, reported or advised. docs/findings.md,
- * docs/out-of-memory.md, docs/explain.md and docs/fit.md state them for users: change them
- * together.
+/* Every threshold that decides what is suspected, reported or advised. docs/reference.md and
+ * docs/fit.md state them for users: change them together.
  *
  * A SHARE multiplies the whole that it is a share of, and a DIVISOR divides it. Constants of
  * PyTorch's allocator are facts, and are in allocator/rules.h. */

@@ -1,4 +1,4 @@
-/* The verdict of `whyoom explain` on a message, as JSON. docs/explain.md lists its keys. */
+/* The verdict of `whyoom explain` on a message, as JSON. docs/json.md lists its keys. */
 #ifndef WO_EXPLAIN_MESSAGE_REPORT_H
 #define WO_EXPLAIN_MESSAGE_REPORT_H
 

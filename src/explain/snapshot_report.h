@@ -1,4 +1,4 @@
-/* The report of `whyoom explain` on a snapshot, as JSON. docs/explain.md lists its keys. */
+/* The report of `whyoom explain` on a snapshot, as JSON. docs/json.md lists its keys. */
 #ifndef WO_EXPLAIN_SNAPSHOT_REPORT_H
 #define WO_EXPLAIN_SNAPSHOT_REPORT_H
 

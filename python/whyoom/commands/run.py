@@ -61,7 +61,7 @@ def register(commands: Commands) -> None:
         "--fail-on-growth",
         action="store_true",
         help=f"if the program succeeds, exit with {GREW} when memory grows, and with "
-        f"{NOT_JUDGED} when the run is too short to tell",
+        f"{NOT_JUDGED} when the run was too short, or some memory was not watched",
     )
     add_report_arguments(parser)
     add_program_arguments(parser)
