@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from harness import whyoom, write_script
-from whyoom.fit.gpus import parse_gpu
 from whyoom.launch.sandbox import describe_limits
 
 MIB = 2**20
@@ -187,24 +186,3 @@ def test_no_answer_is_one_line_and_a_failure(tmp_path, source, flags, complaint)
     (line,) = done.stderr.removeprefix(describe_limits() + "\n").splitlines()
     assert done.returncode == 2
     assert complaint in line
-
-
-@pytest.mark.parametrize(
-    ("typed", "name"),
-    [
-        ("NVIDIA A100-SXM4-80GB", "A100 80GB"),
-        ("a100", "A100 40GB"),
-        ("NVIDIA H100 80GB HBM3", "H100 80GB"),
-        (" NVIDIA GeForce RTX 4060 Ti 16 GB", "RTX 4060 Ti 16GB"),
-        ("rtx3060", "RTX 3060 12GB"),
-        ("4090", "RTX 4090 24GB"),
-        ("Tesla T4", "T4 16GB"),
-        ("A6000", "RTX A6000 48GB"),
-        ("8 gb", None),
-    ],
-)
-def test_gpus_are_read_as_people_name_them(typed, name):
-    gpu = parse_gpu(typed)
-    nominal = int((name or "8GB").split()[-1][:-2]) * 2**30
-    assert gpu.name == name
-    assert 0.9 * nominal < gpu.capacity <= nominal

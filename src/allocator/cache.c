@@ -110,7 +110,8 @@ static uint64_t release(wo_cache *cache, uint32_t id) {
     const wo_cache_pool *pool = &cache->pools.at[block.pool];
     uint64_t size = 0;
     if (cache->settings.expandable) {
-        uint64_t page = wo_page_size(pool->small), offset = block.address - pool->base;
+        uint64_t page = wo_page_size(&cache->settings, pool->small),
+                 offset = block.address - pool->base;
         size = wo_whole_pages(offset, block.size, page);
         uint64_t lead = wo_round_up(offset, page) - offset;
         if (size) settle(cache, carve(cache, id, lead, size), WO_BLOCK_UNMAPPED);
@@ -126,7 +127,7 @@ static uint64_t release(wo_cache *cache, uint32_t id) {
 void wo_cache_empty(wo_cache *cache) {
     WO_EACH (pool, cache->pools) {
         /* What a release leaves of a block is smaller than the block, so it is not met again. */
-        uint32_t id = wo_index_first(&cache->blocks, pool->free, wo_page_size(true));
+        uint32_t id = wo_index_first(&cache->blocks, pool->free, WO_SMALL_SEGMENT);
         while (id) {
             uint32_t next = wo_index_after(&cache->blocks, pool->free, id);
             release(cache, id);
@@ -193,7 +194,7 @@ static bool driver_has(const wo_cache *cache, uint64_t size) {
 static uint32_t expand(wo_cache *cache, uint32_t number, uint64_t size) {
     const wo_cache_pool *pool = &cache->pools.at[number];
     if (!pool->has_range) add_range(cache, number, fresh_address(cache, RANGE_SIZE));
-    uint64_t page = wo_page_size(pool->small);
+    uint64_t page = wo_page_size(&cache->settings, pool->small);
     for (uint32_t hole = wo_index_first(&cache->blocks, pool->unmapped, 0); hole;
          hole = wo_index_after(&cache->blocks, pool->unmapped, hole)) {
         uint32_t id = block_at(cache, hole)->prev;
@@ -215,7 +216,7 @@ static uint32_t expand(wo_cache *cache, uint32_t number, uint64_t size) {
 /* A free block of at least `size` bytes, from the driver. 0 if the cap forbids it. */
 static uint32_t grow(wo_cache *cache, uint32_t pool, uint64_t size) {
     if (cache->settings.expandable) return expand(cache, pool, size);
-    uint64_t segment = wo_segment_size(size);
+    uint64_t segment = wo_segment_size(&cache->settings, size);
     if (!driver_has(cache, segment)) return 0;
     return add_segment(cache, pool, fresh_address(cache, segment), segment);
 }

@@ -51,14 +51,14 @@ wo_replay_result wo_replay(const wo_cache_settings *settings, uint64_t cap,
     return result;
 }
 
-uint64_t wo_least_cap(const wo_cache_settings *settings, const wo_cache_event *events,
-                      size_t count) {
+static uint64_t bisect(const wo_cache_settings *settings, const wo_cache_event *events,
+                       size_t count, uint64_t precision_divisor) {
     wo_replay_result uncapped = wo_replay(settings, 0, events, count);
     if (!uncapped.fits) return 0;
     uint64_t enough = uncapped.peak_reserved, short_of = 0;
     /* The peak of allocated bytes is nearly always too little, and close: try just below it. */
     uint64_t cap = uncapped.peak_allocated - 1;
-    while (short_of + WO_MAX(enough / WO_CAP_PRECISION_DIVISOR, WO_SMALL_SEGMENT) < enough) {
+    while (short_of + WO_MAX(enough / precision_divisor, WO_SMALL_SEGMENT) < enough) {
         if (cap <= short_of || cap >= enough) cap = short_of + (enough - short_of) / 2;
         wo_replay_result capped = wo_replay(settings, cap, events, count);
         if (capped.fits)
@@ -67,4 +67,14 @@ uint64_t wo_least_cap(const wo_cache_settings *settings, const wo_cache_event *e
             short_of = cap;
     }
     return enough;
+}
+
+uint64_t wo_least_cap(const wo_cache_settings *settings, const wo_cache_event *events,
+                      size_t count) {
+    return bisect(settings, events, count, WO_CAP_PRECISION_DIVISOR);
+}
+
+uint64_t wo_precise_least_cap(const wo_cache_settings *settings, const wo_cache_event *events,
+                              size_t count) {
+    return bisect(settings, events, count, UINT64_MAX);
 }

@@ -42,5 +42,8 @@ wo_replay_result wo_replay(const wo_cache_settings *settings, uint64_t cap,
  * cache. Found by bisection, so a lucky lower cap may exist. 0 if they never fit. */
 uint64_t wo_least_cap(const wo_cache_settings *settings, const wo_cache_event *events,
                       size_t count);
+/* Always within 2 MiB, which takes more replays. */
+uint64_t wo_precise_least_cap(const wo_cache_settings *settings, const wo_cache_event *events,
+                              size_t count);
 
 #endif

@@ -15,9 +15,9 @@ uint64_t wo_block_size(const wo_cache_settings *settings, uint64_t request) {
     return wo_round_up(request, (uint64_t)1 << (power - (63 - __builtin_clzll(divisions))));
 }
 
-uint64_t wo_segment_size(uint64_t block) {
-    if (block <= WO_SMALL_REQUEST) return WO_SMALL_SEGMENT;
-    return block < OWN_SEGMENT ? WO_LARGE_SEGMENT : wo_round_up(block, 2 * WO_MIB);
+uint64_t wo_segment_size(const wo_cache_settings *settings, uint64_t block) {
+    if (block >= OWN_SEGMENT) return wo_round_up(block, 2 * WO_MIB);
+    return wo_page_size(settings, block <= WO_SMALL_REQUEST);
 }
 
 bool wo_block_splits(const wo_cache_settings *settings, uint64_t block, uint64_t wanted) {
@@ -29,5 +29,7 @@ bool wo_block_splits(const wo_cache_settings *settings, uint64_t block, uint64_t
 bool wo_block_may_serve(const wo_cache_settings *settings, uint64_t block, uint64_t wanted) {
     uint64_t limit = settings->max_split_size;
     if (!limit) return true;
-    return block < (wanted < limit ? limit : wanted + WO_LARGE_SEGMENT);
+    uint64_t slack =
+        settings->max_rounding ? settings->max_rounding : wo_page_size(settings, false);
+    return block < (wanted < limit ? limit : wanted + slack);
 }

@@ -28,20 +28,29 @@ static void judge(void *argument) {
     if (!self->error) wo_write_verdict(&self->json, self->recordings, count, &self->target);
 }
 
+static bool read_divisions(PyObject *tuple, wo_cache_settings *settings) {
+    for (Py_ssize_t band = 0; band < WO_MIN(PyTuple_GET_SIZE(tuple), WO_DIVISION_BANDS); band++)
+        settings->divisions[band] = (uint32_t)PyLong_AsUnsignedLong(PyTuple_GET_ITEM(tuple, band));
+    return !PyErr_Occurred();
+}
+
 static PyObject *verdict(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"recordings", "capacity",       "generation",
-                            "expandable", "max_split_size", NULL};
+    static char *names[] = {"recordings", "capacity",  "generation",   "allocator",
+                            "workspace",  "simulated", "failing_step", NULL};
     job self = {0};
-    long capacity, max_split_size = 0;
-    int generation = 0, expandable = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!l|$ipl", names, &PyList_Type,
-                                     &self.files, &capacity, &generation, &expandable,
-                                     &max_split_size))
+    wo_fit_gpu *gpu = &self.target;
+    wo_cache_settings *settings = &gpu->settings;
+    int expandable;
+    PyObject *divisions;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!li(pkkkO!)l(ll)l", names, &PyList_Type,
+                                     &self.files, &gpu->capacity, &gpu->generation, &expandable,
+                                     &settings->max_split_size, &settings->large_segment,
+                                     &settings->max_rounding, &PyTuple_Type, &divisions,
+                                     &gpu->workspace, &gpu->simulated_capacity,
+                                     &gpu->simulated_context, &gpu->failing_step) ||
+        !read_divisions(divisions, settings))
         return NULL;
-    self.target =
-        (wo_fit_gpu){capacity,
-                     generation,
-                     {.max_split_size = (uint64_t)max_split_size, .expandable = expandable}};
+    settings->expandable = expandable;
     PyObject *result = NULL;
     if (!wo_guarded(judge, &self))
         PyErr_NoMemory();

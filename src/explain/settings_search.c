@@ -83,6 +83,22 @@ static void read_record(wo_settings_search *search, const wo_snapshot_trace *tra
     }
 }
 
+static uint64_t distance(uint64_t a, uint64_t b) { return WO_MAX(a, b) - WO_MIN(a, b); }
+
+/* A snapshot does not name its PyTorch, so ties are broken in the way that comes closer to the
+ * record. Returns the settings with that way. */
+static wo_cache_settings replay_as_run(wo_settings_search *search, const wo_cache_events *events,
+                                       wo_cache_settings settings) {
+    search->as_run = wo_replay(&settings, 0, events->at, events->len);
+    uint64_t error = distance(search->as_run.peak_reserved, search->recorded_peak);
+    if (!error) return settings;
+    settings.oldest_first = true;
+    wo_replay_result other = wo_replay(&settings, 0, events->at, events->len);
+    settings.oldest_first = distance(other.peak_reserved, search->recorded_peak) < error;
+    if (settings.oldest_first) search->as_run = other;
+    return settings;
+}
+
 static void try_one(wo_settings_search *search, const wo_cache_events *events, const char *option,
                     wo_cache_settings settings) {
     search->search[search->setting_count++] =
@@ -97,18 +113,20 @@ static void try_all(wo_settings_search *search, const wo_cache_events *events,
     } splits[] = {{"max_split_size_mb:128", 128 * WO_MIB}, {"max_split_size_mb:512", 512 * WO_MIB}};
     try_one(search, events, NULL, own);
     /* Each option is tried alone, as it would be if it replaced the whole variable. */
+    const wo_cache_settings plain = {.oldest_first = own.oldest_first};
     bool divided = false;
     for (int i = 0; i < WO_DIVISION_BANDS; i++) divided |= own.divisions[i] > 1;
     if (own.expandable || own.max_split_size || divided)
-        try_one(search, events, "expandable_segments:False", (wo_cache_settings){0});
+        try_one(search, events, "expandable_segments:False", plain);
     if (!own.expandable || own.max_split_size || divided)
         try_one(search, events, "expandable_segments:True",
-                (wo_cache_settings){.expandable = true});
+                (wo_cache_settings){.expandable = true, .oldest_first = own.oldest_first});
     for (size_t i = 0; i < WO_COUNT(splits); i++)
         if (own.max_split_size != splits[i].size)
             try_one(search, events, splits[i].option,
-                    (wo_cache_settings){.max_split_size = splits[i].size});
-    wo_cache_settings quarters = {0};
+                    (wo_cache_settings){.max_split_size = splits[i].size,
+                                        .oldest_first = own.oldest_first});
+    wo_cache_settings quarters = plain;
     for (int i = 0; i < WO_DIVISION_BANDS; i++) quarters.divisions[i] = 4;
     if (!divided) try_one(search, events, "roundup_power2_divisions:4", quarters);
 }
@@ -142,12 +160,12 @@ wo_settings_search wo_try_settings(const wo_snapshot *snapshot, uint32_t device,
     wo_cache_events events = {0};
     add_layout(&events, &lanes, start);
     add_trace(&events, &lanes, snapshot, device, NULL);
-    search.as_run = wo_replay(&snapshot->settings, 0, events.at, events.len);
+    wo_cache_settings own = replay_as_run(&search, &events, snapshot->settings);
 
     events.len = 0;
     add_live_blocks(&events, &lanes, start);
     add_trace(&events, &lanes, snapshot, device, search.failure);
-    try_all(&search, &events, snapshot->settings);
+    try_all(&search, &events, own);
     search.advised = advise(&search);
     WO_FREE(events);
     wo_map_free(&lanes);

@@ -34,11 +34,11 @@ const char *wo_snapshot_seal(wo_snapshot *snapshot) {
     return NULL;
 }
 
-static void add_free(wo_snapshot_usage *usage, const wo_snapshot_segment *segment, uint64_t offset,
-                     uint64_t size) {
+static void add_free(wo_snapshot_usage *usage, const wo_cache_settings *settings,
+                     const wo_snapshot_segment *segment, uint64_t offset, uint64_t size) {
     uint64_t releasable = size == segment->size ? size : 0;
     if (segment->expandable)
-        releasable = wo_whole_pages(offset, size, wo_page_size(segment->small));
+        releasable = wo_whole_pages(offset, size, wo_page_size(settings, segment->small));
     if (segment->lane.pool) releasable = 0;
     usage->releasable += releasable;
     usage->stranded += size - releasable;
@@ -59,7 +59,7 @@ wo_snapshot_usage wo_snapshot_measure(const wo_snapshot *snapshot, int device) {
             } else if (block->holder == WO_HELD_BY_STREAM) {
                 usage.pending += block->size;
             } else {
-                add_free(&usage, segment, offset, block->size);
+                add_free(&usage, &snapshot->settings, segment, offset, block->size);
             }
             offset += block->size;
         }

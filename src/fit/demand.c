@@ -89,6 +89,18 @@ static int64_t step_at(const wo_recording *recording, int64_t tick) {
     return step;
 }
 
+int64_t wo_peak_of(const wo_plan *plan) {
+    changes all = list_changes(plan);
+    int64_t held = 0, peak = 0;
+    WO_EACH (next, all) {
+        int64_t size = plan->allocations.at[next->allocation].size;
+        held += next->time & 1 ? -size : size;
+        peak = WO_MAX(peak, held);
+    }
+    WO_FREE(all);
+    return peak;
+}
+
 wo_demand wo_measure_demand(const wo_plan *plan, const wo_recording *recording,
                             const wo_cache_settings *settings, int64_t room) {
     wo_demand demand = {0};
@@ -101,9 +113,12 @@ wo_demand wo_measure_demand(const wo_plan *plan, const wo_recording *recording,
                 (wo_cache_event){.action = next->time & 1 ? WO_CACHE_FREE : WO_CACHE_ALLOC,
                                  .id = next->allocation,
                                  .size = (uint64_t)plan->allocations.at[next->allocation].size});
-    demand.allocated = (int64_t)wo_replay(settings, 0, events.at, events.len).peak_allocated;
-    demand.reserved = (int64_t)wo_least_cap(settings, events.at, events.len);
+    wo_replay_result uncapped = wo_replay(settings, 0, events.at, events.len);
+    demand.allocated = (int64_t)uncapped.peak_allocated;
+    demand.reserved = (int64_t)wo_precise_least_cap(settings, events.at, events.len);
     wo_replay_result capped = wo_replay(settings, (uint64_t)WO_MAX(room, 1), events.at, events.len);
+    demand.cached = (int64_t)uncapped.peak_reserved;
+    demand.cached_in_room = (int64_t)capped.peak_reserved;
     /* The search for the least cap is not exhaustive, and this replay has the last word. */
     if (capped.fits) {
         demand.reserved = WO_MIN(demand.reserved, (int64_t)capped.peak_reserved);

@@ -4,7 +4,7 @@ int64_t wo_busiest_gpu(const wo_recording *recording) {
     wo_device_row busiest = {0};
     WO_EACH (row, recording->devices)
         if (row->device && row->peak > busiest.peak) busiest = *row;
-    return busiest.device;
+    return busiest.device || !recording->ooms.len ? busiest.device : recording->ooms.at[0].device;
 }
 
 static int64_t part_of(const wo_allocation_row *allocation, int64_t work_tick) {

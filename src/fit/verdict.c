@@ -2,90 +2,17 @@
 
 #include "analysis/thresholds.h"
 #include "base/json.h"
-#include "fit/demand.h"
-#include "fit/kernels.h"
-#include "fit/placement.h"
+#include "fit/gpu_run.h"
 
-enum {
-    SMALL_WORKSPACE = 8519680,
-    LARGE_WORKSPACE = 32 << 20,
-    LARGE_WORKSPACE_GENERATION = 9,
-};
-
-static const int64_t CONTEXT[WO_READINGS] = WO_FIT_CONTEXT_BYTES;
-
-typedef struct {
-    const wo_recording *recording;
-    int64_t device;
-    wo_demand demands[WO_READINGS];
-    int64_t needs[WO_READINGS];
-    int64_t fills_at[WO_READINGS]; /* a step; 0 for never */
-    int64_t workspaces, left_on_host;
-    unsigned corrections;
-} estimate;
-
-/* cuBLAS takes one for the program's thread and one for autograd's. Returns their bytes. */
-static int64_t add_workspaces(wo_plan *plan, const wo_fit_run_row *fit_run,
-                              const wo_fit_gpu *target, wo_reading reading) {
-    bool large =
-        target->generation ? target->generation >= LARGE_WORKSPACE_GENERATION : reading == WO_HIGH;
-    int64_t size = large ? LARGE_WORKSPACE : SMALL_WORKSPACE, count = fit_run->trains ? 2 : 1;
-    for (int64_t i = 0; i < count; i++)
-        WO_PUSH(plan->allocations,
-                (wo_allocation_row){.born = WO_MAX(fit_run->work_tick, 0), .size = size});
-    return count * size;
-}
-
-static void read_one_way(estimate *self, const wo_calls *calls, const wo_fit_gpu *target,
-                         wo_reading reading, bool finished) {
-    const wo_recording *recording = self->recording;
-    wo_plan plan = wo_place_tensors(recording, calls, self->device, reading);
-    int64_t workspaces = 0, room = target->capacity - CONTEXT[reading];
-    int64_t percent = 100 + (!self->device && reading == WO_HIGH ? WO_FIT_MARGIN_PERCENT : 0);
-    if (!self->device) {
-        wo_correct_kernels(&plan, calls, reading);
-        workspaces = add_workspaces(&plan, recording->fit_runs.at, target, reading);
-    }
-    wo_demand demand = wo_measure_demand(&plan, recording, &target->settings, room / percent * 100);
-    demand.allocated += demand.allocated / 100 * (percent - 100);
-    self->needs[reading] =
-        demand.reserved + demand.reserved / 100 * (percent - 100) + CONTEXT[reading];
-    self->fills_at[reading] = demand.failing_step;
-    if (!demand.failing_step && demand.growth && !finished)
-        self->fills_at[reading] =
-            (int64_t)recording->steps.len + 1 +
-            WO_MAX(target->capacity - self->needs[reading], 0) / demand.growth;
-    self->demands[reading] = demand;
-    if (reading == WO_LIKELY) {
-        self->workspaces = workspaces;
-        self->left_on_host = plan.left_on_host;
-        self->corrections = plan.corrections;
-    }
-    WO_FREE(plan.allocations);
-}
-
-static bool was_cut_short(const wo_recording *recording) {
-    return recording->fit_runs.at[0].state != WO_FIT_RUN_RUNNING ||
-           recording->processes.at[0].state != WO_EXITED;
-}
-
-static estimate estimate_for(const wo_recording *recording, const wo_fit_gpu *target) {
-    estimate self = {.recording = recording, .device = wo_busiest_gpu(recording)};
-    wo_calls calls = wo_read_calls(recording);
-    for (wo_reading reading = WO_LOW; reading < WO_READINGS; reading++)
-        read_one_way(&self, &calls, target, reading, !was_cut_short(recording));
-    wo_calls_free(&calls);
-    return self;
-}
-
-static bool fits(const estimate *self, wo_reading reading) {
+static bool fits(const wo_estimate *self, wo_reading reading) {
     int64_t step = self->fills_at[reading];
     return !self->demands[reading].failing_step && (!step || step > WO_FIT_HORIZON_STEPS);
 }
 
-static bool is_worse(const estimate *self, const estimate *other) {
+static bool is_worse(const wo_estimate *self, const wo_estimate *other) {
     int64_t step = self->fills_at[WO_LIKELY], others = other->fills_at[WO_LIKELY];
     if (!self->device != !other->device) return self->device;
+    if (self->ran_out != other->ran_out) return self->ran_out;
     if (step != others) return step && (!others || step < others);
     if (self->needs[WO_LIKELY] != other->needs[WO_LIKELY])
         return self->needs[WO_LIKELY] > other->needs[WO_LIKELY];
@@ -99,7 +26,7 @@ static void write_range(wo_buffer *out, int64_t low, int64_t likely, int64_t hig
     wo_json_int(out, "high", WO_MAX(high, likely));
 }
 
-static void write_growth(wo_buffer *out, const estimate *self) {
+static void write_growth(wo_buffer *out, const wo_estimate *self) {
     const int64_t *steps = self->fills_at;
     if (!self->demands[WO_LIKELY].growth) {
         wo_json_null(out, "growth");
@@ -129,7 +56,13 @@ static void write_parts(wo_buffer *out, const wo_demand *demand) {
     wo_json_close(out, '}');
 }
 
-static void write_trial(wo_buffer *out, const estimate *self) {
+static const char *unfollowed_allocator(const wo_recording *recording) {
+    WO_EACH (gap, recording->gaps)
+        if (gap->kind == WO_GAP_ALLOCATOR) return wo_string(recording, gap->name);
+    return NULL;
+}
+
+static void write_trial(wo_buffer *out, const wo_estimate *self) {
     static const char *const CORRECTIONS[] = {"dropout", "attention", "foreach", "lstm",
                                               "convolution"};
     const wo_recording *recording = self->recording;
@@ -141,12 +74,19 @@ static void write_trial(wo_buffer *out, const estimate *self) {
     wo_json_int(out, "steps", (int64_t)recording->steps.len);
     wo_json_bool(out, "trains", fit_run->trains);
     wo_json_text(out, "end",
-                 fit_run->state == WO_FIT_RUN_ENOUGH ? "stopped"
-                 : fit_run->state == WO_FIT_RUN_FULL ? "trace-full"
-                 : was_cut_short(recording)          ? "unfinished"
-                                                     : "ended");
+                 self->ran_out                         ? "out-of-memory"
+                 : fit_run->state == WO_FIT_RUN_ENOUGH ? "stopped"
+                 : fit_run->state == WO_FIT_RUN_FULL   ? "trace-full"
+                 : wo_was_cut_short(recording)         ? "unfinished"
+                                                       : "ended");
     wo_json_int(out, "workspaces", self->workspaces);
     wo_json_int(out, "left_on_host", self->left_on_host);
+    wo_json_int(out, "other_caches", self->other_caches);
+    wo_json_int(out, "traffic", self->traffic);
+    const wo_oom_row *error = wo_gpu_error(recording);
+    wo_json_int(out, "errors", error ? error->count : 0);
+    wo_json_maybe(out, "own_limit", error && error->allowed, error ? error->allowed : 0);
+    wo_json_text(out, "unfollowed", unfollowed_allocator(recording));
     wo_json_open(out, "kernels", '[');
     for (size_t i = 0; i < WO_COUNT(CORRECTIONS); i++)
         if (self->corrections >> i & 1) wo_json_text(out, NULL, CORRECTIONS[i]);
@@ -154,7 +94,8 @@ static void write_trial(wo_buffer *out, const estimate *self) {
     wo_json_close(out, '}');
 }
 
-static void write_estimate(wo_buffer *out, const estimate *self, const wo_fit_gpu *target) {
+static void write_estimate(wo_buffer *out, const wo_estimate *self, const wo_fit_gpu *target,
+                           int64_t host) {
     const wo_demand *demands = self->demands;
     bool verdict = fits(self, WO_LIKELY);
     wo_json_open(out, NULL, '{');
@@ -162,13 +103,15 @@ static void write_estimate(wo_buffer *out, const estimate *self, const wo_fit_gp
     wo_json_bool(out, "sure", fits(self, verdict ? WO_HIGH : WO_LOW) == verdict);
     write_range(out, self->needs[WO_LOW], self->needs[WO_LIKELY], self->needs[WO_HIGH]);
     wo_json_int(out, "capacity", target->capacity);
+    wo_json_int(out, "room", target->capacity - self->needs[WO_LIKELY]);
+    wo_json_maybe(out, "host", host, host);
     wo_json_open(out, "allocated", '{');
     write_range(out, demands[WO_LOW].allocated, demands[WO_LIKELY].allocated,
                 demands[WO_HIGH].allocated);
     wo_json_close(out, '}');
     wo_json_int(out, "reserved", demands[WO_LIKELY].reserved);
     wo_json_open(out, "context", '{');
-    write_range(out, CONTEXT[WO_LOW], CONTEXT[WO_LIKELY], CONTEXT[WO_HIGH]);
+    write_range(out, self->contexts[WO_LOW], self->contexts[WO_LIKELY], self->contexts[WO_HIGH]);
     wo_json_close(out, '}');
     write_parts(out, &demands[WO_LIKELY]);
     write_growth(out, self);
@@ -182,17 +125,18 @@ void wo_write_verdict(wo_buffer *out, const wo_recording *recordings, size_t cou
     bool any_works = false;
     for (size_t i = 0; i < count; i++)
         any_works |= recordings[i].fit_runs.len && recordings[i].fit_runs.at[0].work_tick >= 0;
-    estimate worst = {0};
+    wo_estimate worst = {0};
     for (size_t i = 0; i < count; i++) {
         const wo_recording *recording = &recordings[i];
-        if (!recording->fit_runs.len || !recording->allocations.len || !recording->processes.len ||
-            (any_works && recording->fit_runs.at[0].work_tick < 0))
-            continue;
-        estimate next = estimate_for(recording, target);
+        if (!recording->fit_runs.len || !recording->processes.len) continue;
+        bool idle = any_works && recording->fit_runs.at[0].work_tick < 0;
+        if ((idle || !recording->allocations.len) && !wo_ran_out(recording)) continue;
+        wo_estimate next = wo_estimate_for(recording, target);
         if (!worst.recording || is_worse(&next, &worst)) worst = next;
     }
     if (worst.recording)
-        write_estimate(out, &worst, target);
+        write_estimate(out, &worst, target,
+                       worst.device ? wo_host_peak(worst.recording, recordings, count) : 0);
     else
         wo_json_null(out, NULL);
 }

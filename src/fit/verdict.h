@@ -3,14 +3,7 @@
 #ifndef WO_FIT_VERDICT_H
 #define WO_FIT_VERDICT_H
 
-#include "allocator/rules.h"
-#include "recording/recording.h"
-
-typedef struct {
-    int64_t capacity;
-    int generation; /* the major compute capability; 0 if unknown */
-    wo_cache_settings settings;
-} wo_fit_gpu;
+#include "fit/estimate.h"
 
 /* Speaks for the process that needs most. Writes null if none made a tensor. */
 void wo_write_verdict(wo_buffer *out, const wo_recording *recordings, size_t count,

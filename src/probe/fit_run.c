@@ -67,9 +67,11 @@ static void mark_path(char *path, const char *state) {
     snprintf(path, PATH_MAX, "%s/%ld.%s", run_folder, (long)getpid(), state);
 }
 
-/* Ranks and other helpers run on, untraced, since their peers may need them to finish a step. */
+/* Ranks and other helpers run on, untraced, since their peers may need them to finish a step. A
+ * simulated rank that stands for all has no peers. */
 static bool is_alone(void) {
-    return !is_helper && !wo_probe.forked && wo_output_process()->rank < 0;
+    if (wo_probe.forked) return false;
+    return number_in("WHYOOM_SIM_ONE_RANK") || (!is_helper && wo_output_process()->rank < 0);
 }
 
 static void flush_stream(const char *name) {

@@ -24,10 +24,22 @@ TEST(requests_are_rounded) {
 }
 
 TEST(segments_come_in_three_sizes) {
-    assert_int_equal(wo_segment_size(MIB), 2 * MIB);
-    assert_int_equal(wo_segment_size(MIB + 512), 20 * MIB);
-    assert_int_equal(wo_segment_size(10 * MIB), 10 * MIB);
-    assert_int_equal(wo_segment_size(10 * MIB + 512), 12 * MIB);
+    assert_int_equal(wo_segment_size(&plain, MIB), 2 * MIB);
+    assert_int_equal(wo_segment_size(&plain, MIB + 512), 20 * MIB);
+    assert_int_equal(wo_segment_size(&plain, 10 * MIB), 10 * MIB);
+    assert_int_equal(wo_segment_size(&plain, 10 * MIB + 512), 12 * MIB);
+    wo_cache_settings wide = {.large_segment = 64 * MIB};
+    assert_int_equal(wo_segment_size(&wide, 2 * MIB), 64 * MIB);
+    assert_int_equal(wo_segment_size(&wide, 10 * MIB), 10 * MIB);
+}
+
+TEST(an_oversize_block_serves_requests_within_the_rounding) {
+    wo_cache_settings settings = {.max_split_size = 100 * MIB};
+    assert_true(wo_block_may_serve(&settings, 218 * MIB, 200 * MIB));
+    assert_false(wo_block_may_serve(&settings, 220 * MIB, 200 * MIB));
+    settings.max_rounding = 64 * MIB;
+    assert_true(wo_block_may_serve(&settings, 262 * MIB, 200 * MIB));
+    assert_false(wo_block_may_serve(&settings, 264 * MIB, 200 * MIB));
 }
 
 TEST(a_small_remainder_of_a_large_block_is_not_split_off) {
@@ -165,7 +177,8 @@ static void check_invariants(const wo_cache *cache) {
         bytes[block->state] += block->size;
         unused += block->state != WO_BLOCK_USED;
         if (block->state == WO_BLOCK_UNMAPPED)
-            assert_int_equal((block->address - pool->base) % wo_page_size(pool->small), 0);
+            assert_int_equal(
+                (block->address - pool->base) % wo_page_size(&cache->settings, pool->small), 0);
         if (!block->next) continue;
         assert_int_equal(next->prev, id);
         assert_int_equal(next->pool, block->pool);
@@ -250,6 +263,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_are_rounded),
         cmocka_unit_test(segments_come_in_three_sizes),
+        cmocka_unit_test(an_oversize_block_serves_requests_within_the_rounding),
         cmocka_unit_test(a_small_remainder_of_a_large_block_is_not_split_off),
         cmocka_unit_test(ties_go_to_the_newest_segment_or_the_oldest),
         cmocka_unit_test(streams_share_nothing_until_the_cap_forces_a_release),

@@ -1,27 +1,28 @@
 """`whyoom fit`: would the program fit on a given GPU?"""
 
 import argparse
-import json
-import os
 import re
-import signal
 import sys
-from pathlib import Path
-from typing import Any
 
-from whyoom import _fit
+from rich.console import Console
+
 from whyoom.commands.options import Commands, add_command, check_writable, write_json
 from whyoom.errors import WhyoomError
-from whyoom.fit.gpus import Gpu, parse_gpu
-from whyoom.fit.render import list_assumptions, show_fit
-from whyoom.fit.runner import run_trial
+from whyoom.fit.answer import Fit
+from whyoom.fit.assumptions import list_assumptions
+from whyoom.fit.common_gpus import answer_for_common_gpus
+from whyoom.fit.largest import PLACEHOLDER, answer_for_largest
+from whyoom.fit.render import describe_attempt, show_fit
+from whyoom.fit.runner import InterruptedRunError
+from whyoom.fit.verdict import Job, answer_for
 from whyoom.launch.program import add_program_arguments, program_from
-from whyoom.launch.sandbox import Sandbox, describe_limits
+from whyoom.launch.sandbox import describe_limits
 from whyoom.launch.signals import exit_like
 from whyoom.render.console import open_console
+from whyoom.simulator.gpus import parse_gpus
+from whyoom.simulator.installation import has_cuda_build
 
 _MOST_STEPS = 100_000
-_SETTINGS_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
 
 
 def register(commands: Commands) -> None:
@@ -30,11 +31,20 @@ def register(commands: Commands) -> None:
         "fit",
         "Run a few steps of a program, with or without a GPU, and say whether it fits on a GPU.",
         "whyoom fit --gpu 8GiB train.py --batch-size 64",
-        "whyoom fit --gpu 'RTX 4090' -m package.train",
-        "whyoom fit --gpu A100-80GB --steps 500 -- torchrun --nproc-per-node 2 train.py",
+        "whyoom fit --gpu T4 --largest train.py --batch-size {n}",
+        "whyoom fit -m package.train",
+        "whyoom fit --gpu 64xH100 --steps 20 -- torchrun --nproc-per-node 8 train.py",
     )
     parser.add_argument(
-        "--gpu", required=True, type=parse_gpu, metavar="SIZE_OR_NAME", help="the GPU to fit on"
+        "--gpu",
+        type=parse_gpus,
+        metavar="GPU",
+        help="such as T4, 24GiB or 8xH100; without it, list the common GPUs on which it fits",
+    )
+    parser.add_argument(
+        "--largest",
+        action="store_true",
+        help="find the largest number that fits in place of {n} in the program's arguments",
     )
     parser.add_argument(
         "--steps", type=_parse_steps, metavar="N", help="run this many steps, not just a few"
@@ -49,45 +59,47 @@ def _parse_steps(text: str) -> int:
     return int(text)
 
 
-def _judge(folder: Path, gpu: Gpu) -> dict[str, Any]:
-    settings = next(filter(None, map(os.environ.get, _SETTINGS_VARIABLES)), "").replace(" ", "")
-    split = re.search(r"max_split_size_mb:([0-9]{1,9})", settings)
-    allocator: dict[str, Any] = {
-        "expandable": "expandable_segments:True" in settings,
-        "max_split_size": max(int(split[1]), 20) << 20 if split else 0,
-    }
-    try:
-        recordings = [path.read_bytes() for path in sorted(folder.glob("*.whyoom"))]
-        fit = json.loads(
-            _fit.verdict(recordings, gpu.capacity, generation=gpu.generation, **allocator)
+def _check(arguments: argparse.Namespace, job: Job) -> None:
+    if arguments.largest and not arguments.gpu:
+        raise WhyoomError("--largest needs a GPU to fill, as in `--gpu T4`")
+    if arguments.largest and not any(PLACEHOLDER in word for word in job.command[1:]):
+        raise WhyoomError(
+            "--largest needs {n} in the program's arguments, as in `train.py --batch-size {n}`"
         )
-    except (OSError, ValueError) as error:
-        raise WhyoomError(f"cannot read the trace of the run: {error}") from error
-    return {**fit, "card": gpu.name, "allocator": allocator} if fit else {}
+    if not arguments.largest and any(re.fullmatch(r"(.*=)?\{n\}", word) for word in job.command):
+        raise WhyoomError("to find the largest {n}, put --largest before the program")
+    if arguments.gpu and arguments.gpu.count > 1 and not job.simulate:
+        raise WhyoomError(
+            "several GPUs can only be simulated, which needs a PyTorch that was built for CUDA 12 "
+            "or later; with this one, name one GPU and start the ranks with `-- torchrun`"
+        )
+
+
+def _find(arguments: argparse.Namespace, job: Job, console: Console) -> Fit:
+    def say(text: str) -> None:
+        console.print(text, style="dim", soft_wrap=True, markup=False, highlight=False)
+
+    say(describe_limits())
+    if job.simulate:
+        say("The GPU is simulated, so the numbers that the program prints mean nothing.")
+    if arguments.largest:
+        return answer_for_largest(job, arguments.gpu, lambda *run: say(describe_attempt(*run)))
+    if arguments.gpu:
+        return answer_for(job, arguments.gpu, say)
+    return answer_for_common_gpus(job, say)
 
 
 def _answer(arguments: argparse.Namespace) -> int:
-    program = program_from(arguments)
+    job = Job(program_from(arguments).command, arguments.steps, has_cuda_build())
     check_writable(arguments.json)
+    _check(arguments, job)
     console = open_console(sys.stderr)
-    with Sandbox() as sandbox:
-        console.print(describe_limits(), style="dim", soft_wrap=True)
-        status = run_trial(program.command, sandbox, arguments.gpu.capacity, arguments.steps)
-        fit = _judge(sandbox.folder, arguments.gpu)
-    if status in (-signal.SIGINT, -signal.SIGTERM):
-        return exit_like(status)
-    cut_short = status != 0 and (not fit or fit["trial"]["end"] in ("ended", "unfinished"))
-    # What a failed run had taken until then can still rule the GPU out.
-    if cut_short and not (fit and fit["low"] > fit["capacity"]):
-        how = f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"
-        raise WhyoomError(f"the program {how} before enough steps had run, so there is no answer")
-    if not fit:
-        raise WhyoomError("the program made no PyTorch tensors, so there is nothing to fit")
-    if cut_short:
-        fit["trial"]["end"] = "failed"
-    elif fit["trial"]["end"] == "unfinished":
-        fit["trial"]["end"] = "stopped"
+    try:
+        fit = _find(arguments, job, console)
+    except InterruptedRunError as interruption:
+        return exit_like(*interruption.args)
     fit["assumptions"] = list_assumptions(fit)
-    write_json(arguments.json, {"format": 1, "command": program.command, "fit": fit})
-    show_fit(console, fit)
+    report = {"format": 1, "command": job.command, "simulated": fit["simulated"], "fit": fit}
+    write_json(arguments.json, report)
+    show_fit(console, fit, job.simulate)
     return 0

@@ -1,15 +1,20 @@
 """Words the answer of `whyoom fit`."""
 
-import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from rich.console import Console
 
+from whyoom.fit.answer import CommonGpu, Fit, Growth, Search, Tried
+from whyoom.fit.common_gpus import MEASURED_ON
+from whyoom.fit.headline import headline
+from whyoom.fit.rounding import rough, rough_step
+from whyoom.launch.run_dir import working_directory
 from whyoom.render.layout import print_headline, print_notes, print_sizes
+from whyoom.render.text import printable
+from whyoom.report.messages.phrases import cite, count
+from whyoom.report.messages.simulation import describe_simulation
+from whyoom.simulator.summary import Simulated
 from whyoom.sizes import format_size
-
-Fit = dict[str, Any]
 
 _PARTS = {
     "parameters": "parameters",
@@ -21,125 +26,149 @@ _PARTS = {
     "buckets": "DistributedDataParallel's buckets",
     "other": "workspaces, buffers and other tensors",
 }
-_KERNELS = {
-    "dropout": "Dropout keeps one byte for each element, as on CUDA.",
-    "attention": "Attention uses a fused kernel, which keeps no matrix of scores.",
-    "foreach": "The optimizer updates all parameters at once, as on CUDA unless foreach=False.",
-    "lstm": "cuDNN keeps about half as much for an LSTM as the CPU does, which is a rough guess.",
-    "convolution": "cuDNN takes as much scratch space for a convolution as the CPU does.",
-}
-_WORTH_SAYING = 2**20
 
 
-def _two_figures(number: float, rounding: Callable[[float], int] = round) -> float:
-    unit = 10.0 ** (math.floor(math.log10(number)) - 1) if number > 0 else 1
-    return rounding(number / unit) * unit
-
-
-def _rough(size: int, rounding: Callable[[float], int] = round) -> int:
-    """Two significant figures in the unit that the size will be shown in."""
-    unit = 1024 ** max((int(size * 1.025).bit_length() - 1) // 10, 0)
-    return int(_two_figures(size / unit, rounding) * unit)
-
-
-def _span(sizes: dict[str, int]) -> str:
-    low, high = _rough(sizes["low"], math.floor), _rough(sizes["high"], math.ceil)
-    return f"{format_size(low)} to {format_size(high)}"
-
-
-def _step(step: int) -> str:
-    return f"{_two_figures(step):,.0f}"
-
-
-def _headline(fit: Fit) -> str:
-    capacity = format_size(fit["capacity"])
-    gpu = f"on the {fit['card']} ({capacity} usable)" if fit["card"] else f"in {capacity}"
-    if fit["trial"]["end"] == "failed":
-        return f"it does not fit {gpu}: it had needed {_span(fit)} when it failed"
-    step = fit["growth"] and fit["growth"]["fills_at_step"]
-    if step and step > 1 and not fit["fits"]:
-        return (
-            f"it fits {gpu} only at first: memory grows, and runs out at about step {_step(step)}"
-        )
-    verdicts = {
-        (True, True): "fits",
-        (True, False): "probably fits",
-        (False, False): "probably does not fit",
-        (False, True): "does not fit",
-    }
-    return f"it {verdicts[fit['fits'], fit['sure']]} {gpu}: it needs {_span(fit)}"
-
-
-def _assumptions(fit: Fit) -> Iterator[str]:
-    trial, allocator = fit["trial"], fit["allocator"]
-    yield f"CUDA itself takes {_span(fit['context'])}, and nothing else is using the GPU."
-    if trial["ran_on"] == "cpu":
-        yield (
-            "The model, its optimizer, its batches and all that is computed from them are on the "
-            "card, in the types that they had on the CPU."
-        )
-        if trial["left_on_host"] >= _WORTH_SAYING:
-            yield (
-                f"{format_size(trial['left_on_host'])} of tensors made before the first step stay "
-                "on the host. The high figure counts them."
-            )
-        yield f"cuBLAS keeps {format_size(_rough(trial['workspaces']))} of workspaces."
-        yield from (_KERNELS[kernel] for kernel in trial["kernels"])
+def describe_attempt(number: int, tried: Tried, error: str | None) -> str:
+    """A line of progress."""
+    if tried["fits"] is None:
+        result = f"fails: {printable(error or '')}"
+    elif tried["needs"] is None:
+        result = "runs out of memory"
     else:
-        yield "That GPU picks the same kernels and workspaces as the one that this ran on."
-    if allocator["expandable"]:
-        yield "The allocator has expandable_segments:True."
-    if allocator["max_split_size"]:
-        yield f"The allocator has max_split_size_mb:{allocator['max_split_size'] >> 20}."
-    if trial["end"] != "ended":
-        yield "No later step, longer batch or evaluation needs more. --steps N looks further."
+        verdict = "fits" if tried["fits"] else "does not fit"
+        result = f"{verdict}, and needs" if tried["confirmed"] else "needs"
+        result += f" {format_size(tried['needs'])}"
+    return f"run {number}: n = {tried['n']} {result}"
 
 
-def list_assumptions(fit: Fit) -> list[str]:
-    return list(_assumptions(fit))
-
-
-def _measured(trial: dict[str, Any]) -> str:
-    steps = f"{trial['steps']:,} {'step' if trial['steps'] == 1 else 'steps'}"
-    where = "the CPU" if trial["ran_on"] == "cpu" else "a GPU"
+def _measured(fit: Fit) -> str:
+    trial = fit["trial"]
+    steps = count(trial["steps"], "step")
+    where = "a simulated GPU" if fit["simulated"] else "a GPU"
+    where = "the CPU" if trial["ran_on"] == "cpu" else where
     text = {
         "stopped": f"{steps} on {where}; then the program was stopped.",
         "trace-full": f"{steps} on {where}; then the trace was full, and the program was stopped.",
         "ended": f"The whole program, on {where}.",
         "failed": f"{steps} on {where}; then the program failed, so it may need much more.",
+        "out-of-memory": f"{steps} on {where}; then it ran out of memory.",
     }[trial["end"]]
     if trial["trains"]:
         text += " A step is one backward()."
-    else:
+    elif trial["end"] not in ("failed", "out-of-memory"):
         text += " No backward() ran: training would need more."
-    if trial["rank"] is not None:
+    if fit["simulated"] and fit["simulated"]["one_rank"]:
+        text += f" Rank 0 stood for all {fit['simulated']['count']}."
+    elif trial["rank"] is not None:
         text += f" The figures are for rank {trial['rank']}, which needs most."
+    if trial["errors"] and trial["end"] != "out-of-memory":
+        text += (
+            f" The program caught {count(trial['errors'], 'out-of-memory error')} and "
+            "went on, so it may have done less than you asked."
+        )
     return text
 
 
-def _growth(fit: Fit) -> str:
-    growth, on_cpu = fit["growth"], fit["trial"]["ran_on"] == "cpu"
-    text = f"{format_size(_rough(growth['bytes_per_step']))} a step."
-    if growth["fills_at_step"]:
-        latest = _step(growth["latest"]) if growth["latest"] else "never"
-        text += (
-            f" At that rate the GPU is full between step {_step(growth['earliest'])} and {latest}."
+def _growth(growth: Growth, on_cpu: bool) -> str:
+    text = f"{format_size(rough(growth['bytes_per_step']))} a step."
+    if growth["earliest"]:
+        earliest = rough_step(growth["earliest"])
+        latest = rough_step(growth["latest"]) if growth["latest"] else "never"
+        when = (
+            f"at step {latest}" if earliest == latest else f"between step {earliest} and {latest}"
         )
+        text += f" At that rate the GPU is full {when}."
     if on_cpu:
         text += " If the program moves it off with .cpu(), it does not count."
     return f"{text} `whyoom run` says what holds it."
 
 
-def show_fit(console: Console, fit: Fit) -> None:
-    console.print()
-    print_headline(console, _headline(fit))
+def _next(search: Search, simulated: bool) -> str:
+    if search["end"] == "failure":
+        return (
+            f"With {search['next']} the program fails, though not of GPU memory: {search['error']}"
+        )
+    text = f"With {search['next']} it " + (
+        "runs out of memory." if simulated else "needs too much."
+    )
+    if search["next"] != search["n"] + 1:
+        text += " The program fails with the numbers in between."
+    return text
+
+
+def _doubts(simulated: Simulated) -> Iterator[str]:
+    here = {"directory": str(working_directory() or "")}
+    sentences = describe_simulation(
+        simulated, lambda file, line: cite({"file": file, "line": line}, here)
+    )
+    next(sentences)  # that the GPU was simulated, which has been said
+    return sentences
+
+
+def _labelled(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
+    return (("" if i else label, text) for i, text in enumerate(texts))
+
+
+def _notes(fit: Fit, can_simulate: bool) -> Iterator[tuple[str, str]]:
+    simulated, on_cpu = fit["simulated"], fit["trial"]["ran_on"] == "cpu"
+    if fit["search"] and fit["search"]["next"]:
+        yield "next", _next(fit["search"], bool(simulated))
+    if fit["growth"]:
+        yield "growth", _growth(fit["growth"], on_cpu)
+    if fit["host"]:
+        each = " for each rank" if fit["trial"]["rank"] is not None else ""
+        yield "host", f"About {format_size(rough(fit['host']))} of RAM{each}, besides CUDA's own."
+    yield "measured", _measured(fit)
+    if simulated:
+        yield from _labelled("inexact", list(_doubts(simulated)))
+    if simulated and fit["gpus"]:
+        yield (
+            "chips",
+            (
+                f"This was measured with an {MEASURED_ON}'s chip. Others take other workspaces and "
+                "kernels, so confirm your choice with --gpu NAME."
+            ),
+        )
+    yield from _labelled("assumed", fit["assumptions"])
+    if on_cpu and can_simulate:
+        yield "estimate", "The program never used the GPU. If it does, the figure is exact."
+    elif on_cpu:
+        yield (
+            "estimate",
+            (
+                "For an exact figure, install PyTorch's CUDA build (`pip install torch` on Linux). "
+                "It needs no GPU."
+            ),
+        )
+
+
+def _verdict_on(gpu: CommonGpu) -> str:
+    if not gpu["fits"]:
+        return f"{gpu['gpu']}: {'does not fit' if gpu['sure'] else 'probably does not fit'}"
+    spare = format_size(rough(gpu["capacity"] - gpu["needs"]))
+    return f"{gpu['gpu']}: {'fits' if gpu['sure'] else 'probably fits'}, with {spare} to spare"
+
+
+def _show_parts(console: Console, fit: Fit) -> None:
     rows = [(size, _PARTS[part]) for part, size in fit["parts"].items()]
-    rows.append((fit["reserved"] - fit["allocated"]["likely"], "gaps in PyTorch's allocator"))
+    title = f"{format_size(fit['likely'])} at the peak:"
+    if fit["trial"]["end"] == "out-of-memory":
+        title = "until then, at the peak:"
+    else:
+        rows.append((fit["reserved"] - fit["allocated"]["likely"], "gaps in PyTorch's allocator"))
     rows.append((fit["context"]["likely"], "CUDA itself"))
-    shown = [(_rough(size), name) for size, name in rows if size * 200 >= fit["likely"]]
-    title = f"most likely about {format_size(_rough(fit['likely']))} at the peak:"
-    print_sizes(console, title, sorted(shown, reverse=True), fit["likely"])
-    notes = [("growth", _growth(fit))] if fit["growth"] else []
-    notes.append(("measured", _measured(fit["trial"])))
-    notes += [("" if i else "assumed", text) for i, text in enumerate(fit["assumptions"])]
-    print_notes(console, notes)
+    rows = [(size, name) for size, name in rows if size * 200 >= fit["likely"]]
+    if not fit["simulated"]:
+        rows = [(rough(size), name) for size, name in rows]
+        title = f"most likely about {format_size(rough(fit['likely']))} at the peak:"
+    print_sizes(console, title, sorted(rows, reverse=True), fit["likely"])
+
+
+def show_fit(console: Console, fit: Fit, can_simulate: bool) -> None:
+    console.print()
+    print_headline(console, headline(fit))
+    if fit["gpus"] and fit["fits"]:
+        rows = [(gpu["capacity"], _verdict_on(gpu)) for gpu in fit["gpus"]]
+        print_sizes(console, "common GPUs, by their usable memory:", rows, 0)
+    _show_parts(console, fit)
+    print_notes(console, _notes(fit, can_simulate))

@@ -1,19 +1,44 @@
-"""A trial run: the program's first few steps, traced. src/probe/trial.h is the other side."""
+"""A trial run: the program's first few steps, traced. src/probe/fit_run.h is the other side."""
 
 import contextlib
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from whyoom.errors import WhyoomError
 from whyoom.inject.environment import probe_environment
 from whyoom.launch.metadata import Launch
 from whyoom.launch.process import launch
+from whyoom.launch.run_files import unrecorded_interpreters
 from whyoom.launch.sandbox import Sandbox
+from whyoom.simulator.gpus import Gpu, GpuSpec
+from whyoom.simulator.job import SimulatedJob
+from whyoom.simulator.summary import Simulated
 
 # These remove a dead job's semaphores and shared memory, and then end by themselves.
 _JANITORS = ("multiprocessing.resource_tracker", "torch_shm_manager")
 # How many looks, a second apart, one process that is done waits for others that are not.
 _PATIENCE = 60
+_TAIL_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Trace:
+    """All that is kept of a run. It had `gpu` only if it was `simulated`."""
+
+    recordings: list[bytes]
+    status: int
+    output: str
+    unrecorded: list[str]
+    gpu: Gpu
+    simulated: Simulated | None
+
+
+class InterruptedRunError(Exception):
+    """The user ended the program, whose status is the one argument."""
 
 
 def _is_alive(pid: int) -> bool:
@@ -62,10 +87,39 @@ class _Stopper:
             _kill_tree(own.pid)
 
 
-def run_trial(command: list[str], sandbox: Sandbox, capacity: int, steps: int | None) -> int:
-    """Records into the sandbox's folder. Returns the program's status, or 0 if it was stopped."""
-    request = {"WHYOOM_FIT_BYTES": str(capacity), "WHYOOM_FIT_STEPS": str(steps or 0)}
-    environment = sandbox.environment(probe_environment(sandbox.folder) | request)
-    stopper = _Stopper(sandbox.folder)
-    own = launch(sandbox.command(command), sandbox.folder, environment, stopper)
-    return 0 if stopper.stopped else own.status or 0
+def _run(
+    command: list[str], environment: Mapping[str, str], folder: Path, quiet: bool
+) -> tuple[int, str]:
+    """The program's status, or 0 if it was stopped; and if `quiet`, the last of its output."""
+    log = folder / "output"
+    if quiet:
+        command = ["/bin/sh", "-c", 'exec "$@" </dev/null >"$0" 2>&1', str(log), *command]
+    stopper = _Stopper(folder)
+    own = launch(command, folder, environment, stopper)
+    status = 0 if stopper.stopped else own.status or 0
+    if status in (-signal.SIGINT, -signal.SIGTERM):
+        raise InterruptedRunError(status)
+    if not log.exists():
+        return status, ""
+    with log.open("rb") as output:
+        output.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
+        return status, output.read().decode(errors="replace")
+
+
+def trace_steps(
+    command: list[str], gpus: GpuSpec, steps: int | None, *, simulate: bool, quiet: bool
+) -> Trace:
+    """A `quiet` program gets no input, and its output is not shown."""
+    request = {"WHYOOM_FIT_BYTES": str(gpus.gpu.total_memory), "WHYOOM_FIT_STEPS": str(steps or 0)}
+    with SimulatedJob(command, gpus, alone=True) if simulate else Sandbox() as job:
+        contained = job.command if isinstance(job, SimulatedJob) else job.command(command)
+        environment = job.environment(probe_environment(job.folder) | request)
+        status, output = _run(contained, environment, job.folder, quiet)
+        try:
+            recordings = [path.read_bytes() for path in sorted(job.folder.glob("*.whyoom"))]
+        except OSError as error:
+            raise WhyoomError(f"cannot read the trace of the run: {error}") from error
+        simulated = job.summary() if isinstance(job, SimulatedJob) else None
+        return Trace(
+            recordings, status, output, unrecorded_interpreters(job.folder), gpus.gpu, simulated
+        )
