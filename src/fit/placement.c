@@ -19,6 +19,13 @@ static int64_t part_of(const wo_allocation_row *allocation, int64_t work_tick) {
                                                                      : WO_PART_INPUTS;
 }
 
+/* The first batch is made before a model first runs, as a data set is, but goes with its step. */
+static bool is_first_batch(const wo_allocation_row *allocation, const wo_recording *recording) {
+    int64_t work_tick = recording->fit_runs.at[0].work_tick;
+    return !allocation->role && allocation->born <= work_tick && allocation->freed > work_tick &&
+           recording->steps.len > 2 && allocation->freed <= recording->steps.at[1].tick;
+}
+
 static bool is_on_gpu(const wo_allocation_row *allocation, unsigned kind, int64_t work_tick,
                       wo_reading reading) {
     if (allocation->role) return true;
@@ -45,7 +52,7 @@ wo_plan wo_place_tensors(const wo_recording *recording, const wo_calls *calls, i
     WO_EACH (traced, recording->allocations) {
         if (traced->device != device || traced->size <= 0) continue;
         wo_allocation_row allocation = *traced;
-        allocation.role = part_of(traced, work_tick);
+        allocation.role = is_first_batch(traced, recording) ? WO_PART_INPUTS : part_of(traced, work_tick);
         if (!device &&
             !is_on_gpu(traced, wo_call_kind(calls, allocation.site), work_tick, reading)) {
             if (allocation.born <= work_tick && !allocation.freed)

@@ -1,6 +1,7 @@
 """Words the answer of `whyoom fit`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich.console import Console
 
@@ -9,9 +10,10 @@ from whyoom.fit.common_gpus import MEASURED_ON
 from whyoom.fit.headline import headline
 from whyoom.fit.rounding import rough, rough_step
 from whyoom.launch.run_dir import working_directory
+from whyoom.libraries import within_library
 from whyoom.render.layout import print_headline, print_notes, print_sizes
 from whyoom.render.text import printable
-from whyoom.report.messages.phrases import cite, count
+from whyoom.report.messages.phrases import count
 from whyoom.report.messages.simulation import describe_simulation
 from whyoom.simulator.summary import Simulated
 from whyoom.sizes import format_size
@@ -83,24 +85,28 @@ def _growth(growth: Growth, on_cpu: bool) -> str:
     return f"{text} `whyoom run` says what holds it."
 
 
-def _next(search: Search, simulated: bool) -> str:
+def _next(fit: Fit, search: Search) -> str:
     if search["end"] == "failure":
         return (
             f"With {search['next']} the program fails, though not of GPU memory: {search['error']}"
         )
     text = f"With {search['next']} it " + (
-        "runs out of memory." if simulated else "needs too much."
+        "runs out of memory." if fit["simulated"] else "needs too much."
     )
     if search["next"] != search["n"] + 1:
         text += " The program fails with the numbers in between."
+    if not fit["sure"]:
+        text += f" {search['n']} is close to the limit, so a real GPU may take a little less."
     return text
 
 
+def _cite(file: str, line: int) -> str:
+    path, here = Path(within_library(file) or file), working_directory()
+    return f"{path.relative_to(here) if here and path.is_relative_to(here) else path}:{line}"
+
+
 def _doubts(simulated: Simulated) -> Iterator[str]:
-    here = {"directory": str(working_directory() or "")}
-    sentences = describe_simulation(
-        simulated, lambda file, line: cite({"file": file, "line": line}, here)
-    )
+    sentences = describe_simulation(simulated, _cite)
     next(sentences)  # that the GPU was simulated, which has been said
     return sentences
 
@@ -112,7 +118,7 @@ def _labelled(label: str, texts: list[str]) -> Iterator[tuple[str, str]]:
 def _notes(fit: Fit, can_simulate: bool) -> Iterator[tuple[str, str]]:
     simulated, on_cpu = fit["simulated"], fit["trial"]["ran_on"] == "cpu"
     if fit["search"] and fit["search"]["next"]:
-        yield "next", _next(fit["search"], bool(simulated))
+        yield "next", _next(fit, fit["search"])
     if fit["growth"]:
         yield "growth", _growth(fit["growth"], on_cpu)
     if fit["host"]:

@@ -1,7 +1,7 @@
 """Looks for the largest n that fits, in few runs.
 
-A run on a GPU of ample size measures the need of any n, and lines through such measures lead close
-to the answer. Runs on the true size then settle it, since only PyTorch's allocator can.
+A run on a GPU of ample size measures the need of any n, and a curve through such measures leads
+close to the answer. Runs on the true size then settle it, since only PyTorch's allocator can.
 """
 
 import math
@@ -86,23 +86,34 @@ class _Search:
             "none" if not fitting else "memory" if high in stops else "failure", fitting, high
         )
 
-    def _nearest(self) -> list[int]:
-        return sorted(self._measures, key=lambda n: abs(self._measures[n].need - self._capacity))
+    def _best_measures(self) -> list[int]:
+        """Up to three, the nearest to the GPU's size first, and no neighbours: between those the
+        allocator's rounding would swamp the slope."""
+        best: list[int] = []
+        for n in sorted(self._measures, key=lambda n: abs(self._measures[n].need - self._capacity)):
+            if all(abs(n - other) > other / 10 for other in best):
+                best.append(n)
+        return best[:3]
 
-    def _guess(self) -> float:
-        """Where the line through the best two measures meets the GPU's size."""
-        nearest = self._nearest()
-        if len(nearest) < 2:
-            return math.inf
-        # The allocator's rounding would swamp the slope between neighbours.
-        n = nearest[0]
-        m = next((m for m in nearest if abs(m - n) > n / 10), nearest[1])
+    def _slope(self, n: int, m: int) -> float:
+        """Tensors give a finer one than the need, which rises in whole segments."""
         here, there = self._measures[n], self._measures[m]
         rise = here.allocated - there.allocated
         if abs(rise) > 2 * _NEAR * self._capacity:
             rise = here.need - there.need
-        slope = rise / (n - m)
-        return n + (self._capacity - here.need) / slope if slope > 0 else math.inf
+        return rise / (n - m)
+
+    def _guess(self) -> float:
+        """Where the line or parabola through the best measures meets the GPU's size."""
+        best = self._best_measures()
+        if len(best) < 2:
+            return math.inf
+        n, m = best[:2]
+        room, slope = self._capacity - self._measures[n].need, self._slope(n, m)
+        bend = max((slope - self._slope(m, best[2])) / (n - best[2]), 0) if best[2:] else 0
+        slope += bend * (n - m)
+        divisor = slope + math.sqrt(max(slope**2 + 4 * bend * room, 0))
+        return n + 2 * room / divisor if divisor > 0 else math.inf
 
     def _is_far(self) -> bool:
         gaps = (abs(each.need / self._capacity - 1) for each in self._measures.values())

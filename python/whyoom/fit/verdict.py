@@ -74,6 +74,11 @@ def _replay(trace: Trace, gpu: Gpu, failing_step: int) -> Fit | None:
     return fit
 
 
+def _has_doubts(fit: Fit) -> bool:
+    simulated = fit["simulated"]
+    return bool(simulated and (simulated["depends_on_values"] or simulated["unmodelled"]))
+
+
 def judge(trace: Trace, gpu: Gpu, failing_step: int = 0) -> Fit:
     """`failing_step` is where an earlier run on that very GPU ran out of memory, if one did."""
     fit, status = _replay(trace, gpu, failing_step), trace.status
@@ -99,8 +104,7 @@ def judge(trace: Trace, gpu: Gpu, failing_step: int = 0) -> Fit:
     if trace.simulated and trial["ran_on"] == "cuda":
         simulated = fit["simulated"] = trace.simulated.copy()
         simulated["gpu"] = gpu.name or format_size(gpu.capacity)
-        recovered = trial["errors"] and fit["fits"]
-        if simulated["depends_on_values"] or simulated["unmodelled"] or recovered:
+        if _has_doubts(fit) or (trial["errors"] and fit["fits"]):
             fit["sure"] = False
     return fit
 
@@ -115,6 +119,9 @@ def measure_shortfall(job: Job, gpus: GpuSpec, failed: Fit) -> Fit:
     if fit["trial"]["ran_on"] == "cpu" or fit["trial"]["end"] == "out-of-memory":
         return failed
     fit["trial"]["own_limit"] = failed["trial"]["own_limit"]
+    # What was unknown only after the error cannot have caused it.
+    if not _has_doubts(failed):
+        fit["sure"] = fit["low"] > fit["capacity"] or bool(fit["trial"]["own_limit"])
     return fit
 
 
