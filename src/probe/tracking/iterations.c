@@ -9,6 +9,8 @@
  * work to a generator. */
 #include "probe/tracking/iterations.h"
 
+#include <sys/prctl.h>
+
 #include "analysis/thresholds.h"
 #include "base/map.h"
 #include "probe/tracking/metrics.h"
@@ -198,9 +200,17 @@ void wo_find_steps_again(wo_thread *thread) {
     for (int level = 0; level < thread->depth; level++) find_step(thread, level, true);
 }
 
+/* On the simulated GPU kernels are Python, so autograd's thread is never seen without frames. */
+static bool is_autograds(void) {
+    static const char PREFIX[] = "pt_autograd_";
+    char name[16];
+    return prctl(PR_GET_NAME, name) == 0 && strncmp(name, PREFIX, sizeof PREFIX - 1) == 0;
+}
+
 uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
     const wo_stack *stack = &thread->stack;
-    if (!stack->depth && WO_LOAD(wo_probe.backwards_running)) thread->serves_autograd = true;
+    if (!thread->serves_autograd && WO_LOAD(wo_probe.backwards_running))
+        thread->serves_autograd = !stack->depth || (!thread->backward_depth && is_autograds());
     int shared = WO_MIN(stack->depth, thread->depth), level = unmoved ? shared : 0;
     while (level < shared && stack->calls[level].code == thread->levels[level].code &&
            stack->calls[level].offset == thread->levels[level].offset)
