@@ -30,7 +30,7 @@ CUDA_PYTEST = PYTHONPATH=$(abspath build/simulated) $(CUDA_PYTHON) -m pytest -q
 
 .PHONY: accuracy recordings bench fuzz matrix wheel demo test-gpu build test test-c test-python \
 	test-simulated test-simulator test-cuda12 build-simulated cuda-python lint format \
-	system-packages
+	system-packages bench-fit
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -75,6 +75,11 @@ test-gpu:
 bench:
 	$(PYTHON) -m $(INSTALL) --upgrade --target build/bench .
 	PYTHONPATH=$(abspath build/bench) $(PYTHON) bench/costs.py $(BENCH)
+	$(if $(BENCH),,$(MAKE) --no-print-directory bench-fit)
+
+# `whyoom fit` on the simulated GPU. `make bench-fit BENCH=--help` lists the options.
+bench-fit: build-simulated
+	PYTHONPATH=$(abspath build/simulated) $(CUDA_PYTHON) bench/fit.py $(BENCH)
 
 fuzz: build
 	scripts/system-packages clang libclang-rt-dev

@@ -170,6 +170,45 @@ def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
     assert [is_running(pid) for pid in out.split()] == [False, False]
 
 
+def test_without_a_gpu_the_common_ones_are_listed(tmp_path):
+    write_script(tmp_path, ENDLESS.replace("zeros(16, 2**20)", "empty(2**31, device='cpu')"))
+    done = whyoom(tmp_path, "fit", "--json", "fit.json", "train.py")
+    answer = json.loads((tmp_path / "fit.json").read_text())["fit"]
+    assert [gpu["fits"] for gpu in answer["gpus"][:3]] == [False, True, True]
+    assert (answer["card"], answer["simulated"]) == ("RTX 3060 12GB", None)
+    assert "RTX 4060 8GB: probably does not fit" in done.stderr
+    assert "For an exact figure" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_largest_is_estimated_from_the_cpu(tmp_path):
+    source = ENDLESS.replace(
+        "kept = []", "import sys; kept = torch.empty(int(sys.argv[1]), 2**20, device='cpu')"
+    )
+    answer, out, text = fit(tmp_path, source, "1GiB", "--largest", program=("train.py", "{n}"))
+    verdicts = {run["n"]: run["fits"] for run in answer["search"]["runs"]}
+    assert (verdicts[answer["largest"]], verdicts[answer["largest"] + 1], out) == (True, False, "")
+    assert answer["largest"] == pytest.approx((1024 - 500 - 40) / 4, abs=4)
+    assert f"is about {answer['largest']}" in text
+
+
+def test_a_search_names_the_error_of_a_program_that_never_runs(tmp_path):
+    write_script(tmp_path, "import sys; raise ValueError(f'no [red]{sys.argv[1]}')")
+    done = whyoom(tmp_path, "fit", "--gpu", "T4", "--largest", "train.py", "size={n}")
+    assert done.returncode == 2
+    assert "run 1: n = 2 fails: ValueError: no [red]size=2\n" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_python_that_cannot_load_whyoom_is_named(tmp_path):
+    write_script(tmp_path / "torch", "", "__init__.py")
+    write_script(tmp_path / "torch", "", "_C.py")
+    program = ["--", "env", "WHYOOM_PROBE=missing.so", sys.executable, "-c", "import torch._C"]
+    done = whyoom(tmp_path, "fit", "--gpu", "T4", *program)
+    assert done.returncode == 2
+    assert "it imported torch, but cannot load whyoom" in done.stderr.splitlines()[-1]
+
+
 @pytest.mark.parametrize(
     ("source", "flags", "complaint"),
     [
@@ -178,6 +217,8 @@ def test_all_ranks_are_stopped_and_the_largest_speaks(tmp_path):
         ("pass", ["--gpu", "9090"], "not a GPU"),
         ("pass", ["--gpu", "A100 64GB"], "no A100 of 64 GB"),
         ("pass", ["--gpu", "T4", "--steps", "-1"], "--steps takes"),
+        ("pass", ["--gpu", "T4", "--largest"], "--largest needs {n}"),
+        ("pass", ["--largest"], "--largest needs a GPU"),
     ],
 )
 def test_no_answer_is_one_line_and_a_failure(tmp_path, source, flags, complaint):

@@ -17,7 +17,7 @@ def search(need, works=lambda _: True, host=lambda _: GIB, noise=lambda _: 0):
 
     def run(n, ample):
         runs.append((n, ample))
-        assert len(runs) < 40, str(runs)
+        assert len(runs) < 40
         if not works(n):
             return Attempt(n, None)
         size = int(need(n))

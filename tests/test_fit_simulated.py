@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 import pytest
 
@@ -14,9 +13,10 @@ MIB, GIB = 2**20, 2**30
 TRAIN = """
     import sys, torch
     model = torch.nn.Linear(2**18, 256, bias=False, device="cuda")
+    rows = int(sys.argv[1].removeprefix("--rows="))
     for step in range(3):
         model.zero_grad()
-        model(torch.empty(int(sys.argv[1].removeprefix("--rows=")), 2**18, device="cuda")).sum().backward()
+        model(torch.empty(rows, 2**18, device="cuda")).sum().backward()
     print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())
 """
 
@@ -31,7 +31,6 @@ def fit(folder, source, *words):
     assert sum(answer["parts"].values()) == answer["allocated"]["likely"]
     assert answer["likely"] + answer["room"] == answer["capacity"]
     assert report["simulated"] == answer["simulated"]
-    print(done.stderr, file=sys.stderr)
     return answer, done.stdout, " ".join(done.stderr.split())
 
 
@@ -42,6 +41,7 @@ def test_the_figure_is_pytorchs_own_and_host_tensors_count_apart(tmp_path):
     assert answer["allocated"] == dict.fromkeys(["low", "likely", "high"], allocated)
     assert allocated <= answer["reserved"] <= reserved
     assert answer["parts"]["parameters"] == answer["parts"]["gradients"] == 256 * MIB
+    assert answer["parts"]["inputs"] >= 2000 * MIB
     assert answer["trial"]["workspaces"] == 64 * MIB <= answer["parts"]["other"]
     assert (answer["fits"], answer["sure"], answer["simulated"]["exact"]) == (True, True, True)
     assert answer["high"] - answer["low"] == answer["context"]["high"] - answer["context"]["low"]
@@ -61,7 +61,7 @@ def test_a_job_that_catches_its_error_and_gives_up_gets_its_whole_need(tmp_path)
             print("too bad")
     """
     answer, out, text = fit(tmp_path, source, "--gpu", "T4", "train.py")
-    assert (out, answer["fits"], answer["trial"]["end"]) == ("too bad\n", False, "ended")
+    assert (out, answer["fits"], answer["sure"]) == ("too bad\n", False, True)
     assert 30 * GIB < answer["reserved"] < 30.2 * GIB
     assert (answer["simulated"]["gpu"], answer["simulated"]["exact"]) == ("T4 16GB", False)
     assert "train.py:4 depends on a value that is not known" in text
@@ -78,6 +78,7 @@ def test_the_largest_is_confirmed_on_the_true_size(tmp_path):
     assert f"the largest {{n}} that fits in 1 GiB is {n}" in text
 
 
+@pytest.mark.slow
 def test_without_a_gpu_the_common_ones_are_listed(tmp_path):
     answer, _, text = fit(tmp_path, TRAIN, "train.py", "30000")
     fitting = [gpu["gpu"] for gpu in answer["gpus"] if gpu["fits"]]

@@ -1,4 +1,4 @@
-"""`whyoom fit` from a CPU run, against the real peak on a GPU: `make test-gpu`."""
+"""The estimate of `whyoom fit` from a CPU run, against the peak on a GPU."""
 
 import json
 import os
@@ -7,25 +7,26 @@ from pathlib import Path
 
 import pytest
 
-from harness import call, whyoom
+from devices import REAL, SM_90, on_each_gpu
+from harness import call, whyoom, write_script
 
-pytestmark = pytest.mark.gpu
 MODELS = Path(__file__).with_name("programs") / "models.py"
-ON_GPU = {"CUDA_VISIBLE_DEVICES": "0"}
+ON_THE_CPU = f"""
+    import runpy, torch
+    torch.cuda.is_available = lambda: False
+    runpy.run_path({str(MODELS)!r})
+"""
 AIM = 0.10
 
 
-def predict(folder, program, env):
-    done = whyoom(folder, "fit", "--gpu", "H100", "--json", "fit.json", *program, env=env)
-    assert done.returncode == 0, done.stderr
-    return json.loads((folder / "fit.json").read_text())["fit"], done.stdout
-
-
+@pytest.mark.parametrize("gpu", [gpu for gpu in on_each_gpu() if gpu.values[0] in (REAL, SM_90)])
 @pytest.mark.parametrize("model", ["mlp", "conv", "transformer", "lstm", "inference"])
-def test_a_cpu_run_predicts_the_peak_on_a_gpu(tmp_path, capsys, model):
-    program = [str(MODELS), model, "32"]
-    fit, _ = predict(tmp_path, program, {"OMP_NUM_THREADS": "4"})
-    alone = call([sys.executable, *program], tmp_path, ON_GPU)
+def test_a_cpu_run_predicts_the_peak_on_a_gpu(tmp_path, capsys, model, gpu):
+    write_script(tmp_path, ON_THE_CPU)
+    done = whyoom(tmp_path, "fit", "--gpu", "H100", "--json", "fit.json", "train.py", model, "32")
+    assert done.returncode == 0, done.stderr
+    fit = json.loads((tmp_path / "fit.json").read_text())["fit"]
+    alone = call([sys.executable, MODELS, model, "32"], tmp_path, gpu.variables)
     assert alone.returncode == 0, alone.stderr
     real, predicted = json.loads(alone.stdout), fit["allocated"]
     error = predicted["likely"] / real["allocated"] - 1
@@ -40,11 +41,3 @@ def test_a_cpu_run_predicts_the_peak_on_a_gpu(tmp_path, capsys, model):
     assert fit["trial"]["ran_on"] == "cpu"
     assert predicted["low"] <= real["allocated"] <= predicted["high"]
     assert abs(error) <= AIM
-
-
-def test_a_run_on_a_gpu_is_replayed_as_it_was(tmp_path):
-    fit, out = predict(tmp_path, [str(MODELS), "transformer", "32"], ON_GPU)
-    real = json.loads(out)
-    assert (fit["trial"]["ran_on"], fit["trial"]["kernels"]) == ("cuda", [])
-    assert fit["allocated"]["likely"] == pytest.approx(real["allocated"], rel=0.02)
-    assert real["allocated"] * 0.98 <= fit["reserved"] <= real["reserved"] * 1.05

@@ -52,7 +52,8 @@ wo_plan wo_place_tensors(const wo_recording *recording, const wo_calls *calls, i
     WO_EACH (traced, recording->allocations) {
         if (traced->device != device || traced->size <= 0) continue;
         wo_allocation_row allocation = *traced;
-        allocation.role = is_first_batch(traced, recording) ? WO_PART_INPUTS : part_of(traced, work_tick);
+        allocation.role =
+            is_first_batch(traced, recording) ? WO_PART_INPUTS : part_of(traced, work_tick);
         if (!device &&
             !is_on_gpu(traced, wo_call_kind(calls, allocation.site), work_tick, reading)) {
             if (allocation.born <= work_tick && !allocation.freed)

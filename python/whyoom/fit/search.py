@@ -19,6 +19,8 @@ _NEAR = 0.03
 _SMALL = 32
 # How fast the steps lengthen once such guesses keep missing.
 _GALLOP = 4
+# After this many, no verdict from a GPU of ample size is trusted.
+_MOST_MISSES = 6
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,12 @@ class _Search:
         low = fitting or max((n for n in failed if n < ran[0]), default=0) // unit * unit
         if high is None:
             return self._beyond(low, unit, ran[0])
-        if high - low > unit:
+        is_open = high - low > unit
+        doubtful = [n for n in (fitting, high) if n and not self._latest[n].confirmed]
+        if doubtful and (not is_open or self._true_runs > _MOST_MISSES):
+            return doubtful[0], False
+        if is_open:
             return self._between(low, high, unit)
-        for n in filter(None, [fitting, high]):
-            if not self._latest[n].confirmed:
-                return n, False
         return Outcome(
             "none" if not fitting else "memory" if high in stops else "failure", fitting, high
         )
