@@ -18,11 +18,11 @@ from whyoom.simulator.simulation import Simulation
 pytestmark = pytest.mark.simulated
 
 MIB = 1 << 20
-# It leaves the second GPU too full for a context, and the third with a quarter.
+# It leaves the second GPU too full for a context, and the next two with some 650 and 250 MiB.
 NEIGHBOUR = """
     import ctypes
     cuda, block = ctypes.CDLL(None), ctypes.c_void_p()
-    for index, mib in [(1, 3600), (2, 2600)]:
+    for index, mib in [(1, 3600), (2, 2600), (3, 3000)]:
         assert cuda.cudaSetDevice(index) == 0
         assert cuda.cudaMalloc(ctypes.byref(block), ctypes.c_size_t(mib << 20)) == 0
     print(flush=True)
@@ -63,6 +63,13 @@ UNLIMITED = """
         with torch.cuda.graph(graph):
             total = [x + 1 for _ in range(10)][0].sum()
         block(1024)
+    @scene
+    def graphs_kept():
+        x, graphs = block(32), []
+        while True:
+            graphs.append(torch.cuda.CUDAGraph())
+            with torch.cuda.graph(graphs[-1]):
+                (x + 1).exp()
     @scene
     def own_cap():
         torch.cuda.set_per_process_memory_fraction(0.25)
@@ -122,8 +129,14 @@ LIMITED = """
     @scene
     def each_gpu():
         block(1)
-        assert torch.cuda.current_device() == 0
         kept = [block(300, device="cuda:2"), block(300, device="cuda:2")]
+    @scene
+    def crowded():
+        block(400, device="cuda:3")
+    @scene
+    def contexts():
+        block(1, device="cuda:2")
+        return torch.cuda.current_device(), list(map(torch._C._cuda_hasPrimaryContext, range(4)))
     @scene
     def data_on_the_host():
         model, data = torch.nn.Linear(8, 8), block(600, device="cpu")
@@ -140,11 +153,11 @@ LIMITED = """
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
-    """The environment of three GPUs, and the id of a process that has filled two."""
+    """The environment of four GPUs, and the id of a process that has filled three."""
     folder = tmp_path_factory.mktemp("neighbour")
     write_script(folder, NEIGHBOUR, "serve.py")
-    with Simulation(parse_gpus("3 x 4GiB")) as simulation:
-        environment = simulation.environment(os.environ) | {"CUDA_VISIBLE_DEVICES": "0,1,2"}
+    with Simulation(parse_gpus("4 x 4GiB")) as simulation:
+        environment = simulation.environment(os.environ) | {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}
         command = [sys.executable, "-u", folder / "serve.py", "--login", "hunter2"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, env=environment, **pipes) as neighbour:
@@ -206,6 +219,7 @@ def test_the_process_that_left_no_room_for_a_context_is_named(tmp_path, machine)
         ("switching", "cuda:1", "other-process"),
         ("cache_leaves_no_handle", "cuda:0", "outside-allocator"),
         ("graph", "cuda:0", "private-pools"),
+        ("graphs_kept", "cuda:0", "growth"),
         ("own_cap", "cuda:0", "fraction"),
         ("cap_on_another_gpu", "cuda:2", "fraction"),
         ("built", "cuda:0", "model-too-large"),
@@ -254,6 +268,15 @@ def test_the_limit_holds_on_each_gpu_and_not_on_the_host(limited):
     assert limited.findings("each_gpu")[0]["memory"] == "cuda:2"
     assert limited.error("each_gpu")["limit"] == 512 * MIB
     assert (limited.result("data_on_the_host"), limited.findings("data_on_the_host")) == ([8], [])
+
+
+def test_the_limit_leaves_other_gpus_and_the_current_one_alone(limited):
+    assert limited.result("contexts") == [0, [False, False, True, False]]
+
+
+def test_a_gpu_that_is_full_before_the_limit_is_reached(limited):
+    error = limited.error("crowded")
+    assert (error["cause"], error["limit"]) == ("other-process", None)
 
 
 def test_a_leak_that_fills_the_gpu_is_found_once(limited):

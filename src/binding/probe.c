@@ -3,6 +3,8 @@
 #include "probe/requests.h"
 #include "probe/session.h"
 
+#include "probe/hooks/gpu_switches.h"
+
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"folder", "library_folders", "limit", "helper", NULL};
     PyObject *folder, *libraries;
@@ -28,6 +30,13 @@ static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unu
 
 static PyObject *note_import(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     wo_session_note_import();
+    Py_RETURN_NONE;
+}
+
+static PyObject *stand_in_for_gpu(PyObject *Py_UNUSED(module), PyObject *size) {
+    size_t bytes = PyLong_AsSize_t(size);
+    if (PyErr_Occurred()) return NULL;
+    wo_stand_in_for_gpu(bytes);
     Py_RETURN_NONE;
 }
 
@@ -70,6 +79,7 @@ static PyMethodDef functions[] = {
     {"stop", stop, METH_O, NULL},
     {"after_fork", after_fork, METH_NOARGS, NULL},
     {"note_import", note_import, METH_NOARGS, NULL},
+    {"stand_in_for_gpu", stand_in_for_gpu, METH_O, NULL},
     {"is_on", is_on, METH_NOARGS, NULL},
     {"adopt", adopt, METH_NOARGS, NULL},
     {"recording", recording, METH_NOARGS, NULL},

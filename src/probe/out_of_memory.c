@@ -6,7 +6,6 @@
 #include "probe/blame/heap_snapshots.h"
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/accelerators.h"
-#include "probe/compat/torch/gpu_bounds.h"
 #include "probe/compat/torch/segments.h"
 #include "probe/output/commands.h"
 #include "probe/output/nvml.h"

@@ -5,7 +5,7 @@
 #include "probe/blame/heap_snapshots.h"
 #include "probe/blame/rebuilt_parameters.h"
 #include "probe/compat/cpython/collector.h"
-#include "probe/compat/torch/gpu_bounds.h"
+#include "probe/compat/torch/accelerators.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/deferred_work.h"
 #include "probe/fit_run.h"
@@ -15,6 +15,7 @@
 #include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
 #include "probe/hooks/got.h"
+#include "probe/hooks/gpu_switches.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/torch.h"
 #include "probe/notice.h"
@@ -93,7 +94,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[8];
+static wo_hook_set hook_sets[9];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -176,6 +177,7 @@ static void install(const wo_options *options) {
     hook_sets[5] = wo_cudnn_hooks();
     hook_sets[6] = wo_cuda_hooks();
     hook_sets[7] = wo_cuda_error_hooks();
+    hook_sets[8] = wo_gpu_switch_hooks();
 }
 
 static void start(void *argument) {

@@ -30,11 +30,13 @@ static wo_oom_figures figures_of(const wo_recorded *process, const wo_oom_row *e
 /* The finding whose growth fills the most, if that is much of what was allocated. */
 static const wo_finding *growth_behind(const wo_findings *findings, const wo_oom_row *error) {
     const wo_finding *best = NULL;
-    double most = WO_OOM_GROWTH_SHARE * (double)error->allocated;
+    double most = WO_OOM_GROWTH_SHARE * ((double)error->allocated + (double)error->private_pools);
     WO_EACH (finding, *findings) {
         if (!finding->loop || finding->kind == WO_SETTLED_DOWN) continue;
-        double grown =
-            (finding->tensor_rate + finding->working_rate) * (double)finding->loop->iterations;
+        /* PyTorch gives up the caches of streams before it fails, but not the pools of graphs. */
+        double pools = finding->kind == WO_STREAM_CACHES ? 0 : finding->reserve_rate;
+        double grown = (finding->tensor_rate + finding->working_rate + pools) *
+                       (double)finding->loop->iterations;
         if (grown <= 0 || grown < most || (best && wo_is_note(finding))) continue;
         most = grown;
         best = finding;

@@ -2,27 +2,28 @@
 
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-def cap_gpus(limit: int) -> None:
+
+def cap_gpus(limit: int, probe: "Any") -> None:
     """Call it as CUDA starts. Where the program has a cap of its own, the smaller one holds."""
     cuda, native = sys.modules["torch.cuda"], sys.modules["torch._C"]
     set_fraction = native._cuda_setMemoryFraction
     # A PyTorch that cannot tell its fraction has no allocator setting for it either.
     get_fraction = getattr(native, "_cuda_getMemoryFraction", lambda index: 1.0)
-    shares = {
-        index: limit / cuda.get_device_properties(index).total_memory
-        for index in range(cuda.device_count())
-    }
+    sizes = {i: cuda.get_device_properties(i).total_memory for i in range(cuda.device_count())}
 
     def set_within_limit(fraction: float, index: int) -> None:
-        set_fraction(min(fraction, shares.get(index, 1.0)), index)
+        set_fraction(min(fraction, limit / sizes.get(index, limit)), index)
 
     vars(native)["_cuda_setMemoryFraction"] = set_within_limit
-    # Older PyTorch makes each GPU the current one and leaves it so. The current one comes last.
+    # The probe cannot stand in for an AMD GPU, which stays current. So the current one comes last.
     current = cuda.current_device()
-    for index in sorted(shares, key=lambda index: index == current):
-        try:
+    try:
+        for index in sorted(sizes, key=lambda index: index == current):
+            probe.stand_in_for_gpu(sizes[index])
             set_within_limit(get_fraction(index), index)
-        except RuntimeError:
-            # It also makes a context there, and another process may have left no room for one.
-            continue
+    finally:
+        probe.stand_in_for_gpu(0)

@@ -42,7 +42,7 @@ class _ImportObserver:
         cuda = self.cap_gpus and sys.modules.get("torch.cuda")
         if cuda and "set_per_process_memory_fraction" in vars(cuda):
             cap_gpus, self.cap_gpus = self.cap_gpus, None
-            cuda._lazy_call(lambda: cap_gpus(self.limit))
+            cuda._lazy_call(lambda: cap_gpus(self.limit, self.probe))
 
     def start(self) -> None:
         self.started = True

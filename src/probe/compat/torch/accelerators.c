@@ -1,7 +1,10 @@
 #include "probe/compat/torch/accelerators.h"
 
+#include <dlfcn.h>
+
 #include "base/alloc.h"
 #include "probe/compat/cpython/names.h"
+#include "probe/compat/torch/abi.h"
 #include "probe/compat/torch/objects.h"
 
 enum { NO_ARGUMENT = -1 };
@@ -30,6 +33,19 @@ static long call_for_number(const char *name, int argument) {
     long number = number_of(answer);
     Py_XDECREF(answer);
     return number;
+}
+
+static bool opens(const char *library, int flags) {
+    bool found = dlopen(library, RTLD_LAZY | flags);
+    dlerror();
+    return found;
+}
+
+bool wo_gpu_is_in_sight(void) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && (!*visible || strcmp(visible, "-1") == 0)) return false;
+    return (opens(WO_LIBC10_CUDA, RTLD_NOLOAD) && opens("libcuda.so.1", 0)) ||
+           opens(WO_LIBC10_HIP, RTLD_NOLOAD);
 }
 
 int wo_gpu_count(void) {
@@ -70,6 +86,17 @@ const char *wo_other_gpu_allocator(void) {
     for (int index = wo_gpu_count(); index--;)
         if (wo_read_gpu_counters(index).reserved > 0) return NULL;
     return WO_NO_ALLOCATOR;
+}
+
+/* Older releases make the GPU that is asked about the current one. */
+double wo_gpu_fraction(int index) {
+    int current = (int)call_for_number("_cuda_getDevice", NO_ARGUMENT);
+    if (current < 0) return 1;
+    PyObject *answer = call("_cuda_getMemoryFraction", index);
+    double fraction = answer && PyFloat_Check(answer) ? PyFloat_AS_DOUBLE(answer) : 1;
+    Py_XDECREF(answer);
+    call_for_number("_cuda_maybeExchangeDevice", current);
+    return fraction;
 }
 
 static long statistic(PyObject *stats, const char *name, const char *which) {

@@ -18,10 +18,14 @@ typedef struct {
     long allocated, peak, reserved;
 } wo_gpu_counters;
 
+/* Whether this PyTorch has a driver for its kind of GPU, and they are not all hidden. */
+bool wo_gpu_is_in_sight(void);
 /* How many GPUs CUDA has; 0 until the program has started it, and in a child forked since. */
 int wo_gpu_count(void);
 /* Whether the program has a context on that GPU. */
 bool wo_gpu_is_in_use(int index);
+/* The per-process memory fraction of a GPU that is in use; 1 if PyTorch is too old to say. */
+double wo_gpu_fraction(int index);
 /* What serves the GPUs in place of the caching allocator, as a setting would name it; or NULL. */
 const char *wo_other_gpu_allocator(void);
 /* Whether the environment has the one setting by which every release leaves out its cache. This
