@@ -52,6 +52,18 @@ def test_a_leak_under_cuda_malloc_async(tmp_path):
     assert peak["reserved"] >= peak["bytes"]
 
 
+def test_a_reserve_that_cannot_be_looked_into_is_listed(tmp_path):
+    source = """
+    torch.cuda.memory._record_memory_history(stacks="python")
+    for _ in range(24):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.ones(8 << 20, device="cuda"), step()
+    """
+    run = record(tmp_path, MODEL + source, "--simulate", "24GiB", fresh=True)
+    (spot,) = run.report["unwatched"]
+    assert "PyTorch's reserve kept rising" in spot
+
+
 def test_a_leak_with_no_cache(tmp_path):
     assert_leak_is_named(simulate(tmp_path, LEAK, PYTORCH_NO_CUDA_MEMORY_CACHING="1"))
 
@@ -101,9 +113,11 @@ def test_cuda_graphs_that_are_kept(three_faults):
     finding = findings["cuda-graphs-kept"]
     assert (finding["holder"], finding["blame"]["line"]) == ("graphs[*]", run.line("graphs.append"))
     assert 16 * MIB <= finding["bytes_per_iteration"] <= 20 * MIB
+    assert "reserved and host memory" in run.text  # the chart's caption
 
 
-def test_pinned_batches_a_few_streams_and_graphs_in_one_pool_are_healthy(tmp_path):
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory):
     source = """
     rows = torch.utils.data.TensorDataset(torch.randn(64 * 60, 512))
     loader = torch.utils.data.DataLoader(rows, 64, num_workers=1, pin_memory=True)
@@ -119,9 +133,21 @@ def test_pinned_batches_a_few_streams_and_graphs_in_one_pool_are_healthy(tmp_pat
         graphs.append(torch.cuda.CUDAGraph())
         with torch.cuda.graph(graphs[-1], pool=pool), torch.no_grad():
             model(inputs)
+    model = torch.nn.Linear(512, 1 << 18, bias=False, device="cuda")
+    optimizer = torch.optim.Adam(model.parameters())
+    for _ in range(3):
+        step(inputs[:1]), optimizer.step(), optimizer.zero_grad()
     """
-    run = simulate(tmp_path, source)
-    assert run.findings == [], run.err
+    return simulate(tmp_path_factory.mktemp("healthy"), source)
+
+
+def test_pinned_batches_fixed_streams_and_graphs_in_one_pool_are_quiet(healthy):
+    assert healthy.findings == [], healthy.err
+
+
+def test_an_optimizers_scratch_space_is_told_from_its_state(healthy):
+    parts = healthy.report["peak"]["parts"]
+    assert (parts["optimizer"], parts["temporaries"]) == (1024 * MIB, 512 * MIB)
 
 
 @pytest.fixture(scope="module")
@@ -166,4 +192,4 @@ def test_a_late_watch_counts_what_pytorch_does(watches):
 def test_buckets_are_a_part_of_the_peak(watches):
     size = (512 * 512 + 512) * 4
     assert watches["copies"]["buckets"] == watches["copies"]["gradients"] == size
-    assert (watches["views"]["buckets"], watches["views"]["gradients"]) == (0, size)
+    assert (watches["views"]["buckets"], watches["views"]["gradients"]) == (size, 0)

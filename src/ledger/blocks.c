@@ -137,7 +137,7 @@ bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role) {
     wo_shard *shard = lock_shard(table, address);
     if (!shard) return false;
     wo_block *slot = lookup(shard, address);
-    if (slot) slot->role = role;
+    if (slot && slot->role != WO_PART_BUCKETS) slot->role = role;
     wo_release(&shard->lock);
     return slot;
 }

@@ -47,6 +47,7 @@ bool wo_blocks_put(wo_blocks *table, const wo_block *block, wo_block *replaced);
 /* These are false if no block starts at the address. */
 bool wo_blocks_take(wo_blocks *table, uintptr_t address, wo_block *block);
 bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block);
+/* A bucket stays one, though gradients may be views of it. */
 bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role);
 void wo_blocks_flag_all(wo_blocks *table, unsigned flag);
 /* `visit` gets copies and runs with no lock held, so it may allocate. Needs wo_guarded(). */

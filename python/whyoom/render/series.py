@@ -22,7 +22,7 @@ _Memory = Literal["tensors", "host"]
 
 class Layer(NamedTuple):
     name: str
-    role: str  # "holder-0" and so on, "tensors", "host", "brief" or "resident"
+    role: str  # "holder-0" and so on, "tensors", "host", "brief", "reserved" or "resident"
     values: list[int]
 
 
@@ -124,12 +124,13 @@ def memory_series(report: ReportData, index: int) -> Series | None:
     highs[-1] = max(point["tensors_high"] for point in process["timeline"][shown[-1] :])
     brief = [max(high - point["tensors"], 0) for high, point in zip(highs, samples, strict=True)]
     layers = [Layer(names[kind], kind, rest[kind]) for kind in kinds] + holders
-    layers = [
-        layer
-        for layer in [*layers, Layer("within an iteration", "brief", brief)]
-        if any(layer.values)
-    ]
     what = "tensors and host memory" if with_host else "tensors"
+    top = Layer("within an iteration", "brief", brief)
+    if any(finding["caches"] for finding in findings):
+        what = "reserved and host memory" if with_host else "reserved memory"
+        unused = [max(point["reserved"] - point["tensors"], 0) for point in samples]
+        top = Layer("reserved by PyTorch", "reserved", unused)
+    layers = [layer for layer in [*layers, top] if any(layer.values)]
     return Series([time for time, _ in points], layers, what, limit) if layers else None
 
 

@@ -21,17 +21,21 @@ static wo_finding finding_of(const readings *self, wo_finding_kind kind, int64_t
                         .reserve_rate = ((double)after - (double)before) / WO_MAX(iterations, 1)};
 }
 
-/* Each stream has its own cuBLAS workspace too, and each graph its native memory. */
+/* Each stream has its own cuBLAS workspace too, and each graph its native memory. That rise can
+ * also seem to bear out a tensor that an operation had in hand at the heap snapshot. */
+static bool is_symptom(const wo_finding *other, const wo_finding *cause) {
+    if (wo_same_holder(cause->holder, other->holder)) return true;
+    if (other->loop != cause->loop || wo_rate(other) > cause->reserve_rate) return false;
+    bool in_hand = other->kind == WO_VALUE_EXTENDED && other->holder->root != WO_ROOT_VARIABLE;
+    return in_hand || other->kind == WO_NATIVE_LEAK || other->kind == WO_UNEXPLAINED ||
+           wo_is_note(other);
+}
+
 static void add_in_place_of_symptoms(wo_findings *findings, const wo_finding *cause) {
     if (cause->reserve_rate <= 0) return;
     size_t kept = 0;
-    WO_EACH (other, *findings) {
-        bool is_lesser =
-            other->loop == cause->loop && wo_rate(other) <= cause->reserve_rate &&
-            (other->kind == WO_NATIVE_LEAK || other->kind == WO_UNEXPLAINED || wo_is_note(other));
-        bool same_holder = cause->holder && wo_same_holder(cause->holder, other->holder);
-        if (!is_lesser && !same_holder) findings->at[kept++] = *other;
-    }
+    WO_EACH (other, *findings)
+        if (!is_symptom(other, cause)) findings->at[kept++] = *other;
     findings->len = kept;
     WO_PUSH(*findings, *cause);
 }

@@ -98,7 +98,6 @@ static void end_role(const bool *Py_UNUSED(unused)) { wo_here.role = 0; }
 /* DistributedDataParallel makes its buckets when it is built, and again in its second forward. */
 static void hook_make_buckets(void *reducer, wo_cpp_vector *indices) {
     wo_here.role = WO_PART_BUCKETS;
-    wo_probe.roles_are_stale = true; /* the gradients may become views of them */
     __attribute__((cleanup(end_role), unused)) bool running = true;
     ((__typeof__(&hook_make_buckets))real_make_buckets)(reducer, indices);
 }

@@ -128,8 +128,8 @@ static uint8_t *mark_sites(uint32_t count) {
         MARK(holder->watched_site, CITED | QUOTED);
     }
     WO_EACH (reserve, wo_output.reserves) {
-        MARK(reserve->stream_site, CITED);
-        MARK(reserve->graph_site, CITED);
+        MARK(reserve->stream_site, CITED | QUOTED);
+        MARK(reserve->graph_site, CITED | QUOTED);
     }
     MARK(wo_output_process()->release_site, CITED);
     for (uint32_t id = count; --id;) {
