@@ -85,3 +85,15 @@ TEST(a_rising_reserve_with_no_readings_is_a_gap) {
     job.recording.reserves.len = 0;
     assert_has(report(), "'kind':'reserve'");
 }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_new_streams_with_large_caches_are_a_finding),
+        cmocka_unit_test(streams_that_are_few_or_old_or_nearly_empty_are_not),
+        cmocka_unit_test(a_smaller_leak_beside_the_streams_is_still_named),
+        cmocka_unit_test(graphs_are_blamed_on_their_holder_or_else_their_capture),
+        cmocka_unit_test(graphs_that_stop_growing_or_come_before_the_work_are_no_finding),
+        cmocka_unit_test(a_rising_reserve_with_no_readings_is_a_gap),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
