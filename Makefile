@@ -120,8 +120,8 @@ test-simulator: build-simulated
 # ONLY selects as `pytest -k` does: `make accuracy ONLY="core/ and not patch"`.
 # A status of 5 means that it selected none of the simulated tests, or none of the others.
 accuracy: build-simulated system-packages
-	FRESH_PROCESSES=1 $(CUDA_PYTEST) $(SPREAD) -m "simulated and slow" -k "$(ONLY)" \
-		$(SIMULATED_TESTS); simulated=$$?; \
+	$(CUDA_PYTEST) $(SPREAD) -m "simulated and slow" -k "$(ONLY)" $(SIMULATED_TESTS); \
+	simulated=$$?; \
 	FRESH_PROCESSES=1 pytest -q $(SPREAD) --accuracy -k "$(ONLY)"; \
 	case $$simulated$$? in 00 | 05 | 50) ;; *) exit 1 ;; esac
 

@@ -36,6 +36,20 @@ POOL = Job("pool.py", "T4", allocator="backend:cudaMallocAsync")
 TWO_RANKS = Job("distributed.py", "2xA100", (*TORCHRUN, "--standalone", "--nproc-per-node=2"))
 ONE_OF_64 = Job("distributed.py", "H100", (*TORCHRUN, "--nnodes=8", "--nproc-per-node=8"), True)
 COMPILED = Job("compiled.py", "RTX 4090")
+JOBS = {
+    MEMORY: "memory",
+    LAYERS: "layers",
+    POOL: "pool",
+    TWO_RANKS: "two-ranks",
+    ONE_OF_64: "one-of-64",
+    COMPILED: "compiled",
+}
+GUESSES = {
+    MEMORY: [],
+    LAYERS: ["recurrent", "dropout", "cuSOLVER", "cuFFT", "cuSPARSE"],
+    TWO_RANKS: ["NCCL"],
+    ONE_OF_64: ["NCCL"],
+}
 
 
 @functools.cache
@@ -57,33 +71,35 @@ def outcome(job):
         return results, simulation.unmodelled(), simulation.guessed()
 
 
-def checks(name, job, *marks):
+def marks_of(job):
+    """A job's tests go to one worker, so that they share its run."""
+    group = pytest.mark.xdist_group(f"simulator-{JOBS[job]}")
+    return [group, pytest.mark.slow] if job in (TWO_RANKS, COMPILED) else [group]
+
+
+def checks(job):
     """The functions that the program passes to `run`."""
     tree = ast.parse((PROGRAMS / job.program).read_text())
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
     (call,) = (node for node in calls if getattr(node.func, "id", None) == "run")
-    return [pytest.param(job, each.id, id=f"{name}-{each.id}", marks=marks) for each in call.args]
+    return [
+        pytest.param(job, each.id, id=f"{JOBS[job]}-{each.id}", marks=marks_of(job))
+        for each in call.args
+    ]
 
 
-@pytest.mark.parametrize(
-    ("job", "check"),
-    [
-        *checks("memory", MEMORY),
-        *checks("layers", LAYERS),
-        *checks("pool", POOL),
-        *checks("two ranks", TWO_RANKS),
-        *checks("one of 64", ONE_OF_64),
-        *checks("compiled", COMPILED, pytest.mark.slow),
-    ],
-)
+@pytest.mark.parametrize(("job", "check"), [each for job in JOBS for each in checks(job)])
 def test_check(job, check):
     results, unmodelled, _ = outcome(job)
     assert results[check] is None, results[check]
     assert unmodelled == []
 
 
-def test_guesses_are_named_only_where_they_are_made():
-    assert outcome(MEMORY)[2] == []
-    for library in ("recurrent", "dropout", "cuSOLVER", "cuFFT", "cuSPARSE"):
-        assert any(library in guess for guess in outcome(LAYERS)[2]), library
-    assert outcome(TWO_RANKS)[2] == outcome(ONE_OF_64)[2] == ["NCCL's own buffers (not counted)"]
+@pytest.mark.parametrize(
+    "job", [pytest.param(job, id=JOBS[job], marks=marks_of(job)) for job in GUESSES]
+)
+def test_guesses_are_named_only_where_they_are_made(job):
+    guesses = outcome(job)[2]
+    assert all(any(library in guess for guess in guesses) for library in GUESSES[job]), guesses
+    # The layers make more guesses than are listed.
+    assert job is LAYERS or len(guesses) == len(GUESSES[job]), guesses

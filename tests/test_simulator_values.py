@@ -28,7 +28,7 @@ def simulate(program, how="values"):
 
 
 @pytest.mark.simulated
-@pytest.mark.parametrize("how", ["values", "old"])
+@pytest.mark.parametrize("how", ["values", pytest.param("old", marks=pytest.mark.slow)])
 def test_known_values_equal_those_of_the_cpu(how):
     done, notes = simulate("known.py", how)
     assert (done.returncode, done.stderr, notes) == (0, "", [])
