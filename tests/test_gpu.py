@@ -58,7 +58,7 @@ def record_case(folder, program, gpu):
 @each_case(
     CORE + SMALL,
     {
-        SM_86: ["mlp-loss-sum", "oom-traceback-holds", "tdnn-native-leak"],
+        SM_86: ["gru-unrolled-loss", "mlp-loss-sum", "oom-traceback-holds"],
         SM_90: ["gru-unrolled-loss", "lstm-decode-loop", *SMALL],
     },
 )
@@ -71,7 +71,7 @@ def test_the_fault_is_named_and_the_totals_are_pytorchs(tmp_path, gpu, name):
     assert_totals_match(run)
 
 
-@each_case(CORE + SMALL, {SM_86: ["mlp-loss-sum"], SM_90: ["gru-unrolled-loss", *SMALL]})
+@each_case(CORE + SMALL, {SM_86: ["mlp-loss-sum"], SM_90: SMALL})
 def test_the_twin_is_quiet(tmp_path, gpu, name):
     run = record_case(tmp_path, case_named(name) / "fixed.py", gpu)
     assert (run.status, run.findings) == (0, []), run.err
@@ -115,6 +115,25 @@ def test_the_parts_of_the_peak_are_pytorchs_own_counts(tmp_path, gpu):
         2 * size,
     ]
     assert peak["bytes"] <= peak["reserved"] < peak["driver_bytes"] < peak["capacity"]
+
+
+@each_gpu(SM_90)
+@pytest.mark.parametrize("recording", ["True", "False"])
+def test_a_workspace_belongs_to_no_step_and_to_no_graph(tmp_path, gpu, recording):
+    source = f"""
+        import torch
+        weights, kept = torch.ones(128, 128, device="cuda", requires_grad={recording}), []
+        for _ in range(100):
+            kept.append(torch.nn.Tanh()(weights) @ weights)
+        print(torch.cuda.memory_allocated())
+        torch._C._cuda_clearCublasWorkspaces()
+        print(torch.cuda.memory_allocated())
+    """
+    run = record(tmp_path, source, gpu=gpu)
+    before, after = map(int, run.out.split())
+    (finding,) = run.findings
+    assert run.report["peak"]["parts"]["other"] == pytest.approx(before - after, rel=0.05)
+    assert finding["tensor_bytes_per_iteration"] <= 2 * 128 * 128 * 4
 
 
 @each_gpu(SM_86)

@@ -11,12 +11,12 @@
 #include "probe/fit_run.h"
 #include "probe/hooks/cuda.h"
 #include "probe/hooks/cuda_errors.h"
-#include "probe/hooks/cudnn.h"
 #include "probe/hooks/diagnostics.h"
 #include "probe/hooks/gil.h"
 #include "probe/hooks/got.h"
 #include "probe/hooks/gpu_switches.h"
 #include "probe/hooks/host.h"
+#include "probe/hooks/library_buffers.h"
 #include "probe/hooks/torch.h"
 #include "probe/notice.h"
 #include "probe/output/file.h"
@@ -174,7 +174,7 @@ static void install(const wo_options *options) {
     hook_sets[2] = wo_gil_hooks();
     hook_sets[3] = (wo_hook_set){&exit_hook, 1};
     hook_sets[4] = wo_diagnostic_hooks();
-    hook_sets[5] = wo_cudnn_hooks();
+    hook_sets[5] = wo_library_buffer_hooks();
     hook_sets[6] = wo_cuda_hooks();
     hook_sets[7] = wo_cuda_error_hooks();
     hook_sets[8] = wo_gpu_switch_hooks();

@@ -52,7 +52,9 @@ enum {
     WO_SITE_COMPUTES = 32, /* the frame's function builds autograd graphs */
     WO_SITE_LOADING = 64,  /* inside a DataLoader's fetching of a batch */
 
-    WO_SITE_WEIGHT_COPY = 128, /* no frame: its caller's copies of a recurrent layer's weights */
+    /* These are no frames. Each has some of the blocks that its parent made: */
+    WO_SITE_WEIGHT_COPY = 128, /* copies of a recurrent layer's weights */
+    WO_SITE_WORKSPACE = 256,   /* what cuBLAS and cuDNN keep to work in */
 };
 
 typedef struct {

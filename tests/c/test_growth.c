@@ -152,13 +152,13 @@ TEST(the_workspaces_of_a_gpu_are_no_part_of_that_peak) {
     evaluate_only();
     job.device->peak = 1064 * WO_MIB;
     wo_breakdown_row other = {
-        .device = 1, .part = WO_PART_OTHER, .site = MADE_SITE, .bytes = 500 * WO_MIB};
+        .device = 1, .part = WO_PART_OTHER, .site = MADE_SITE, .bytes = 64 * WO_MIB};
     WO_PUSH(job.recording.shares, other);
     assert_kinds("collected"); /* the user's own data */
-    job.made->flags |= WO_SITE_FORWARD;
+    job.made->flags |= WO_SITE_WORKSPACE;
     assert_kinds("values-kept");
     job.device->peak++;
-    assert_kinds("collected"); /* mostly a cache of the model's */
+    assert_kinds("collected");
 }
 
 TEST(a_queue_beside_a_leak_is_not_a_second_leak) {

@@ -84,6 +84,30 @@ uint32_t wo_site_below(uint32_t parent, const wo_call *call, bool needed) {
     return id ? id : parent;
 }
 
+uint32_t wo_site_apart(uint32_t parent_id, unsigned kind) {
+    const wo_site *parent = &sites[parent_id];
+    if (!parent_id || parent->flags & kind || !wo_acquire(&wo_tables_lock)) return parent_id;
+    int offset = -(int)kind; /* no call has it */
+    uint32_t id;
+    _Atomic uint16_t *entry = probe(parent_id, parent->code, offset, &id);
+    if (!id && site_count < MOST_SITES) {
+        id = site_count;
+        sites[id] = (wo_site){.parent = parent_id,
+                              .code = parent->code,
+                              .offset = offset,
+                              .line = parent->line,
+                              .flags = (uint16_t)(parent->flags | kind),
+                              .depth = parent->depth,
+                              .user_depth = parent->user_depth,
+                              .outer_module_depth = parent->outer_module_depth,
+                              .module_depth = parent->module_depth};
+        site_count = id + 1;
+        atomic_store_explicit(entry, (uint16_t)id, memory_order_release);
+    }
+    wo_release(&wo_tables_lock);
+    return id ? id : parent_id;
+}
+
 uint32_t wo_site_of(const wo_call *calls, int depth) {
     uint32_t id = 0;
     for (int i = 0; i < depth; i++) id = wo_site_below(id, &calls[i], true);

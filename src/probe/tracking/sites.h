@@ -10,7 +10,7 @@
 typedef struct {
     uint32_t parent, code;
     int offset, line;
-    uint8_t flags; /* WO_SITE_ */
+    uint16_t flags; /* WO_SITE_ */
     /* Depths, counted from 1; 0 if there is no such frame: */
     uint8_t depth, user_depth, outer_module_depth, module_depth;
     atomic_bool tracked;              /* autograd recorded an operation here */
@@ -28,6 +28,9 @@ uint32_t wo_site_count(void);
 /* The site for a call made from `parent`; `parent` itself once the table is full. The last
  * quarter of the table is kept for sites that are `needed`. */
 uint32_t wo_site_below(uint32_t parent, const wo_call *call, bool needed);
+/* The site for those of `parent`'s blocks that are of one kind, a WO_SITE_ flag. `parent` itself if
+ * that is no stack or is of that kind, or once the table is full. */
+uint32_t wo_site_apart(uint32_t parent, unsigned kind);
 uint32_t wo_site_of(const wo_call *calls, int depth);
 /* The ancestor at that depth. */
 uint32_t wo_site_above(uint32_t id, int depth);
