@@ -30,10 +30,10 @@ static bool is_the_drivers_process(long pid) {
 
 /* Returns the length of the text, which is followed by a zero. */
 static size_t read_entry(long pid, const char *name, char *out, size_t size) {
+    memset(out, 0, size);
     FILE *file = open_entry(pid, name);
     size_t length = file ? fread(out, 1, size - 1, file) : 0;
     if (file) fclose(file);
-    out[length] = 0;
     return length;
 }
 
