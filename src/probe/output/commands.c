@@ -54,7 +54,8 @@ const char *wo_gpu_process_command(long pid, char *out, size_t size) {
     /* A process that has set its own title has all of its arguments in the first. */
     if (strchr(words, ' ')) {
         read_entry(pid, "comm", out, size);
-        out[strcspn(out, "\n")] = 0;
+        char *newline = strchr(out, '\n');
+        if (newline) *newline = 0;
     } else {
         snprintf(out, size, "%.*s", (int)size - 1, base_name(words));
     }
