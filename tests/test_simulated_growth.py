@@ -112,6 +112,7 @@ def test_cuda_graphs_that_are_kept(three_faults):
     run, findings = three_faults
     finding = findings["cuda-graphs-kept"]
     assert (finding["holder"], finding["blame"]["line"]) == ("graphs[*]", run.line("graphs.append"))
+    assert finding["loop"]["iterations"] == 32
     assert 16 * MIB <= finding["bytes_per_iteration"] <= 20 * MIB
     assert "reserved and host memory" in run.text  # the chart's caption
 

@@ -74,6 +74,7 @@ static void describe(wo_code *code, PyCodeObject *object, const char *file, cons
     code->function = memcpy(text + file_size, name, strlen(name) + 1);
     code->user = wo_is_user_file(file);
     code->in_torch = !code->user && wo_is_torch_file(file);
+    code->is_kernel = !code->user && strstr(file, "/_whyoom_values/");
     code->is_step = strcmp(name, "step") == 0;
     code->role = code->user ? WO_CODE_PLAIN : role_of(object, file, name);
 }

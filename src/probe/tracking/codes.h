@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     const char *file, *function;
     bool user, in_torch, is_step;
+    bool is_kernel; /* the simulated GPU's wrapper of one, and so a part of an operation */
     wo_code_role role;
     /* The rest is valid once `searched` is set. */
     atomic_bool searched;

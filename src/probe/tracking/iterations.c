@@ -46,6 +46,7 @@ static iteration after_restart(const wo_thread *thread, int level, bool in_place
     while (level--) {
         const wo_code *code = code_at(thread, level);
         if (!code) continue;
+        in_place |= code->is_kernel;
         if (!code->searched) break;
         int offset = thread->levels[level].loop_offset;
         int index = wo_code_loop_around(code, offset, offset);
@@ -82,7 +83,7 @@ static iteration after_move(wo_thread *thread, int level, int offset, wo_sightin
     frame->jumps |= index >= 0 && sighting == WO_SAW_TENSOR;
     if (index >= 0) return (iteration){level, index};
     frame->activation = ++thread->activations;
-    return after_restart(thread, level, false);
+    return after_restart(thread, level, code->is_kernel);
 }
 
 static bool is_new_operation(const wo_thread *thread, wo_sighting sighting) {

@@ -17,18 +17,12 @@ static bool calls_module(const wo_site *parent, const wo_code *code) {
     return code->role == WO_CODE_MODULE_CALL && !(parent->flags & WO_SITE_LOADING);
 }
 
-/* The simulated GPU wraps PyTorch's kernels in Python, and those frames are part of the operation.
- */
-static bool is_simulated_kernel(const wo_code *code) {
-    return !code->user && strstr(code->file, "/_whyoom_values/");
-}
-
 /* The innermost phase wins: Lightning runs the forward pass inside the optimizer's step. */
 static uint8_t flags_below(const wo_site *parent, const wo_code *code) {
     const wo_code *caller = wo_code_at(parent->code);
     unsigned flags = parent->flags & ~(unsigned)WO_SITE_USER;
-    bool continues_step = code->in_torch || code->is_step || is_simulated_kernel(code) ||
-                          strcmp(code->file, caller->file) == 0;
+    bool continues_step =
+        code->in_torch || code->is_step || code->is_kernel || strcmp(code->file, caller->file) == 0;
     if (!continues_step) flags &= ~(unsigned)WO_SITE_OPTIMIZER;
     if (code->user) flags = (flags & ~(unsigned)WO_SITE_IMPORT) | WO_SITE_USER;
     if (calls_module(parent, code))
