@@ -4,6 +4,7 @@ import ctypes
 import json
 import random
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -112,7 +113,8 @@ def test_the_model_fails_where_pytorch_does_and_has_its_peaks(tmp_path):
             input=json.dumps(work),
         )
     real = dict(map(json.loads, done.stdout.splitlines()))
-    assert real.keys() >= set(SETTINGS[:5]), done.stderr
+    release = tuple(map(int, version("torch").split(".")[:2]))
+    assert real.keys() >= set(SETTINGS if release >= (2, 14) else SETTINGS[:5]), done.stderr
     assert {each: [modelled(library, each, calls) for calls in work[each]] for each in real} == real
     for figures in real.values():
         assert {ended == 400 for ended, _, _ in figures} == {True, False}

@@ -96,7 +96,7 @@ def _next(fit: Fit, search: Search) -> str:
     if search["next"] != search["n"] + 1:
         text += " The program fails with the numbers in between."
     if not fit["sure"]:
-        text += f" {search['n']} is close to the limit, so a real GPU may take a little less."
+        text += f" {search['n']} is close to the limit, so leave some room on a real GPU."
     return text
 
 
