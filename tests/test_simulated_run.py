@@ -1,5 +1,6 @@
 """`whyoom run --simulate`."""
 
+import json
 import os
 
 import pytest
@@ -38,6 +39,8 @@ def test_a_leak_is_found_to_the_byte_and_no_file_changes(tmp_path):
     assert (finding["memory"], finding["tensor_bytes_per_iteration"]) == ("cuda:0", 1 << 20)
     assert finding["blame"]["line"] == run.line("kept.append")
     assert finding["made_at"]["line"] == run.line("outputs = model")
+    assert finding["forecast"]["against"] == "card"
+    assert "_whyoom_values" not in json.dumps(run.report)
     assert run.report["peak"]["bytes"] == int(run.out)
     assert run.report["command"][1:] == ["-m", "train"]
     simulated = run.report["simulated"]

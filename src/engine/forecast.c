@@ -25,7 +25,7 @@ static double resident_rate(const wo_recorded *process, const wo_loop_row *loop)
     const wo_timeline_row *timeline = process->recording.timeline.at;
     size_t last = process->recording.timeline.len;
     while (last && timeline[last - 1].tick > loop->last_tick) last--;
-    if (last < WO_RESIDENT_POINTS) return 0;
+    if (last < WO_RESIDENT_POINTS || process->row.simulated) return 0;
     const wo_timeline_row *early = &timeline[last / 2], *late = &timeline[last - 1];
     double rise = (double)late->resident - (double)early->resident;
     double iterations =

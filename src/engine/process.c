@@ -61,7 +61,14 @@ const wo_site_row *wo_caller(const wo_recorded *process, const wo_site_row *site
     return site->parent < site->id ? wo_find_site(process, site->parent) : NULL;
 }
 
+const wo_site_row *wo_outside_kernel(const wo_recorded *process, const wo_site_row *site) {
+    for (const wo_site_row *frame = site; frame; frame = wo_caller(process, frame))
+        if (frame->flags & WO_SITE_KERNEL) site = wo_caller(process, frame);
+    return site;
+}
+
 const wo_site_row *wo_user_site(const wo_recorded *process, const wo_site_row *site) {
+    site = wo_outside_kernel(process, site);
     const wo_site_row *outside_torch = NULL;
     for (const wo_site_row *frame = site; frame; frame = wo_caller(process, frame)) {
         const char *file = wo_text_of(process, frame->file);

@@ -35,6 +35,8 @@ const char *wo_source_line(const wo_recorded *process, const char *file, int64_t
 
 /* A site's caller, which always has a lower id. */
 const wo_site_row *wo_caller(const wo_recorded *process, const wo_site_row *site);
+/* Where the stack would end on a real GPU, whose kernels have no frames. */
+const wo_site_row *wo_outside_kernel(const wo_recorded *process, const wo_site_row *site);
 /* The innermost of the user's frames; failing that, the innermost outside PyTorch. */
 const wo_site_row *wo_user_site(const wo_recorded *process, const wo_site_row *site);
 wo_place wo_site_place(const wo_recorded *process, const wo_site_row *site);

@@ -41,6 +41,7 @@ typedef struct {
     int64_t release_site, released; /* where most long-lived host memory was freed, and how much */
     int64_t snapshots, snapshot_us;
     int64_t rising_pinned; /* the peak of pinned host memory, if that was rising unseen */
+    int64_t simulated; /* 1 if its GPUs were, and so its resident memory has their contents too */
 } wo_process_row;
 
 enum {
@@ -51,6 +52,7 @@ enum {
     WO_SITE_COPY = 16,     /* inside copy.deepcopy or unpickling */
     WO_SITE_COMPUTES = 32, /* the frame's function builds autograd graphs */
     WO_SITE_LOADING = 64,  /* inside a DataLoader's fetching of a batch */
+    WO_SITE_KERNEL = 512,  /* the frame is the simulated GPU's, and stands for a kernel */
 
     /* These are no frames. Each has some of the blocks that its parent made: */
     WO_SITE_WEIGHT_COPY = 128, /* copies of a recurrent layer's weights */

@@ -85,11 +85,15 @@ def caveats(report: ReportData) -> Iterator[str]:
     for reason in {process["census_failure"] for process in processes} - named - {None}:
         yield f"a heap snapshot failed, because {reason}."
     resident = max((p["resident"] for p in processes), key=lambda r: r["growth"], default=None)
-    if resident and resident["unexplained_growth"] >= max(
-        NOTABLE_RESIDENT_BYTES, NOTABLE_RESIDENT_SHARE * resident["growth"]
+    if (
+        not report["simulated"]
+        and resident
+        and resident["unexplained_growth"]
+        >= max(NOTABLE_RESIDENT_BYTES, NOTABLE_RESIDENT_SHARE * resident["growth"])
     ):
+        unexplained = min(resident["unexplained_growth"], resident["growth"])
         yield (
             f"resident memory rose by {format_size(resident['growth'])} while the loops ran. "
-            f"{format_size(resident['unexplained_growth'])} of that is in no allocation that "
+            f"{format_size(unexplained)} of that is in no allocation that "
             "grew: pages used for the first time, mapped files, or what malloc keeps."
         )

@@ -73,7 +73,7 @@ static void write_blame(wo_buffer *out, const wo_finding *finding) {
         if (wo_source_line(process, blame.file, line))
             wo_write_place(out, NULL, process, (wo_place){blame.file, blame.function, line});
     wo_json_close(out, ']');
-    const wo_site_row *site = finding->blame_site;
+    const wo_site_row *site = wo_outside_kernel(process, finding->blame_site);
     bool in_library = site && !wo_same_text(wo_text_of(process, site->function), "__setattr__") &&
                       !(site->flags & WO_SITE_USER) &&
                       wo_same_place(blame, wo_site_place(process, wo_user_site(process, site)));

@@ -24,6 +24,7 @@ void wo_output_begin(void) {
                              .rank = -1,
                              .started_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000,
                              .forked = wo_probe.forked,
+                             .simulated = getenv("WHYOOM_SIM_FOLDER") != NULL,
                              .limit = wo_probe.limit});
     started_us = wo_now_us();
     interval_us = FIRST_INTERVAL_US;

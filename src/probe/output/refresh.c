@@ -155,7 +155,8 @@ static void add_sites(void) {
                            .file = wo_intern(&wo_output, code->file),
                            .function = wo_intern(&wo_output, code->function),
                            .line = site->line,
-                           .flags = site->flags | (int64_t)wo_map_get(&computing, site->code),
+                           .flags = site->flags | (code->is_kernel ? WO_SITE_KERNEL : 0) |
+                                    (int64_t)wo_map_get(&computing, site->code),
                            .loop = loop ? loop->row.id : 0,
                            .live = WO_LOAD(site->live),
                            .high = WO_LOAD(site->high),
