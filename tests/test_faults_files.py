@@ -60,6 +60,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_one_before(tmp_path, bad_dis
     assert_leak_is_named(run)
 
 
+@pytest.mark.slow
 def test_200_processes_killed_at_random_moments_all_open(tmp_path):
     """The delays reach from the fork itself, through writes, into heap snapshots."""
     body = """

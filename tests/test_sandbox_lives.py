@@ -93,6 +93,7 @@ def test_a_program_that_cannot_be_contained_runs_only_on_request(tmp_path):
         command = outer.command([*WHYOOM, "fit", "--gpu", "T4", "train.py"])
         refused = call(command, tmp_path)
         insisted = call(command, tmp_path, {"WHYOOM_UNCONTAINED": "1"})
-    assert (refused.returncode, refused.stdout, len(refused.stderr.splitlines())) == (2, "", 1)
-    assert "ptrace" in refused.stderr and "WHYOOM_UNCONTAINED=1" in refused.stderr
+    _limits, refusal = refused.stderr.splitlines()
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert "ptrace" in refusal and "WHYOOM_UNCONTAINED=1" in refusal
     assert (insisted.stdout, "your real files" in insisted.stderr) == ("ran\n", True)

@@ -6,7 +6,7 @@ import sys
 
 from rich.console import Console
 
-from whyoom.commands.options import Commands, add_command, check_writable, write_json
+from whyoom.commands.options import Commands, add_command, write_json
 from whyoom.errors import WhyoomError
 from whyoom.fit.answer import Fit
 from whyoom.fit.assumptions import list_assumptions
@@ -91,7 +91,6 @@ def _find(arguments: argparse.Namespace, job: Job, console: Console) -> Fit:
 
 def _answer(arguments: argparse.Namespace) -> int:
     job = Job(program_from(arguments).command, arguments.steps, has_cuda_build())
-    check_writable(arguments.json)
     _check(arguments, job)
     console = open_console(sys.stderr)
     try:

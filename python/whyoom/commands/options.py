@@ -8,8 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
-from whyoom.commands.destinations import STDOUT, claim, is_same_file, is_stream, write_output
-from whyoom.commands.destinations import check_writable as check_writable
+from whyoom.commands.destinations import (
+    STDOUT,
+    check_writable,
+    claim,
+    is_same_file,
+    is_stream,
+    write_output,
+)
 from whyoom.errors import WhyoomError
 from whyoom.secrets import mask_command
 
