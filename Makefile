@@ -98,10 +98,10 @@ wheel: $(VENV)/.dev
 
 test-c: $(VENV)/.dev system-packages
 	cmake -S . -B build/tests -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=address,undefined
-	cmake --build build/tests
+	MAKEFLAGS= cmake --build build/tests
 	ctest --test-dir build/tests --output-on-failure
 	cmake -S . -B build/threads -G Ninja -DWHYOOM_WERROR=ON -DWHYOOM_SANITIZE=thread
-	cmake --build build/threads --target test_ledger
+	MAKEFLAGS= cmake --build build/threads --target test_ledger
 	setarch -R build/threads/tests/c/test_ledger
 
 test-python: build system-packages

@@ -63,7 +63,8 @@ const wo_site_row *wo_caller(const wo_recorded *process, const wo_site_row *site
 
 const wo_site_row *wo_outside_kernel(const wo_recorded *process, const wo_site_row *site) {
     for (const wo_site_row *frame = site; frame; frame = wo_caller(process, frame))
-        if (frame->flags & WO_SITE_KERNEL) site = wo_caller(process, frame);
+        if (frame->flags & WO_SITE_KERNEL && wo_caller(process, frame))
+            site = wo_caller(process, frame);
     return site;
 }
 
