@@ -44,6 +44,12 @@ static PyObject *is_on(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     return PyBool_FromLong(wo_probe.on);
 }
 
+static PyObject *take_level(PyObject *Py_UNUSED(module), PyObject *on_gpus) {
+    long live, high;
+    wo_ledger_take_level(&wo_probe.ledger, on_gpus == Py_True, &live, &high);
+    return Py_BuildValue("ll", live, high);
+}
+
 static PyObject *adopt(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     wo_request_existing_tensors();
     Py_RETURN_NONE;
@@ -81,6 +87,7 @@ static PyMethodDef functions[] = {
     {"note_import", note_import, METH_NOARGS, NULL},
     {"stand_in_for_gpu", stand_in_for_gpu, METH_O, NULL},
     {"is_on", is_on, METH_NOARGS, NULL},
+    {"take_level", take_level, METH_O, NULL},
     {"adopt", adopt, METH_NOARGS, NULL},
     {"recording", recording, METH_NOARGS, NULL},
     {"holders", holders, METH_O, NULL},

@@ -123,7 +123,9 @@ bool wo_ledger_add(wo_ledger *ledger, wo_block *block) {
     raise_to(&ledger->device_count, block->device + 1);
     if (block->flags & WO_BLOCK_SHARED)
         WO_ADD(ledger->padding, wo_block_footprint(block) - (long)block->size);
-    if (raise_to(&device->peak, WO_ADD(device->live, (long)block->size))) {
+    long live = WO_ADD(device->live, (long)block->size);
+    if (live > WO_LOAD(device->recent_high)) WO_STORE(device->recent_high, live);
+    if (raise_to(&device->peak, live)) {
         WO_STORE(device->peak_tick, tick);
         WO_STORE(device->reserved_at_peak, WO_LOAD(device->reserved));
     }
@@ -149,6 +151,17 @@ long wo_ledger_held(wo_ledger *ledger) {
     long held = WO_LOAD(ledger->padding);
     for (long i = WO_LOAD(ledger->device_count); i--;) held += WO_LOAD(ledger->devices[i].live);
     return held;
+}
+
+void wo_ledger_take_level(wo_ledger *ledger, bool on_gpus, long *live, long *high) {
+    *live = *high = 0;
+    for (long i = on_gpus; i < (on_gpus ? WO_LOAD(ledger->device_count) : 1); i++) {
+        wo_device *device = &ledger->devices[i];
+        long now = WO_LOAD(device->live), recent = WO_LOAD(device->recent_high);
+        WO_STORE(device->recent_high, now);
+        *live += now;
+        *high += WO_MAX(now, recent);
+    }
 }
 
 long wo_ledger_reserved(wo_ledger *ledger) {

@@ -13,6 +13,7 @@ typedef WO_VEC(wo_breakdown_row) wo_breakdown; /* here `module` is a block's, no
 
 typedef struct {
     wo_counter live, peak, peak_tick;
+    wo_counter recent_high; /* since wo_ledger_take_level() */
     wo_counter reserved, reserved_at_peak, peak_reserved;
     /* The peak is not copied when it is reached, which would be on every step of a leak. Its
      * blocks are those still live that are old enough, and those that have departed since. By
@@ -42,6 +43,8 @@ bool wo_ledger_remove(wo_ledger *ledger, uintptr_t address, bool in_backward, wo
 void wo_ledger_reserve(wo_ledger *ledger, unsigned device, long reserved);
 /* The bytes that tensors take on all devices. */
 long wo_ledger_held(wo_ledger *ledger);
+/* What is live on the CPU, or on all GPUs, and the most that was since the last call. */
+void wo_ledger_take_level(wo_ledger *ledger, bool on_gpus, long *live, long *high);
 /* What the allocators have reserved on all GPUs. */
 long wo_ledger_reserved(wo_ledger *ledger);
 /* Appends shares that sum to the device's peak. Needs wo_guarded(). */

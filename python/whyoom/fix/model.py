@@ -40,6 +40,7 @@ class FixData(TypedDict):
     changes_results: bool
     applied: bool
     root: str | None  # the folder that the patch's paths start from
+    environment: dict[str, str]  # the variables to set, besides or in place of the patch
     changes: list[str]
     warnings: list[str]
     doubt: str | None

@@ -7,7 +7,7 @@ import re
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
@@ -32,6 +32,9 @@ class Patch:
     # Each file is read once, and all the patches that descend from one share what was read.
     originals: dict[Path, Source] = field(default_factory=dict)
     changed: dict[Path, Source] = field(default_factory=dict)
+    # What is no change to a file: variables to set, and a command to run in place of the user's.
+    environment: dict[str, str] = field(default_factory=dict)
+    command: list[str] | None = None
 
     def source(self, file: str | Path) -> Source:
         try:
@@ -47,7 +50,7 @@ class Patch:
             path: self.source(path).edited(edit for edit in edits if edit.path == path)
             for path in sorted({edit.path for edit in edits})
         }
-        return Patch(self.originals, self.changed | changed)
+        return replace(self, changed=self.changed | changed)
 
     def root(self) -> Path:
         """The folder that the diff's names start from: the current one, if it holds them all."""

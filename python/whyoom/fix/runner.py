@@ -115,6 +115,7 @@ class Runner:
             (folder / f"source-{index}").write_bytes(source.data)
         environment = {"PYTHONHASHSEED": "0"} | probe_environment(folder, limit)
         environment |= {"WHYOOM_TRIAL": os.fspath(folder), "PYTHONUNBUFFERED": "1"}
+        environment |= patch.environment
         with open(folder / "output", "wb") as output, open(folder / "errors", "wb") as errors:
             return subprocess.Popen(
                 sandbox.command(self.command),

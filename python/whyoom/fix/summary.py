@@ -62,6 +62,7 @@ def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None)
         "changes_results": bool(best and best.changes_results),
         "applied": False,
         "root": os.fspath(best.patch.root()) if best else None,
+        "environment": best.patch.environment if best else {},
         "changes": [change.what for change in best.changes] if best else [],
         "warnings": _warnings(best, results) if best and results else [],
         "doubt": best.doubt if best else None,
