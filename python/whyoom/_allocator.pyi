@@ -4,5 +4,8 @@ def explain_message(message: dict[str, object], /) -> str:
     Its keys are `backend`, `form` and the fields of wo_oom_figures. A missing size is unknown.
     """
 
-def explain_snapshot(snapshot: object, /) -> str:
-    """The report on an unpickled snapshot, as JSON. ValueError says why it is not one."""
+def explain_snapshot(snapshot: object, library_marks: list[str], /) -> str:
+    """The report on an unpickled snapshot, as JSON. ValueError says why it is not one.
+
+    A file with one of the marks in its path is a library's.
+    """

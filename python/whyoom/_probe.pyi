@@ -1,6 +1,8 @@
 def start(
     folder: str,
-    library_folders: list[str],
+    package_marks: list[str],
+    library_paths: list[str],
+    own_paths: list[str],
     *,
     limit: int = 0,
     helper: bool = False,

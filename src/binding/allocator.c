@@ -25,6 +25,7 @@ typedef struct {
     wo_ids stack;
     size_t items;
     wo_buffer fault, out;
+    PyObject *library_marks;
 } snapshot_job;
 
 static void fail(snapshot_job *job, const char *key, const char *problem) {
@@ -84,6 +85,14 @@ static PyObject *counted(snapshot_job *job, PyObject *list, const char *key) {
     return list;
 }
 
+static bool is_installed(const snapshot_job *job, const char *file) {
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(job->library_marks); i++) {
+        const char *mark = PyUnicode_AsUTF8(PyList_GET_ITEM(job->library_marks, i));
+        if (mark && strstr(file, mark)) return true;
+    }
+    return false;
+}
+
 static uint32_t read_site(snapshot_job *job, PyObject *owner) {
     PyObject *frames = field(owner, "frames"), *frame;
     if (!frames) return 0;
@@ -94,7 +103,8 @@ static uint32_t read_site(snapshot_job *job, PyObject *owner) {
         uint64_t *known = wo_map_slot(&job->frames, (uintptr_t)frame);
         if (!*known)
             *known = wo_sites_add_frame(&job->snapshot.sites, text(frame, "filename"),
-                                        text(frame, "name"), (int64_t)number_or(frame, "line", 0));
+                                        text(frame, "name"), (int64_t)number_or(frame, "line", 0),
+                                        is_installed(job, text(frame, "filename")));
         WO_PUSH(job->stack, (uint32_t)*known);
     }
     *site = wo_sites_add_stack(&job->snapshot.sites, job->stack.at, job->stack.len) + 1;
@@ -196,8 +206,10 @@ static void report_snapshot(void *argument) {
         wo_snapshot_report(&job->snapshot, &job->out);
 }
 
-static PyObject *explain_snapshot(PyObject *Py_UNUSED(module), PyObject *source) {
-    snapshot_job job = {.source = source};
+static PyObject *explain_snapshot(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    snapshot_job job = {0};
+    if (!PyArg_ParseTuple(arguments, "OO!", &job.source, &PyList_Type, &job.library_marks))
+        return NULL;
     bool complete = wo_guarded(report_snapshot, &job);
     wo_snapshot_free(&job.snapshot);
     wo_map_free(&job.frames);
@@ -247,7 +259,7 @@ static PyObject *explain_message(PyObject *Py_UNUSED(module), PyObject *source) 
 
 static PyMethodDef methods[] = {
     {"explain_message", explain_message, METH_O, "The verdict on a message's figures."},
-    {"explain_snapshot", explain_snapshot, METH_O, "The report on an unpickled snapshot."},
+    {"explain_snapshot", explain_snapshot, METH_VARARGS, "The report on an unpickled snapshot."},
     {0},
 };
 

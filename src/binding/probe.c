@@ -6,14 +6,18 @@
 #include "probe/hooks/gpu_switches.h"
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"folder", "library_folders", "limit", "helper", NULL};
-    PyObject *folder, *libraries;
+    static char *names[] = {
+        "folder", "package_marks", "library_paths", "own_paths", "limit", "helper", NULL};
+    PyObject *folder;
+    wo_owners owners;
     long limit = 0;
     int helper = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O!|$lp", names, PyUnicode_FSConverter,
-                                     &folder, &PyList_Type, &libraries, &limit, &helper))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&O!O!O!|$lp", names,
+                                     PyUnicode_FSConverter, &folder, &PyList_Type,
+                                     &owners.package_marks, &PyList_Type, &owners.library_paths,
+                                     &PyList_Type, &owners.own_paths, &limit, &helper))
         return NULL;
-    wo_session_start(&(wo_options){PyBytes_AS_STRING(folder), libraries, limit, helper});
+    wo_session_start(&(wo_options){PyBytes_AS_STRING(folder), owners, limit, helper});
     Py_DECREF(folder);
     Py_RETURN_NONE;
 }

@@ -13,21 +13,19 @@ static bool is_native(const char *file, int64_t line) {
     return line <= 0 || !strcmp(file, "??");
 }
 
-static wo_code_kind kind_of(const char *file, const char *function, int64_t line) {
-    static const char *const installed[] = {"site-packages", "dist-packages", "/lib/python3",
-                                            "<frozen "};
+static wo_code_kind kind_of(const char *file, const char *function, int64_t line, bool installed) {
     if (is_native(file, line))
         return strstr(function, "autograd::Engine::") ? WO_CODE_AUTOGRAD : WO_CODE_NATIVE;
-    for (size_t i = 0; i < WO_COUNT(installed); i++)
-        if (strstr(file, installed[i])) return WO_CODE_LIBRARY;
-    return WO_CODE_USER;
+    return installed ? WO_CODE_LIBRARY : WO_CODE_USER;
 }
 
-uint32_t wo_sites_add_frame(wo_sites *sites, const char *file, const char *function, int64_t line) {
+uint32_t wo_sites_add_frame(wo_sites *sites, const char *file, const char *function, int64_t line,
+                            bool installed) {
     uint64_t key = wo_hash_bytes((uint64_t)line, function, strlen(function));
     uint64_t *number = wo_map_slot(&sites->frame_numbers, wo_hash_bytes(key, file, strlen(file)));
     if (!*number) {
-        wo_site_frame frame = {copy(file), copy(function), line, kind_of(file, function, line)};
+        wo_site_frame frame = {copy(file), copy(function), line,
+                               kind_of(file, function, line, installed)};
         WO_PUSH(sites->frames, frame);
         *number = sites->frames.len;
     }

@@ -32,7 +32,8 @@ typedef struct {
 } wo_sites;
 
 /* Copies the texts. */
-uint32_t wo_sites_add_frame(wo_sites *sites, const char *file, const char *function, int64_t line);
+uint32_t wo_sites_add_frame(wo_sites *sites, const char *file, const char *function, int64_t line,
+                            bool installed);
 /* `frames` is innermost first. */
 uint32_t wo_sites_add_stack(wo_sites *sites, const uint32_t *frames, size_t count);
 void wo_sites_free(wo_sites *sites);

@@ -166,7 +166,8 @@ static void install(const wo_options *options) {
     static const wo_hook exit_hook = {"_exit", (wo_function)hook_exit, NULL, WO_INTERPRETER, NULL};
     if (wo_probe.wake_main_thread) return;
     wo_probe.wake_main_thread = wake_main_thread;
-    wo_codes_start(options->library_folders);
+    wo_owners_start(&options->owners);
+    wo_codes_start();
     pthread_atfork(NULL, NULL, after_fork_in_child);
     wo_hook_python_allocator();
     hook_sets[0] = wo_torch_hooks(at_safe_point);

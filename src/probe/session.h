@@ -3,14 +3,13 @@
 #ifndef WO_PROBE_SESSION_H
 #define WO_PROBE_SESSION_H
 
-#include <Python.h>
-#include <stdbool.h>
+#include "probe/tracking/owners.h"
 
 typedef struct {
     const char *folder;
-    PyObject *library_folders; /* a list of str: code under them is not the user's */
-    long limit;                /* on tensor bytes; 0 for none */
-    bool helper;               /* multiprocessing started this process */
+    wo_owners owners;
+    long limit;  /* on tensor bytes; 0 for none */
+    bool helper; /* multiprocessing started this process */
 } wo_options;
 
 /* PyTorch's libraries must be loaded. Does nothing while a session is on. */

@@ -15,6 +15,7 @@ from whyoom.explain.model import MessageReport, SnapshotReport
 from whyoom.explain.render_message import show_message
 from whyoom.explain.render_snapshot import show_snapshot
 from whyoom.explain.snapshots import MAGIC_SIZE, is_pickle, load_snapshot
+from whyoom.libraries import PACKAGE_MARKS, STANDARD_MARKS
 from whyoom.render.console import open_console
 
 _STDIN = 0
@@ -78,7 +79,8 @@ def _read_text(name: str, start: bytes, stream: BinaryIO) -> MessageReport:
 
 def _read_snapshot(name: str, start: bytes, stream: BinaryIO) -> SnapshotReport:
     try:
-        text = _allocator.explain_snapshot(load_snapshot(start, stream))
+        snapshot = load_snapshot(start, stream)
+        text = _allocator.explain_snapshot(snapshot, PACKAGE_MARKS + STANDARD_MARKS)
     except (WhyoomError, ValueError) as error:
         raise WhyoomError(f"cannot use {name} as a memory snapshot: {error}") from error
     report: SnapshotReport = json.loads(text)

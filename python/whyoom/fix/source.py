@@ -49,7 +49,7 @@ class Source:
     @classmethod
     def read(cls, path: Path) -> "Source":
         """Refuses what belongs to a library."""
-        if is_library(path) or not path.is_file():
+        if is_library(str(path)) or not path.is_file():
             raise Unpatchable
         return cls(path, path.read_bytes())
 

@@ -4,13 +4,12 @@ import contextlib
 import functools
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from whyoom import _probe
+from whyoom import _probe, libraries
 from whyoom.errors import WhyoomError
 
 
@@ -35,8 +34,13 @@ class Session:
         _follow_forks()
         self._pid = os.getpid()
         self._folder = Path(tempfile.mkdtemp(prefix="whyoom-"))
-        libraries = (Path(os.__file__).parent, Path(sys.prefix, "bin"), Path(__file__).parents[1])
-        _probe.start(os.fspath(self._folder), [f"{folder}{os.sep}" for folder in libraries])
+        libraries.find_own_code()
+        _probe.start(
+            os.fspath(self._folder),
+            libraries.PACKAGE_MARKS,
+            libraries.library_paths,
+            libraries.own_paths,
+        )
         _probe.adopt()
         if not _probe.is_on():
             shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,13 +1,16 @@
 """The program that a command is to run, as the user named it."""
 
 import argparse
+import os
 import platform
+import re
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from whyoom.errors import WhyoomError
+from whyoom.libraries import MINE_VARIABLE, package_paths
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,13 @@ class Program:
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mine",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="count this installed package as your own code, and not as a library",
+    )
     parser.add_argument(
         "-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does"
     )
@@ -32,6 +42,7 @@ def program_from(arguments: argparse.Namespace) -> Program:
     if platform.libc_ver()[0] != "glibc" or not (3, 10) <= sys.version_info[:2] <= (3, 14):
         raise WhyoomError("whyoom records programs on CPython 3.10 to 3.14, on Linux with glibc")
     words: list[str] = arguments.program
+    _pass_on_own_packages(arguments.mine, runs_this_python=words[:1] != ["--"])
     if arguments.module:
         return Program([sys.executable, "-m", *arguments.module, *words])
     if words[:1] == ["--"] and not (words[1:2] and words[1].endswith(".py")):
@@ -44,6 +55,18 @@ def program_from(arguments: argparse.Namespace) -> Program:
         hint = f"; for a command, put `--` before {script}" if shutil.which(words[0]) else ""
         raise WhyoomError(f"there is no script {script}{hint}")
     return Program([sys.executable, *words], script)
+
+
+def _pass_on_own_packages(options: list[str], runs_this_python: bool) -> None:
+    """Every process of the job inherits them, and looks for them on its own search path."""
+    names = [name.strip().rstrip("/") for option in options for name in option.split(",")]
+    for name in names:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise WhyoomError(f"--mine takes a package's name, such as trainer, and not {name!r}")
+        if runs_this_python and not package_paths(name):
+            raise WhyoomError(f"--mine: this Python has no package {name} installed")
+    if names:
+        os.environ[MINE_VARIABLE] = ",".join(names)
 
 
 def _checked_command(words: list[str]) -> list[str]:

@@ -23,6 +23,7 @@ _MODULES = {
     "sitecustomize.py": "startup.py",
     "_whyoom_lone_rank.py": "lone_rank.py",
     "_whyoom_values": "values",
+    "_whyoom_libraries.py": "../libraries.py",
 }
 # Kernels that are tuned here are tuned on times that mean nothing, so no real run may find them.
 _CACHES = (
@@ -116,7 +117,7 @@ class Simulation:
     def _link_modules(self) -> None:
         (self.folder / "python").mkdir()
         for name, source in _MODULES.items():
-            (self.folder / "python" / name).symlink_to(Path(__file__).with_name(source))
+            (self.folder / "python" / name).symlink_to(Path(__file__).parent / source)
 
     def _write_libraries(self) -> None:
         """Fill `load` for the dynamic loader, and `link` for the linker that Triton runs.

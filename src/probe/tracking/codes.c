@@ -18,7 +18,6 @@ static uint32_t code_count = 1;
 /* Each entry packs an object's address with its id. It is cleared when the object dies. */
 static _Atomic uint64_t by_address[CACHE_SIZE];
 
-static WO_VEC(char *) libraries;
 static destructor real_dealloc;
 static PyObject *import_code;
 
@@ -32,29 +31,11 @@ static void forget_address(PyObject *object) {
     real_dealloc(object);
 }
 
-void wo_codes_start(PyObject *library_folders) {
+void wo_codes_start(void) {
     if (real_dealloc) return;
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(library_folders); i++) {
-        char *folder = WO_NEW(char, WO_PATH_SIZE);
-        WO_PUSH(libraries, wo_utf8(PyList_GET_ITEM(library_folders, i), folder, WO_PATH_SIZE));
-    }
     import_code = wo_import_code();
     real_dealloc = PyCode_Type.tp_dealloc;
     PyCode_Type.tp_dealloc = forget_address;
-}
-
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-bool wo_is_user_file(const char *path) {
-    if (path[0] == '<') return starts_with(path, "<ipython-input") || starts_with(path, "<stdin");
-    if (strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") ||
-        wo_is_compiled_file(path))
-        return false;
-    WO_EACH (folder, libraries)
-        if (starts_with(path, *folder)) return false;
-    return path[0];
 }
 
 static wo_code_role role_of(PyCodeObject *object, const char *file, const char *name) {

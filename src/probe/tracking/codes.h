@@ -6,6 +6,7 @@
 #include "probe/compat/cpython/bytecode.h"
 
 #include "base/lock.h"
+#include "probe/tracking/owners.h"
 
 typedef enum {
     WO_CODE_PLAIN,
@@ -40,9 +41,8 @@ typedef struct {
     wo_code_loop *loops;
 } wo_code;
 
-/* Needs the GIL. Code under these folders is a library's. */
-void wo_codes_start(PyObject *library_folders);
-bool wo_is_user_file(const char *path);
+/* Needs the GIL. */
+void wo_codes_start(void);
 
 /* No GIL is needed for code on the thread's own stack. 0 if the table is full. */
 uint32_t wo_code_id(PyCodeObject *object);

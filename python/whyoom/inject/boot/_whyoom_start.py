@@ -8,12 +8,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _library_folders() -> "list[str]":
-    """Where code is not the user's, besides any `site-packages`."""
-    folders = [os.path.dirname(os.__file__), os.path.join(sys.prefix, "bin")]
-    folders.append(os.path.normpath(os.path.join(__file__, "../../..")))
-    folders.append(os.environ.get("WHYOOM_SIM_FOLDER", ""))
-    return [folder + os.sep for folder in folders if folder]
+def _load_libraries() -> "Any":
+    """whyoom/libraries.py, without its package. The simulator may have loaded it already."""
+    from importlib.machinery import SourceFileLoader
+
+    name, path = "_whyoom_libraries", os.path.normpath(f"{__file__}/../../../libraries.py")
+    if name not in sys.modules:
+        module = sys.modules[name] = type(sys)(name)
+        module.__file__ = path
+        SourceFileLoader(name, path).exec_module(module)
+    return sys.modules[name]
 
 
 def _died_of_memory() -> bool:
@@ -29,6 +33,7 @@ class _ImportObserver:
 
     def __init__(self, probe: "Any") -> None:
         self.probe = probe
+        self.libraries = _load_libraries()
         self.folder = os.environ["WHYOOM_FOLDER"]
         self.limit = int(os.environ.get("WHYOOM_LIMIT", "0"))
         self.started = False
@@ -46,9 +51,12 @@ class _ImportObserver:
 
     def start(self) -> None:
         self.started = True
+        self.libraries.find_own_code(sys._getframe())
         self.probe.start(
             self.folder,
-            _library_folders(),
+            self.libraries.PACKAGE_MARKS,
+            self.libraries.library_paths,
+            self.libraries.own_paths,
             limit=self.limit,
             helper=any("from multiprocessing." in argument for argument in sys.orig_argv),
         )

@@ -11,12 +11,7 @@ from types import FrameType
 MAX_NOTES = 200
 
 _HERE = os.path.dirname(__file__) + os.sep
-_LIBRARIES = (
-    os.path.dirname(os.__file__) + os.sep,
-    os.path.join(sys.prefix, "bin", ""),
-    os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep,
-    "<frozen ",
-)
+_libraries = __import__("_whyoom_libraries")
 _TORCH = os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
 # These only pass a call on: what becomes of its value is decided further out.
 _RELAYS = tuple(_TORCH + name for name in ("_tensor.py", "_ops.py", "overrides.py"))
@@ -54,9 +49,7 @@ def is_pytorchs(frame: FrameType) -> bool:
 
 
 def is_users(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
-    installed = "/site-packages/" in file or "/dist-packages/" in file
-    return not (installed or file.startswith(_LIBRARIES) or is_generated(frame))
+    return not (_libraries.is_library(frame.f_code.co_filename) or is_generated(frame))
 
 
 @contextmanager
@@ -82,7 +75,8 @@ def note(what: str, frame: FrameType | None = None) -> None:
     outside = next((f for f in frames if not is_pytorchs(f)), frames[0])
     blamed = next(filter(is_users, frames), outside)
     if outside is not blamed:
-        what += f", in {outside.f_code.co_filename.rpartition('-packages/')[2]}:{outside.f_lineno}"
+        inner = outside.f_code.co_filename
+        what += f", in {_libraries.within_library(inner) or inner}:{outside.f_lineno}"
     file = blamed.f_code.co_filename
     _write(file if file.startswith("<") else os.path.abspath(file), blamed.f_lineno, what)
 

@@ -4,6 +4,10 @@
 
 bool wo_is_torch_file(const char *file) { return strstr(file, "/torch/"); }
 
+bool wo_is_torch_package(const char *inner) {
+    return strncmp(inner, "torch/", strlen("torch/")) == 0;
+}
+
 /* Inductor's cache can be anywhere. Each file is named by "c" and a hash in base 32, and lies in a
  * folder that is named by the first two characters of the hash. */
 bool wo_is_compiled_file(const char *file) {

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 
 bool wo_is_torch_file(const char *file);
+/* For a path that starts at its installed package. */
+bool wo_is_torch_package(const char *inner);
 /* One that torch.compile() wrote. */
 bool wo_is_compiled_file(const char *file);
 bool wo_is_optimizer_file(const char *file);
