@@ -41,6 +41,7 @@ layer(ledger analysis recording)
 layer(allocator analysis)
 layer(explain allocator)
 layer(fit allocator recording)
+layer(diff base)
 layer(engine analysis recording)
 # A damaged recording may hold any figures. Sums of them are then wrong, but not undefined.
 target_compile_options(engine PRIVATE -fwrapv)
@@ -71,6 +72,7 @@ extension(probe probe)
 extension(engine engine)
 extension(allocator explain)
 extension(fit fit)
+extension(diff diff)
 
 # The program that contains a trial run.
 file(GLOB sandbox_sources CONFIGURE_DEPENDS src/sandbox/*.c)

@@ -427,4 +427,11 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_FIT_WORKSPACE_SHARE 0.25
 #define WO_FIT_LSTM_LAYER_RESULTS 16
 
+/* ---- Comparing two runs ---- */
+
+/* A line is an edit of another if they have this share of their pairs of letters in common, or the
+ * lesser share if it also stands in the other's place. */
+#define WO_EDITED_LINE_LIKENESS 0.6
+#define WO_EDITED_IN_PLACE_LIKENESS 0.3
+
 #endif

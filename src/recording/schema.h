@@ -319,27 +319,34 @@ typedef struct {
     int64_t stream_site, graph_site; /* where the latest was made */
 } wo_reserve_row;
 
-#define WO_TABLES(TABLE)                      \
-    TABLE(wo_process_row, processes)          \
-    TABLE(wo_site_row, sites)                 \
-    TABLE(wo_line_row, lines)                 \
-    TABLE(wo_loop_row, loops)                 \
-    TABLE(wo_high_water_row, marks)           \
-    TABLE(wo_heap_snapshot_row, snapshots)    \
-    TABLE(wo_span_row, spans)                 \
-    TABLE(wo_holder_row, holders)             \
-    TABLE(wo_device_row, devices)             \
-    TABLE(wo_breakdown_row, shares)           \
-    TABLE(wo_oom_row, ooms)                   \
-    TABLE(wo_rebuilt_row, rebuilt_parameters) \
-    TABLE(wo_timeline_row, timeline)          \
-    TABLE(wo_fit_run_row, fit_runs)           \
-    TABLE(wo_step_row, steps)                 \
-    TABLE(wo_allocation_row, allocations)     \
-    TABLE(wo_retainer_row, retainers)         \
-    TABLE(wo_total_row, totals)               \
-    TABLE(wo_gap_row, gaps)                   \
-    TABLE(wo_reserve_row, reserves)           \
-    TABLE(wo_other_process_row, other_processes)
+/* An installed package. It counts as imported if a module of its name is. */
+typedef struct {
+    wo_text name, version;
+    int64_t imported;
+} wo_package_row;
+
+#define WO_TABLES(TABLE)                         \
+    TABLE(wo_process_row, processes)             \
+    TABLE(wo_site_row, sites)                    \
+    TABLE(wo_line_row, lines)                    \
+    TABLE(wo_loop_row, loops)                    \
+    TABLE(wo_high_water_row, marks)              \
+    TABLE(wo_heap_snapshot_row, snapshots)       \
+    TABLE(wo_span_row, spans)                    \
+    TABLE(wo_holder_row, holders)                \
+    TABLE(wo_device_row, devices)                \
+    TABLE(wo_breakdown_row, shares)              \
+    TABLE(wo_oom_row, ooms)                      \
+    TABLE(wo_rebuilt_row, rebuilt_parameters)    \
+    TABLE(wo_timeline_row, timeline)             \
+    TABLE(wo_fit_run_row, fit_runs)              \
+    TABLE(wo_step_row, steps)                    \
+    TABLE(wo_allocation_row, allocations)        \
+    TABLE(wo_retainer_row, retainers)            \
+    TABLE(wo_total_row, totals)                  \
+    TABLE(wo_gap_row, gaps)                      \
+    TABLE(wo_reserve_row, reserves)              \
+    TABLE(wo_other_process_row, other_processes) \
+    TABLE(wo_package_row, packages)
 
 #endif

@@ -29,9 +29,13 @@ def _file(file: str, report: ReportData) -> str:
     return path.name if path.is_absolute() else str(path)
 
 
+def bare_code(source: str | None) -> str:
+    """A line without its spacing and comment."""
+    return _LAYOUT.sub(r"\1", source or "")
+
+
 def _place(place: Place, report: ReportData) -> list[str]:
-    code = _LAYOUT.sub(r"\1", place["source"] or "")
-    return [_file(place["file"], report), place["function"], code]
+    return [_file(place["file"], report), place["function"], bare_code(place["source"])]
 
 
 def fingerprint(finding: FindingData, report: ReportData) -> str:

@@ -14,6 +14,7 @@ from whyoom.launch.run_files import Skipped, read_bounded, read_each, unrecorded
 from whyoom.report.allowlist import allow_growth
 from whyoom.report.fingerprint import fingerprint
 from whyoom.report.messages import add_words
+from whyoom.report.messages.unwatched import hidden_from_peak
 from whyoom.report.model import ReportData
 from whyoom.simulator.summary import read_summary
 
@@ -60,6 +61,7 @@ def complete_report(facts: ReportData, allowed: Sequence[str]) -> ReportData:
     for finding in facts["findings"] + facts["notes"]:
         finding["fingerprint"] = fingerprint(finding, facts)
     allow_growth(facts, allowed)
+    facts["peak"]["unwatched"] = hidden_from_peak(facts)
     return facts
 
 
@@ -83,7 +85,8 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     report["skipped"] = [{"file": file.path.name, "reason": file.reason} for file in skipped]
     complete_report(report, allowed)
     lost = [file.path.name for file in skipped if file.hides_a_process]
-    unwatched = report["unwatched"]
-    unwatched += [f"the process of {name}: its recording cannot be read" for name in lost]
-    unwatched += unrecorded_interpreters(source)
+    missing = [f"the process of {name}: its recording cannot be read" for name in lost]
+    missing += unrecorded_interpreters(source)
+    report["unwatched"] += missing
+    report["peak"]["unwatched"] += missing
     return report

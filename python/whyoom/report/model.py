@@ -295,7 +295,16 @@ class Peak(TypedDict):
     limit: int | None
     lines: list[PeakLine]
     modules: list[PeakModule]
+    all_lines: list[PeakLine]
+    all_modules: list[PeakModule]
     remedies: list[Remedy]
+    unwatched: list[str]  # added in Python: why the true peak may be higher
+
+
+class Package(TypedDict):
+    name: str
+    version: str
+    imported: bool
 
 
 class Retainer(Reference):
@@ -398,6 +407,7 @@ class ReportData(_OfSomeReports):
     loops: list[Loop]
     gaps: list[Gap]
     peak: Peak
+    packages: list[Package] | None
     processes: list[Process]
     # Added in Python.
     command: list[str] | None

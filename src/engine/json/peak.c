@@ -50,7 +50,7 @@ static void free_groups(groups *self) {
     wo_map_free(&self->positions);
 }
 
-static void write_lines(wo_buffer *out, const peak *self) {
+static void write_lines(wo_buffer *out, const peak *self, const char *key, size_t most) {
     groups lines = {0};
     WO_EACH (share, self->process->recording.shares) {
         const wo_site_row *site = wo_find_site(self->process, share->site);
@@ -65,8 +65,8 @@ static void write_lines(wo_buffer *out, const peak *self) {
         line->part = share->part;
     }
     WO_SORT(lines.all, larger_first);
-    wo_json_open(out, "lines", '[');
-    for (size_t i = 0; i < WO_MIN(lines.all.len, MOST_LISTED); i++) {
+    wo_json_open(out, key, '[');
+    for (size_t i = 0; i < WO_MIN(lines.all.len, most); i++) {
         wo_json_open(out, NULL, '{');
         wo_write_place_keys(out, self->process, lines.all.at[i].place);
         wo_json_text(out, "part", PART_NAMES[lines.all.at[i].part]);
@@ -98,10 +98,10 @@ static groups by_module(const peak *self, bool blocks) {
     return modules;
 }
 
-static void write_modules(wo_buffer *out, const peak *self) {
+static void write_modules(wo_buffer *out, const peak *self, const char *key, size_t most) {
     groups modules = by_module(self, false);
-    wo_json_open(out, "modules", '[');
-    for (size_t i = 0; i < WO_MIN(modules.all.len, MOST_LISTED); i++) {
+    wo_json_open(out, key, '[');
+    for (size_t i = 0; i < WO_MIN(modules.all.len, most); i++) {
         wo_json_open(out, NULL, '{');
         wo_json_text(out, "module", modules.all.at[i].name);
         wo_json_int(out, "bytes", wo_whole(modules.all.at[i].bytes));
@@ -251,8 +251,10 @@ void wo_write_peak(wo_buffer *out, const wo_recorded *processes, size_t count,
                   device->process_bytes - device->reserved + device->peak_reserved);
     wo_json_maybe(out, "capacity", device->capacity, device->capacity);
     wo_json_maybe(out, "limit", self.process->row.limit, self.process->row.limit);
-    write_lines(out, &self);
-    write_modules(out, &self);
+    write_lines(out, &self, "lines", MOST_LISTED);
+    write_modules(out, &self, "modules", MOST_LISTED);
+    write_lines(out, &self, "all_lines", SIZE_MAX);
+    write_modules(out, &self, "all_modules", SIZE_MAX);
     if (device->peak) {
         write_remedies(out, &self, findings);
     } else {

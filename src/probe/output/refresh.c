@@ -6,6 +6,7 @@
 #include "probe/compat/torch/accelerators.h"
 #include "probe/output/gaps.h"
 #include "probe/output/nvml.h"
+#include "probe/output/packages.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
 #include "probe/output/sources.h"
@@ -186,6 +187,7 @@ void wo_refresh_output(void) {
     process->resident = wo_resident_bytes();
     find_release_site(process);
     wo_find_gaps();
+    wo_list_packages();
     add_devices();
     add_loops();
     wo_alloc_trace_copy(&wo_output);

@@ -1,7 +1,7 @@
 """What a report cannot vouch for. Each sentence starts with the memory or loop that it is about."""
 
 from whyoom.report.messages.phrases import cite_loop, count
-from whyoom.report.model import Gap, GapKind, ReportData
+from whyoom.report.model import Gap, GapKind, ReportData, present
 from whyoom.sizes import format_size
 
 _SENTENCES: dict[GapKind, str] = {
@@ -26,6 +26,9 @@ _SENTENCES: dict[GapKind, str] = {
     "but that is too short to judge",
     "unknown": "some memory: the recording is from a later whyoom, which can say what",
 }
+# The gaps in the count of tensors, as opposed to those in the judging of growth.
+_OF_ANY_PEAK = {"stopped", "unfinished", "device", "allocator", "totals", "unknown"}
+_OF_THE_CPU_PEAK = {"cpu-hook", "shared-memory-hook"}
 _ALLOCATORS = {
     "uncached": "PyTorch's caching allocator is switched off",
     "pluggable": "the program has plugged in an allocator of its own",
@@ -58,6 +61,14 @@ def why_unjudged(report: ReportData) -> str | None:
         return "too short to judge growth: no loop was seen to repeat"
     made = count(loop["iterations"], "iteration")
     return f"too short to judge growth: {cite_loop(loop, report)} made only {made}"
+
+
+def hidden_from_peak(report: ReportData) -> list[str]:
+    """Why the true peak of tensors may be higher than the report's."""
+    if not report["processes"]:
+        return [present(why_unjudged(report))]
+    kinds = _OF_ANY_PEAK | (_OF_THE_CPU_PEAK if report["peak"]["device"] == "cpu" else set())
+    return sorted({_describe(gap, report) for gap in report["gaps"] if gap["kind"] in kinds})
 
 
 def list_unwatched(report: ReportData) -> list[str]:
