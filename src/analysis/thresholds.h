@@ -57,6 +57,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_PRIVATE_QUANTUM 1048576
 #define WO_DESCRIPTOR_QUANTUM 3
 #define WO_RESERVE_QUANTUM 1048576
+#define WO_STORAGE_QUANTUM 3
 
 /* Growth is this many high-water marks, with the last few in this last share of the loop's
  * iterations. */
@@ -64,6 +65,13 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_LATE_MARKS 4
 #define WO_LATE_SHARE 0.5
 #define WO_SHORT_LOOP_LENGTH 100 /* beyond this many iterations it takes one more */
+/* Fewer do if they came in this share of the iterations, the last included, and are large: they add
+ * this share to the tensors, or over several iterations this much each. The host's must be larger.
+ */
+#define WO_LEAP_ITERATION_SHARE 0.75
+#define WO_LEAP_SHARE 0.1
+#define WO_TENSOR_LEAP WO_MIB
+#define WO_HOST_LEAP (16 * WO_MIB)
 /* It still goes on if the wait since the last high-water mark is within this many usual pauses, or
  * this share of its iterations. */
 #define WO_PAUSE_RATIO 2.5
@@ -92,6 +100,10 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_FIRST_IDLE_SNAPSHOT_MARKS 12
 #define WO_HOST_EXTRA_MARKS 2
 #define WO_SHARED_EXTRA_MARKS 4
+/* A loop of folds or trials that leaps gets one at each of its first so many. */
+#define WO_LEAP_SNAPSHOTS 2
+/* The count of storages gives a loop its first at this many, and no other. */
+#define WO_STORAGE_SNAPSHOT_MARKS 7
 /* After this many, growth that keeps its pace within this ratio gets another only once the loop has
  * run for this many times what the last one took. */
 #define WO_CONFIRMING_SNAPSHOTS 4
@@ -173,6 +185,9 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Once every holder has changed, it ends after this many iterations or events. */
 #define WO_TRACER_ENOUGH_ITERATIONS 2
 #define WO_TRACER_ENOUGH_EVENTS 50000
+/* After that many events it sleeps through a nested loop, until this many iterations before the
+ * length of that loop's last run. */
+#define WO_TRACER_WAKE_ITERATIONS 3
 /* A line that lengthens a container counts this many times as much as one that replaces a value. */
 #define WO_TRACER_LENGTH_WEIGHT 4
 
@@ -241,6 +256,13 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 
 /* ---- Holders ---- */
 
+/* A holder whose items are all new must have risen between this many pairs of heap snapshots. One
+ * fewer does if it is most of the loop's rise, and one fewer for a value that gets longer. */
+#define WO_RISES_IN_A_ROW 3
+/* In a short loop, anything but whole models is a note under this share of the peak. */
+#define WO_SHORT_LOOP_PEAK_SHARE 0.25
+/* Waste that has stopped growing is a finding at over this share of the peak. */
+#define WO_WASTE_PEAK_SHARE 0.25
 /* What a holder has is old if it was made in this many iterations. */
 #define WO_OLD_ITERATIONS 3
 /* Up to this many objects, none of them new, are values that get longer. */
@@ -261,7 +283,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_METRIC_SHARE 0.25
 /* Rising tensors bear out one that gains more on the host, if they are this share of that. */
 #define WO_TENSOR_BESIDE_HOST_SHARE 0.25
-/* The largest holder explains all the tensors' rise if the two rates are within this ratio. */
+/* A holder is a metric's whole rise if the two rates are within this ratio. */
 #define WO_SAME_RATE_RATIO 2
 /* A view pins its storage when that is this many times larger, and larger by more than a
  * GPU rounds a block up. It takes this many storages. */

@@ -2,6 +2,7 @@
 
 #include "analysis/thresholds.h"
 #include "base/alloc.h"
+#include "recording/schema.h"
 
 /* A high-water mark that was jumped to rather than climbed. If it does not last it is forgotten, or
  * one spike would hide every slow leak beneath it. */
@@ -73,7 +74,7 @@ bool wo_trend_is_brisk(const wo_trend *trend) {
 
 wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_iteration) {
     if (trend->len <= WO_LATE_MARKS || wo_trend_height(trend) < WO_GROWTH_MARKS)
-        return (wo_verdict){WO_FLAT, 0};
+        return (wo_verdict){.course = WO_FLAT};
     const wo_high_water_mark *top = &trend->marks[trend->len - 1];
     double end = (double)last_iteration;
     double length = end - (double)trend->marks[0].iteration;
@@ -83,10 +84,22 @@ wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_iteration) {
     bool steady = end - (double)top[1 - late].iteration <= WO_LATE_SHARE * length;
     double pause = (double)usual_pause(trend, trend->len);
     bool recent = wait <= WO_MAX(WO_PAUSE_RATIO * pause, WO_END_SHARE * length);
-    if (!steady || !recent) return (wo_verdict){trend->falls ? WO_RELEASED : WO_SETTLED, 0};
+    if (!steady || !recent) return (wo_verdict){.course = trend->falls ? WO_RELEASED : WO_SETTLED};
 
     const wo_high_water_mark *from = top - WO_MIN(WO_RATE_MARKS, trend->len - 2);
     double iterations = (double)top->iteration - (double)from->iteration;
     double rise = (double)top->level - (double)from->level;
-    return (wo_verdict){WO_RISING, rise / WO_MAX(iterations, 1)};
+    return (wo_verdict){.course = WO_RISING, .rate = rise / WO_MAX(iterations, 1)};
+}
+
+bool wo_trend_leaps(const wo_trend *trend, int metric, int64_t last_iteration) {
+    wo_high_water_mark top = wo_trend_top(trend);
+    double floor = (double)trend->marks[0].level, rise = (double)top.level - floor;
+    double leaps = (double)top.ordinal;
+    if (leaps < 1 || top.iteration != last_iteration ||
+        leaps < WO_LEAP_ITERATION_SHARE * ((double)last_iteration - 1))
+        return false;
+    if (metric == WO_METRIC_HOST) return rise >= leaps * WO_HOST_LEAP;
+    return metric == WO_METRIC_TENSORS &&
+           (rise >= WO_LEAP_SHARE * floor || (leaps > 1 && rise >= leaps * WO_TENSOR_LEAP));
 }

@@ -31,7 +31,8 @@ typedef enum { WO_FLAT, WO_SETTLED, WO_RELEASED, WO_RISING } wo_course;
 
 typedef struct {
     wo_course course;
-    double rate; /* per iteration, lately; 0 unless rising */
+    double rate;   /* per iteration, lately; 0 unless rising */
+    bool is_short; /* it rose only a few times, but by leaps */
 } wo_verdict;
 
 /* A level counts as a new high when it is `quantum` above the last. */
@@ -41,6 +42,8 @@ bool wo_trend_resumed(const wo_trend *trend);
 /* Whether its latest high-water marks came at a pace that noise would not keep up. */
 bool wo_trend_is_brisk(const wo_trend *trend);
 wo_verdict wo_trend_judge(const wo_trend *trend, int64_t last_iteration);
+/* Whether nearly every iteration, however few, has added much to that metric. */
+bool wo_trend_leaps(const wo_trend *trend, int metric, int64_t last_iteration);
 
 static inline wo_high_water_mark wo_trend_top(const wo_trend *trend) {
     return trend->len ? trend->marks[trend->len - 1] : (wo_high_water_mark){0};

@@ -59,6 +59,7 @@ typedef struct {
     double reserve_rate;
     const wo_reserve_row *reserve;         /* with that rate */
     double graph_iterations;               /* the most that one graph came to span */
+    bool has_stopped;                      /* it filled up, at those rates */
     int64_t steps;                         /* for parameters that are rebuilt */
     const char *cause;                     /* for an out-of-memory error */
     WO_VEC(const wo_recorded *) processes; /* all that have it, once they are merged */

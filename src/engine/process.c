@@ -110,7 +110,11 @@ wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int 
 
 wo_verdict wo_loop_verdict(const wo_recorded *process, const wo_loop_row *loop, int metric) {
     wo_trend trend = wo_loop_trend(process, loop, metric);
-    return wo_trend_judge(&trend, loop->iterations);
+    wo_verdict verdict = wo_trend_judge(&trend, loop->iterations);
+    if (verdict.course == WO_RISING || !wo_trend_leaps(&trend, metric, loop->iterations))
+        return verdict;
+    double rise = (double)wo_trend_top(&trend).level - (double)trend.marks[0].level;
+    return (wo_verdict){WO_RISING, rise / WO_MAX((double)loop->iterations - 1, 1), true};
 }
 
 double wo_iterations_in(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,

@@ -94,7 +94,8 @@ enum {
     WO_METRIC_WORKING, /* how far the iteration's peak was above its start */
     WO_METRIC_PRIVATE, /* a forked process's own pages */
     WO_METRIC_DESCRIPTORS,
-    WO_METRIC_RESERVE, /* on all GPUs, after an iteration that made a stream or a CUDA graph */
+    WO_METRIC_RESERVE,  /* on all GPUs, after an iteration that made a stream or a CUDA graph */
+    WO_METRIC_STORAGES, /* how many there are, in a loop that builds graphs */
     WO_METRICS
 };
 
@@ -156,10 +157,13 @@ enum {
     WO_HOLDER_CTX = 4,        /* its heaviest tensors are attributes of an autograd ctx */
     WO_HOLDER_FEEDS = 8,      /* the line that was running reads it */
     WO_HOLDER_SHARED_MEMORY = 16,
-    WO_HOLDER_SCALAR = 32,  /* the tensor on its path has one element */
-    WO_HOLDER_LIBRARY = 64, /* its root is a library's variable */
-    WO_HOLDER_PINNED = 128, /* most of its array bytes are tensors in pinned host memory */
-    WO_HOLDER_POOLS = 256,  /* its tensor bytes include the free parts of CUDA graphs' pools */
+    WO_HOLDER_SCALAR = 32,      /* the tensor on its path has one element */
+    WO_HOLDER_LIBRARY = 64,     /* its root is a library's variable */
+    WO_HOLDER_PINNED = 128,     /* most of its array bytes are tensors in pinned host memory */
+    WO_HOLDER_POOLS = 256,      /* its tensor bytes include the free parts of CUDA graphs' pools */
+    WO_HOLDER_KEYS = 512,       /* its heaviest tensors hang from the keys of a dict or a cache */
+    WO_HOLDER_IN_MODULE = 1024, /* its objects are attributes of an nn.Module */
+    WO_HOLDER_WEIGHTS_APART = 2048, /* it is a local, and most parameters are another frame's */
 };
 
 typedef struct {

@@ -171,6 +171,123 @@ TEST(a_queue_beside_a_leak_is_not_a_second_leak) {
     assert_kinds("values-kept");
 }
 
+/* An earlier comparison of the loop, in which the last holder had gained as well. */
+static void add_earlier_rise(void) {
+    wo_heap_snapshot_row earlier = WO_LAST(job.recording.snapshots);
+    earlier.id++;
+    earlier.tick = earlier.baseline_tick;
+    earlier.baseline_tick -= 100;
+    earlier.complete = 0;
+    WO_PUSH(job.recording.snapshots, earlier);
+    wo_holder_row latest = WO_LAST(job.recording.holders);
+    WO_PUSH(job.recording.holders, latest);
+    for (size_t i = job.recording.holders.len - 1; i--;) job.recording.holders.at[i].snapshot++;
+}
+
+TEST(a_queue_whose_items_are_all_new_must_rise_three_times_or_twice_if_it_is_the_rise) {
+    start_leak(WO_MIB, 0)->oldest_birth = 451;
+    assert_kinds("");
+    add_earlier_rise();
+    assert_kinds("values-kept");
+    rise(WO_METRIC_TENSORS, 2 * WO_MIB + 1);
+    assert_kinds("");
+    add_earlier_rise();
+    assert_kinds("values-kept");
+}
+
+/* Three folds: two iterations were seen, and the heap was compared over the second. */
+static wo_holder_row *start_folds(void) {
+    wo_holder_row *holder = start_leak(0, 0);
+    job.loop->iterations = job.loop->working_iterations = job.loop->backward_iterations = 2;
+    job.recording.spans.at[0].iterations = 1;
+    job.recording.marks.len = 0;
+    WO_PUSH(job.recording.marks,
+            (wo_high_water_row){1, WO_METRIC_TENSORS, 0, 1, 10 * WO_MIB, 0, 0});
+    WO_PUSH(job.recording.marks,
+            (wo_high_water_row){1, WO_METRIC_TENSORS, 1, 2, 11 * WO_MIB, 1, 0});
+    holder->gain[WO_SUM_TENSOR_BYTES] = WO_MIB;
+    holder->gain[WO_SUM_PARAMETERS] = 4;
+    return holder;
+}
+
+TEST(three_folds_that_each_add_a_tenth_are_enough) {
+    start_folds();
+    assert_kinds("values-kept");
+    assert_near(first_finding()->tensor_rate, WO_MIB);
+    job.recording.marks.at[0].level++;
+    assert_kinds("");
+}
+
+TEST(a_larger_model_in_place_of_the_last_is_no_leak) {
+    wo_holder_row *holder = start_folds();
+    holder->flags = 0;
+    holder->oldest_birth = 451;
+    assert_kinds("");
+}
+
+TEST(a_short_loop_must_leave_whole_models_or_a_quarter_of_the_peak) {
+    wo_holder_row *holder = start_folds();
+    holder->flags |= WO_HOLDER_IN_MODULE;
+    assert_kinds("");
+    holder->gain[WO_SUM_PARAMETERS] = 0;
+    job.device->peak = 12 * WO_MIB;
+    assert_kinds("values-kept");
+    job.device->peak++;
+    assert_kinds("collected");
+}
+
+TEST(a_limit_does_not_excuse_keys_that_are_models_or_a_tenth_of_the_peak) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->capacity = 128;
+    holder->flags |= WO_HOLDER_KEYS;
+    job.device->peak = 500 * WO_MIB;
+    assert_kinds("values-kept");
+    job.device->peak++;
+    assert_kinds("bounded");
+    holder->gain[WO_SUM_PARAMETERS] = 1;
+    assert_kinds("values-kept");
+}
+
+TEST(a_full_pool_of_graphs_is_a_finding_at_over_a_quarter_of_the_peak) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    rise_until(WO_METRIC_TENSORS, WO_MIB, 60);
+    assert_kinds("settled");
+    holder->gain[WO_SUM_NODES] = holder->saving_nodes = 100;
+    job.device->peak = 240 * WO_MIB;
+    assert_kinds("settled");
+    job.device->peak--;
+    assert_kinds("graph-unused");
+    assert_true(first_finding()->has_stopped);
+}
+
+TEST(a_cache_that_the_model_extends_is_a_note_if_it_ends_with_its_call) {
+    wo_holder_row *cache = start_leak(WO_MIB, 0);
+    evaluate_only();
+    cache->flags = 0;
+    cache->count = cache->tensor_iterations = 1;
+    cache->scope = text("generate");
+    job.made->flags |= WO_SITE_FORWARD;
+    job.made->high = 100 * WO_MIB;
+    assert_kinds("value-extended");
+    cache->flags = WO_HOLDER_WEIGHTS_APART;
+    assert_kinds("released");
+    job.made->live = job.made->high;
+    assert_kinds("value-extended");
+    cache->flags = WO_HOLDER_LIBRARY;
+    assert_kinds("released");
+    job.made->flags &= ~WO_SITE_FORWARD;
+    assert_kinds("value-extended");
+}
+
+TEST(the_count_of_storages_bears_out_small_graphs) {
+    wo_holder_row *holder = start_leak(4, 3000);
+    holder->gain[WO_SUM_NODES] = 40;
+    job.recording.marks.len = 0;
+    assert_kinds("");
+    rise(WO_METRIC_STORAGES, 1);
+    assert_kinds("graph-kept");
+}
+
 TEST(a_list_whose_line_has_long_had_its_most_is_not_rising) {
     start_leak(WO_MIB, 0);
     rise(WO_METRIC_TENSORS, 2 * WO_MIB);
@@ -234,6 +351,15 @@ int main(void) {
         cmocka_unit_test(the_results_of_a_finished_evaluation_are_a_note_under_a_tenth_of_the_peak),
         cmocka_unit_test(the_workspaces_of_a_gpu_are_no_part_of_that_peak),
         cmocka_unit_test(a_queue_beside_a_leak_is_not_a_second_leak),
+        cmocka_unit_test(
+            a_queue_whose_items_are_all_new_must_rise_three_times_or_twice_if_it_is_the_rise),
+        cmocka_unit_test(three_folds_that_each_add_a_tenth_are_enough),
+        cmocka_unit_test(a_larger_model_in_place_of_the_last_is_no_leak),
+        cmocka_unit_test(a_short_loop_must_leave_whole_models_or_a_quarter_of_the_peak),
+        cmocka_unit_test(a_limit_does_not_excuse_keys_that_are_models_or_a_tenth_of_the_peak),
+        cmocka_unit_test(a_full_pool_of_graphs_is_a_finding_at_over_a_quarter_of_the_peak),
+        cmocka_unit_test(a_cache_that_the_model_extends_is_a_note_if_it_ends_with_its_call),
+        cmocka_unit_test(the_count_of_storages_bears_out_small_graphs),
         cmocka_unit_test(a_list_whose_line_has_long_had_its_most_is_not_rising),
         cmocka_unit_test(a_worker_copies_the_pages_of_a_large_object),
         cmocka_unit_test(views_pin_only_what_is_over_a_kib_for_each_storage),

@@ -9,7 +9,7 @@
 void wo_find_long_graphs(const wo_recorded *process, wo_findings *findings);
 /* Tensors that only cycles keep. */
 void wo_find_cycles(const wo_recorded *process, wo_findings *findings);
-/* Holders that were still growing when their loop ended, and notes on those that were not. */
+/* Holders that keep rising. A new class of them is a row in classes.c. */
 void wo_find_growth(const wo_recorded *process, wo_findings *findings);
 /* Growth that no holder explains: native memory, descriptors, and the step's own peak. */
 void wo_find_unheld_growth(const wo_recorded *process, wo_findings *findings);
