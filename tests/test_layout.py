@@ -24,7 +24,7 @@ LAYERS = [
         "report",
         "render",
     ),
-    *("explain", "fit", "fix", "api", "notebook", "commands", "cli", "pytest_plugin"),
+    *("explain", "diff", "fit", "fix", "api", "notebook", "commands", "cli", "pytest_plugin"),
     *("__init__", "__main__"),
 ]
 

@@ -13,6 +13,8 @@ STDOUT = Path("/dev/stdout")
 # Opening these by name would start again at the top of a log that they lead to.
 _DESCRIPTORS = {STDOUT: 1, Path("/dev/stderr"): 2}
 _NEVER_A_REPORT = {".py", ".ipynb", ".sh", ".whyoom", ".launch"}
+# People write these by hand, so the suffix alone does not let us replace one.
+_HAND_WRITTEN = {".md"}
 _HEAD_BYTES = 1024
 _LARGEST_REPORT = 256 << 20
 _PAGE = re.compile(rb"\s*<!doctype html>.*<title>whyoom: ", re.DOTALL)
@@ -20,8 +22,9 @@ _TRACE = re.compile(
     rb'\{"displayTimeUnit": "ms", "traceEvents": \['
     rb'(\]\}|\{"ph": "M", "name": "process_name", "ts": \d+, "pid": 1, "tid": 1,)'
 )
+_MARKDOWN = b"<!-- whyoom diff -->"
 _REPORT = re.compile(rb'\{\s*"format": \d+,')
-_REPORT_PARTS = ("peak", "fit", "message", "snapshot")
+_REPORT_PARTS = ("peak", "fit", "message", "snapshot", "diff")
 
 # The files that only their suffix lets us replace, as they were before the program ran.
 _claimed: dict[Path, tuple[int, ...]] = {}
@@ -56,7 +59,8 @@ def _is_expendable(path: Path) -> bool:
         if _REPORT.match(head):
             report = json.loads(head + file.read())
             return any(isinstance(report.get(part), dict) for part in _REPORT_PARTS)
-        return not head or bool(_PAGE.match(head) or _TRACE.match(head))
+        is_ours = _PAGE.match(head) or _TRACE.match(head) or head.startswith(_MARKDOWN)
+        return not head or bool(is_ours)
     return False
 
 
@@ -77,7 +81,7 @@ def claim(path: Path, suffixes: Collection[str]) -> str | None:
     suffix = Path(os.path.realpath(path)).suffix.lower()
     if not path.exists() and suffix in _NEVER_A_REPORT:
         return f"a {suffix} file is not a report"
-    if path.is_file() and suffix in suffixes:
+    if path.is_file() and suffix in suffixes and suffix not in _HAND_WRITTEN:
         _claimed[path] = _version(path)
     elif not _is_expendable(path):
         return "it exists, and is not a whyoom report"

@@ -22,7 +22,12 @@ from whyoom.secrets import mask_command
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 # Each output option's own suffixes, the usual one first.
-_SUFFIXES = {"json": (".json",), "html": (".html", ".htm"), "trace": (".json",)}
+_SUFFIXES = {
+    "json": (".json",),
+    "html": (".html", ".htm"),
+    "trace": (".json",),
+    "markdown": (".md",),
+}
 
 
 def add_output(parser: argparse.ArgumentParser, option: str, what: str) -> None:

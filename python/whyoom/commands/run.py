@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from whyoom.commands.options import Commands, add_command
 from whyoom.commands.outputs import add_report_arguments
+from whyoom.commands.statuses import FAILED, NOT_JUDGED
 from whyoom.errors import WhyoomError
 from whyoom.inject.environment import probe_environment
 from whyoom.launch.metadata import Launch
@@ -24,10 +25,6 @@ from whyoom.sizes import parse_size
 if TYPE_CHECKING:
     from whyoom.commands.supervision import Supervisor
 
-# With --fail-on-growth, in place of the program's 0. Programs seldom use these themselves.
-GREW = 86
-NOT_JUDGED = 87
-
 
 def register(commands: Commands) -> None:
     parser = add_command(
@@ -40,6 +37,7 @@ def register(commands: Commands) -> None:
         "whyoom run --simulate 'RTX 4090' train.py",
         "whyoom run --html report.html train.py",
         "whyoom run --fail-on-growth --allow-growth replay_buffer train.py",
+        "whyoom run --simulate A100 --fail-on-peak 30GiB train.py",
         "whyoom run -o shared/run1 -- torchrun --nproc-per-node 8 train.py",
     )
     parser.add_argument(
@@ -60,8 +58,15 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--fail-on-growth",
         action="store_true",
-        help=f"if the program succeeds, exit with {GREW} when memory grows, and with "
+        help=f"if the program succeeds, exit with {FAILED} when memory grows, and with "
         f"{NOT_JUDGED} when the run was too short, or some memory was not watched",
+    )
+    parser.add_argument(
+        "--fail-on-peak",
+        type=parse_size,
+        metavar="SIZE",
+        help=f"if the program succeeds, exit with {FAILED} when its tensors peaked above this, and "
+        f"with {NOT_JUDGED} when some of them were not watched",
     )
     add_report_arguments(parser)
     add_program_arguments(parser)
@@ -99,8 +104,9 @@ def _run(arguments: argparse.Namespace) -> int:
     else:
         own = launch(program.command, folder, environment, look)
     try:
-        verdict = {True: GREW, False: 0, None: NOT_JUDGED}[supervisor().conclude(own)]
+        verdict = supervisor().conclude(own)
     except Exception as error:
         verdict = NOT_JUDGED
         print_error(WhyoomError(f"the report failed with {error!r}; the recording is in {folder}"))
-    return exit_like(own.status or (verdict if arguments.fail_on_growth else 0))
+    checks = arguments.fail_on_growth or arguments.fail_on_peak
+    return exit_like(own.status or (verdict if checks else 0))

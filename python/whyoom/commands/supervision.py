@@ -7,23 +7,30 @@ import time
 from pathlib import Path
 
 from whyoom.commands.outputs import write_outputs
+from whyoom.commands.statuses import NOT_JUDGED, status_of
 from whyoom.errors import WhyoomError
 from whyoom.fix.likely import add_likely_patches
 from whyoom.launch.metadata import Launch
 from whyoom.launch.run_dir import last_change
-from whyoom.render.terminal import print_cannot_tell, print_growth_so_far, print_report
+from whyoom.render.terminal import (
+    print_budget,
+    print_cannot_tell,
+    print_growth_so_far,
+    print_report,
+)
 from whyoom.render.text import print_error
 from whyoom.report.allowlist import is_growth
+from whyoom.report.budget import Outcome, judge_peak
 from whyoom.report.load import Report, read_report
 
 # It looks at a running job no more often than takes this share of the time.
 _DUTY = 0.01
 
 
-def _grows(report: Report) -> bool | None:
+def _growth(report: Report) -> Outcome:
     if any(map(is_growth, report["findings"])):
-        return True
-    return None if report["unwatched"] else False
+        return "over"
+    return "unknown" if report["unwatched"] else "within"
 
 
 class Supervisor:
@@ -49,21 +56,26 @@ class Supervisor:
                 self._next_look = float("inf")
                 print_growth_so_far(lasting[0], sys.stderr)
 
-    def conclude(self, own: Launch) -> bool | None:
-        """Gives the report, and returns whether memory grows, or None if the run cannot tell.
+    def conclude(self, own: Launch) -> int:
+        """Gives the report, and returns the status of the checks that were asked for.
 
         The program has run, so a failure here is printed and not raised: the status is its own.
         """
-        grows = None
+        arguments, status = self._arguments, NOT_JUDGED
         try:
             report = add_likely_patches(self._read(own))
-            grows = _grows(report)
+            growth = _growth(report) if arguments.fail_on_growth else "within"
+            peak = judge_peak(report, arguments.fail_on_peak) if arguments.fail_on_peak else None
+            status = status_of([growth, peak.outcome if peak else "within"])
             try:
-                write_outputs(self._arguments, report)
+                write_outputs(arguments, report)
             finally:
                 print_report(report, sys.stderr)
-                if grows is None and self._arguments.fail_on_growth:
+                # A program that failed may not have come to its peak.
+                if peak and (peak.outcome == "over" or not own.status):
+                    print_budget(report, peak, sys.stderr)
+                if growth == "unknown":
                     print_cannot_tell(sys.stderr)
         except WhyoomError as error:
             print_error(error)
-        return grows
+        return status

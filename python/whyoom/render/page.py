@@ -127,6 +127,10 @@ def _templates() -> Environment:
     return templates
 
 
+def render_template(name: str, **values: object) -> str:
+    return _templates().get_template(name).render(values)
+
+
 def render_page(report: ReportData) -> str:
     return _templates().get_template("page.html").render(report=report)
 

@@ -12,6 +12,7 @@ from whyoom.render.layout import print_hanging, print_headline, print_notes, pri
 from whyoom.render.plot import print_plot
 from whyoom.render.series import leading_process, memory_series
 from whyoom.render.text import printable
+from whyoom.report.budget import Judgement
 from whyoom.report.messages.inventory import Inventory, describe_inventory
 from whyoom.report.messages.phrases import cite, growing_thing
 from whyoom.report.model import FindingData, ReportData
@@ -62,6 +63,10 @@ def _print_timeline(console: Console, report: ReportData) -> None:
         print_plot(console, series)
 
 
+def _ran_out(report: ReportData) -> bool:
+    return report["end"]["how"] == "out-of-memory" or any("error" in f for f in report["findings"])
+
+
 def show_report(console: Console, report: ReportData) -> None:
     findings = report["findings"]
     blind_spots = overview.blind_spots(report)
@@ -74,7 +79,7 @@ def show_report(console: Console, report: ReportData) -> None:
         print_headline(console, finding["summary"])
         _print_blame(console, finding, report)
         print_notes(console, finding_rows(finding, report))
-    ran_out = report["end"]["how"] == "out-of-memory" or any("error" in f for f in findings)
+    ran_out = _ran_out(report)
     if findings or ran_out:
         _print_timeline(console, report)
     if report["peak"]["bytes"] and ran_out:
@@ -148,6 +153,24 @@ def print_growth_so_far(finding: FindingData, stream: TextIO) -> None:
         f"{rate} per iteration{place}; Ctrl-C gives the full report"
     )
     open_console(stream).print(printable(line), style="bold", soft_wrap=True)
+
+
+def print_budget(report: ReportData, judgement: Judgement, stream: TextIO) -> None:
+    """A peak that is too high is shown in full, unless the report has done that."""
+    console = open_console(stream)
+    if judgement.outcome == "over" and not _ran_out(report):
+        _print_peak_in_full(console, report)
+        console.print()
+    print_headline(console, judgement.sentence)
+
+
+def budget_text(report: ReportData, judgement: Judgement) -> str:
+    """With the sentence first, which is all that a summary of tests shows."""
+    stream = io.StringIO()
+    console = open_console(stream)
+    print_headline(console, judgement.sentence)
+    _print_peak_in_full(console, report)
+    return stream.getvalue().strip()
 
 
 def print_cannot_tell(stream: TextIO) -> None:

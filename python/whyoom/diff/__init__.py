@@ -1,0 +1,1 @@
+"""`whyoom diff`: what changed between two runs. src/diff matches their lines and modules."""
