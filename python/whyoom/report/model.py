@@ -56,6 +56,10 @@ Cause = Literal[
 ]
 Root = Literal["variable", "native", "cycle", "none", "context"]
 Evidence = Literal["watched", "made", "stored", "cycle", "released", "requested", "loop"]
+# A "scalar" is a tensor with one element, and "plain" is a number, a string or None.
+ValueType = Literal[
+    "scalar", "tensor", "array", "plain", "tuple", "list", "dict", "exception", "other"
+]
 Part = Literal[
     "parameters",
     "gradients",
@@ -114,6 +118,17 @@ class Place(Location):
     source: str | None  # the line's text, if it could be read
 
 
+class Library(Place):
+    name: str | None  # None for the standard library
+    version: str | None
+    keeps: bool  # otherwise it only does what the blamed line tells it to
+
+
+class Operand(TypedDict):
+    name: str  # such as `self.total` or `outputs['loss']`
+    type: ValueType
+
+
 class Loop(Place):
     last_line: int
     iterations: int  # over all its runs
@@ -152,6 +167,10 @@ class HolderData(Reference):
     pinned: bool  # its `array_bytes` are mostly tensors in pinned host memory
     has_pools: bool  # its `tensor_bytes` include the free parts of CUDA graphs' private pools
     on_ctx: bool
+    graph_bytes: int | None  # the part of its bytes that only autograd's graph has
+    type: ValueType | None  # of the objects on the path
+    changed_at: Place | None  # the user's line, if one was seen to change it
+    operands: list[Operand]  # what that line reads
 
 
 class Caches(TypedDict):
@@ -239,7 +258,8 @@ class FindingData(_OfSomeFindings):
     blame: Place | None
     evidence: Evidence | None
     context: list[Place]
-    library: Place | None
+    library: Library | None
+    own_paths: list[str]  # installed folders and files that count as the user's
     stack: list[Place]
     made_at: Place | None
     made_stack: list[Place]

@@ -4,6 +4,7 @@
 #include "engine/forecast.h"
 #include "engine/json/common.h"
 #include "engine/json/history.h"
+#include "engine/json/owners.h"
 
 enum { CONTEXT_LINES = 3, MOST_FRAMES = 16 };
 
@@ -39,6 +40,8 @@ void wo_write_holder(wo_buffer *out, const char *key, const wo_recorded *process
     wo_json_bool(out, "pinned", holder->flags & WO_HOLDER_PINNED);
     wo_json_bool(out, "has_pools", holder->flags & WO_HOLDER_POOLS);
     wo_json_bool(out, "on_ctx", holder->flags & WO_HOLDER_CTX);
+    wo_json_maybe(out, "graph_bytes", holder->graph_bytes && holder->root <= WO_ROOT_NATIVE, holder->graph_bytes);
+    wo_write_types(out, process, holder);
     wo_json_close(out, '}');
 }
 
@@ -74,10 +77,7 @@ static void write_blame(wo_buffer *out, const wo_finding *finding) {
             wo_write_place(out, NULL, process, (wo_place){blame.file, blame.function, line});
     wo_json_close(out, ']');
     const wo_site_row *site = wo_outside_kernel(process, finding->blame_site);
-    bool in_library = site && !wo_same_text(wo_text_of(process, site->function), "__setattr__") &&
-                      !(site->flags & WO_SITE_USER) &&
-                      wo_same_place(blame, wo_site_place(process, wo_user_site(process, site)));
-    wo_write_place(out, "library", process, wo_site_place(process, in_library ? site : NULL));
+    wo_write_owners(out, finding);
     write_stack(out, "stack", process, site);
     const wo_site_row *made =
         finding->holder ? wo_find_site(process, finding->holder->made_site) : NULL;

@@ -1,6 +1,7 @@
 #include "probe/blame/line_tracer.h"
 
 #include "analysis/thresholds.h"
+#include "probe/blame/operands.h"
 #include "probe/blame/readings.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/output/recording_state.h"
@@ -54,6 +55,18 @@ static void credit(const wo_watchpoint *watchpoint, uint32_t site) {
     wo_output.holders.at[watchpoint->holder].watched_site = site;
 }
 
+/* The frame of the user's line is still there, unless an exception has unwound it. */
+static void note_operands(const wo_thread *thread, uint32_t site) {
+    int depth = wo_site_at(site)->user_depth;
+    if (!depth || depth > thread->stack.depth || depth > thread->last_stack.depth) return;
+    const wo_call *then = &thread->last_stack.calls[depth - 1],
+                  *now = &thread->stack.calls[depth - 1];
+    site = wo_site_above(site, depth);
+    if (now->frame == then->frame && now->code == then->code &&
+        wo_site_at(site)->code == wo_code_id(now->code))
+        wo_record_operands(site, then);
+}
+
 /* Whatever has changed was changed by the line that this thread was on at its last event. */
 static void look(const wo_thread *thread) {
     bool paused = wo_gc_pause();
@@ -62,9 +75,11 @@ static void look(const wo_thread *thread) {
         wo_reading now = wo_read_watchpoint(&thread->stack, &self->watchpoint, self->name);
         if (now.absent) continue;
         if (thread->tracer_round == tracer.round &&
-            wo_reading_grew(&self->watchpoint, self->last, now))
-            credit(&self->watchpoint,
-                   wo_site_of(thread->last_stack.calls, thread->last_stack.depth));
+            wo_reading_grew(&self->watchpoint, self->last, now)) {
+            uint32_t site = wo_site_of(thread->last_stack.calls, thread->last_stack.depth);
+            credit(&self->watchpoint, site);
+            note_operands(thread, site);
+        }
         self->last = now;
     }
     wo_torch_functions_restore();

@@ -97,6 +97,9 @@ static void count_node(const wo_heap_walk *walk, wo_holder *holder, account *boo
     const wo_node *node = &heap->nodes.at[id];
     bool on_path = walk->paths.of_node[id] == holder->path;
     wo_node_add_to(holder->row.sum, heap, id);
+    if (node->kind == WO_NODE_AUTOGRAD ||
+        heap->nodes.at[walk->tree.parents[id]].flags & WO_NODE_FOLDED)
+        holder->row.graph_bytes += node->bytes;
     if (node->kind == WO_NODE_STORAGE) count_storage(walk, holder, books, id);
     if (node->kind == WO_NODE_AUTOGRAD) count_autograd(walk, holder, books, node);
     if (is_left_over_frame(walk, id)) holder->row.flags |= WO_HOLDER_FRAMES;

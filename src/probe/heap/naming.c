@@ -1,87 +1,10 @@
 #include "probe/heap/naming.h"
 
 #include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/compat/torch/value_types.h"
+#include "probe/heap/stores.h"
 
 enum { MOST_CONTEXTS = 16 };
-
-static void cite(wo_recording *recording, wo_holder_row *row, PyCodeObject *code, int line) {
-    char text[WO_PATH_SIZE];
-    row->store_file = wo_intern(recording, wo_utf8(code->co_filename, text, sizeof text));
-    row->store_function = wo_intern(recording, wo_utf8(code->co_name, text, sizeof text));
-    row->store_line = line;
-}
-
-static bool is_users(PyCodeObject *code) {
-    char file[WO_PATH_SIZE];
-    return wo_is_user_file(wo_utf8(code->co_filename, file, sizeof file));
-}
-
-/* The last line of the code that stores to the attribute, or 0. */
-static int find_store(PyCodeObject *code, PyObject *attribute) {
-    wo_accesses accesses = {0};
-    int line = 0;
-    wo_bytecode_accesses(code, &accesses);
-    WO_EACH (access, accesses)
-        if (access->kind == WO_STORES_ATTRIBUTE && PyUnicode_Compare(access->name, attribute) == 0)
-            line = wo_code_line(code, access->offset);
-    WO_FREE(accesses);
-    return line;
-}
-
-static bool is_on_stack(uint32_t site, uint32_t code) {
-    while (site && wo_site_at(site)->code != code) site = wo_site_at(site)->parent;
-    return site;
-}
-
-/* Of the user's functions that store to the attribute, prefers one that made what is held. */
-static void cite_store(wo_heap_walk *walk, wo_holder_row *row, PyObject *attribute) {
-    wo_map seen = {0};
-    WO_EACH (node, walk->heap.nodes) {
-        if (!node->object || !PyFunction_Check(node->object)) continue;
-        PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(node->object);
-        if (PySequence_Contains(code->co_names, attribute) != 1 || !is_users(code)) continue;
-        int line = (*wo_map_slot(&seen, (uintptr_t)code))++ ? 0 : find_store(code, attribute);
-        bool made_it = line && is_on_stack((uint32_t)row->made_site, wo_code_id(code));
-        if (made_it || (line && !row->store_line)) cite(&walk->answer->recording, row, code, line);
-        if (made_it) break;
-    }
-    wo_map_free(&seen);
-}
-
-/* The user's line that made the newest tensor on the cycle. */
-static void cite_newest(wo_heap_walk *walk, wo_holder_row *row, uint32_t start) {
-    const wo_heap *heap = &walk->heap;
-    wo_block newest = {0};
-    wo_ids cycle = {0};
-    wo_shortest_cycle(&heap->graph, walk->tree.components, start, &cycle);
-    WO_EACH (member, cycle)
-        WO_TARGETS (target, &heap->graph, *member) {
-            const wo_node *node = &heap->nodes.at[*target];
-            if (node->kind == WO_NODE_STORAGE && heap->blocks.at[node->detail].birth > newest.birth)
-                newest = heap->blocks.at[node->detail];
-        }
-    WO_FREE(cycle);
-    const wo_site *site =
-        wo_site_at(wo_site_above(newest.site, wo_site_at(newest.site)->user_depth));
-    if (!site->depth) return;
-    row->store_file = wo_intern(&walk->answer->recording, wo_code_at(site->code)->file);
-    row->store_function = wo_intern(&walk->answer->recording, wo_code_at(site->code)->function);
-    row->store_line = site->line;
-}
-
-/* A cycle is closed by an attribute if it has one, or else by a closure or its newest tensor. */
-static void cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
-    wo_buffer unused = {0};
-    wo_edge_name attribute = wo_cycle_print(&unused, &walk->heap, &walk->tree, node);
-    wo_buffer_free(&unused);
-    if (attribute.name) cite_store(walk, row, attribute.name);
-    PyObject *start = walk->heap.nodes.at[node].object;
-    PyCodeObject *code =
-        start && PyFunction_Check(start) ? (PyCodeObject *)PyFunction_GET_CODE(start) : NULL;
-    if (!row->store_line && code && is_users(code))
-        cite(&walk->answer->recording, row, code, code->co_firstlineno);
-    if (!row->store_line) cite_newest(walk, row, node);
-}
 
 /* Looks at the objects just above one on the path: its container, and whose attribute that is. */
 static void describe_owner(wo_heap_walk *walk, wo_holder *holder) {
@@ -99,6 +22,14 @@ static void describe_owner(wo_heap_walk *walk, wo_holder *holder) {
     }
 }
 
+static int type_on_path(const wo_heap *heap, const wo_holder *holder) {
+    const wo_node *node = &heap->nodes.at[holder->examples[0]];
+    if (node->kind == WO_NODE_VARIABLE)
+        node = &heap->nodes.at[heap->variables.at[node->detail].target];
+    PyObject *object = node->object;
+    return wo_value_type(object && PyCell_Check(object) ? PyCell_GET(object) : object);
+}
+
 void wo_name_holders(wo_heap_walk *walk) {
     wo_recording *recording = &walk->answer->recording;
     WO_EACH (holder, walk->holders) {
@@ -113,11 +44,12 @@ void wo_name_holders(wo_heap_walk *walk) {
         row->count = path->tally.count;
         if (path->variable) row->scope = wo_intern(recording, path->variable->scope);
         if (path->variable && path->variable->in_library) row->flags |= WO_HOLDER_LIBRARY;
+        row->type = type_on_path(&walk->heap, holder);
         describe_owner(walk, holder);
         if (path->cycle)
-            cite_cycle(walk, row, path->cycle);
+            wo_cite_cycle(walk, row, path->cycle);
         else if (path->edge.kind == WO_EDGE_ATTRIBUTE && path->edge.name && row->storages)
-            cite_store(walk, row, path->edge.name);
+            wo_cite_attribute(walk, row, path->edge.name);
     }
 }
 
@@ -134,8 +66,7 @@ void wo_record_contexts(wo_heap_walk *walk) {
                              .path = wo_intern(recording, variable->name),
                              .scope = wo_intern(recording, variable->scope),
                              .owner = wo_intern(recording, wo_type_name(Py_TYPE(object)))};
-        PyCodeObject *code = (PyCodeObject *)PyFunction_GET_CODE(exit);
-        cite(recording, &row, code, code->co_firstlineno);
+        wo_cite_definition(recording, &row, (PyCodeObject *)PyFunction_GET_CODE(exit));
         WO_PUSH(recording->holders, row);
     }
 }

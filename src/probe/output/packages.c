@@ -15,19 +15,24 @@ static bool is_listed(wo_text name) {
     return false;
 }
 
-/* NAME-VERSION.dist-info, or NAME-VERSION-pyX.Y.egg-info. The first of a name hides the others. */
-static void add_package(const char *entry) {
-    char name[WO_NAME_SIZE];
-    snprintf(name, sizeof name, "%s", entry);
+const char *wo_read_package_name(const char *entry, char *name) {
+    snprintf(name, WO_NAME_SIZE, "%s", entry);
     char *suffix = strrchr(name, '.'), *version = strchr(name, '-');
-    if (!suffix || !version) return;
-    if (strcmp(suffix, ".dist-info") != 0 && strcmp(suffix, ".egg-info") != 0) return;
+    if (!suffix || !version || version > suffix) return NULL;
+    if (strcmp(suffix, ".dist-info") != 0 && strcmp(suffix, ".egg-info") != 0) return NULL;
     *suffix = *version++ = 0;
     version[strcspn(version, "-")] = 0;
     for (char *letter = name; *letter; letter++)
         *letter = (char)(*letter == '.' ? '_' : tolower((unsigned char)*letter));
-    wo_text text = wo_intern(&wo_output, name);
-    if (text && *version && !is_listed(text))
+    return *name && *version ? version : NULL;
+}
+
+/* The first of a name hides the others. */
+static void add_package(const char *entry) {
+    char name[WO_NAME_SIZE];
+    const char *version = wo_read_package_name(entry, name);
+    wo_text text = version ? wo_intern(&wo_output, name) : 0;
+    if (text && !is_listed(text))
         WO_PUSH(wo_output.packages, (wo_package_row){text, wo_intern(&wo_output, version), 0});
 }
 

@@ -5,6 +5,7 @@
 #include "analysis/thresholds.h"
 #include "probe/compat/torch/accelerators.h"
 #include "probe/output/gaps.h"
+#include "probe/output/library_lines.h"
 #include "probe/output/nvml.h"
 #include "probe/output/packages.h"
 #include "probe/output/recording_state.h"
@@ -192,4 +193,5 @@ void wo_refresh_output(void) {
     add_loops();
     wo_alloc_trace_copy(&wo_output);
     add_sites();
+    wo_cite_libraries();
 }
