@@ -9,6 +9,7 @@
 #include "engine/json/gaps.h"
 #include "engine/json/history.h"
 #include "engine/json/inventory.h"
+#include "engine/json/owners.h"
 #include "engine/json/packages.h"
 #include "engine/json/peak.h"
 
@@ -179,6 +180,7 @@ void wo_write_report(wo_buffer *out, const wo_recorded *processes, size_t count,
     wo_write_gaps(out, processes, count, &findings, ending.ended && !ending.status);
     wo_write_peak(out, processes, count, &findings);
     wo_write_packages(out, processes, count);
+    wo_write_own_paths(out, processes, count);
     wo_json_open(out, "processes", '[');
     for (size_t i = 0; i < count; i++)
         write_process(out, &processes[i],

@@ -187,6 +187,11 @@ typedef struct {
     int64_t store_line;
     wo_text store_function;
     int64_t oldest_birth; /* of its storages and arrays; 0 if unknown */
+    wo_text library_file; /* as `store_file`, where that line is a library's */
+    int64_t library_line;
+    wo_text library_function;
+    int64_t type;        /* of the objects on the path: a WO_TYPE_ */
+    int64_t graph_bytes; /* of autograd's nodes, and of all that only they lead to */
 } wo_holder_row;
 
 typedef struct {
@@ -329,6 +334,39 @@ typedef struct {
     int64_t imported;
 } wo_package_row;
 
+enum {
+    WO_LIBRARY_THIRD_PARTY,
+    WO_LIBRARY_PLATFORM, /* PyTorch, or whyoom */
+    WO_LIBRARY_OWN,      /* the user's, and so no library after all */
+};
+
+/* A top-level package or module that a stack runs through, and what it was installed as. */
+typedef struct {
+    wo_text path; /* how the paths of its files begin */
+    wo_text name, version;
+    int64_t owner; /* a WO_LIBRARY_ */
+} wo_library_row;
+
+enum {
+    WO_TYPE_UNKNOWN,
+    WO_TYPE_OTHER,
+    WO_TYPE_PLAIN,  /* a number, a string or None */
+    WO_TYPE_SCALAR, /* a tensor with one element */
+    WO_TYPE_TENSOR,
+    WO_TYPE_ARRAY,
+    WO_TYPE_TUPLE,
+    WO_TYPE_LIST,
+    WO_TYPE_DICT,
+    WO_TYPE_EXCEPTION,
+};
+
+/* Something that a line of the user's read, when it was seen to change a holder. */
+typedef struct {
+    int64_t site;
+    wo_text name; /* such as `self.total` */
+    int64_t type;
+} wo_operand_row;
+
 #define WO_TABLES(TABLE)                         \
     TABLE(wo_process_row, processes)             \
     TABLE(wo_site_row, sites)                    \
@@ -351,6 +389,8 @@ typedef struct {
     TABLE(wo_gap_row, gaps)                      \
     TABLE(wo_reserve_row, reserves)              \
     TABLE(wo_other_process_row, other_processes) \
-    TABLE(wo_package_row, packages)
+    TABLE(wo_package_row, packages)              \
+    TABLE(wo_library_row, libraries)             \
+    TABLE(wo_operand_row, operands)
 
 #endif

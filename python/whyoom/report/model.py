@@ -259,7 +259,6 @@ class FindingData(_OfSomeFindings):
     evidence: Evidence | None
     context: list[Place]
     library: Library | None
-    own_paths: list[str]  # installed folders and files that count as the user's
     stack: list[Place]
     made_at: Place | None
     made_stack: list[Place]
@@ -428,6 +427,7 @@ class ReportData(_OfSomeReports):
     gaps: list[Gap]
     peak: Peak
     packages: list[Package] | None
+    own_paths: list[str]  # installed folders and files that count as the user's
     processes: list[Process]
     # Added in Python.
     command: list[str] | None

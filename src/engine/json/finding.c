@@ -77,7 +77,7 @@ static void write_blame(wo_buffer *out, const wo_finding *finding) {
             wo_write_place(out, NULL, process, (wo_place){blame.file, blame.function, line});
     wo_json_close(out, ']');
     const wo_site_row *site = wo_outside_kernel(process, finding->blame_site);
-    wo_write_owners(out, finding);
+    wo_write_library(out, finding);
     write_stack(out, "stack", process, site);
     const wo_site_row *made =
         finding->holder ? wo_find_site(process, finding->holder->made_site) : NULL;

@@ -4,7 +4,7 @@
 #include "engine/json/common.h"
 #include "engine/library.h"
 
-static void write_library(wo_buffer *out, const wo_finding *finding) {
+void wo_write_library(wo_buffer *out, const wo_finding *finding) {
     const wo_recorded *process = finding->process;
     wo_library_line library = wo_library_line_of(finding);
     if (!library.place.file) {
@@ -20,14 +20,18 @@ static void write_library(wo_buffer *out, const wo_finding *finding) {
     wo_json_close(out, '}');
 }
 
-void wo_write_owners(wo_buffer *out, const wo_finding *finding) {
-    write_library(out, finding);
+void wo_write_own_paths(wo_buffer *out, const wo_recorded *processes, size_t count) {
+    wo_map written = {0};
     wo_json_open(out, "own_paths", '[');
-    WO_EACH (package, finding->process->recording.libraries) {
-        const char *path = wo_text_of(finding->process, package->path);
-        if (package->owner == WO_LIBRARY_OWN && path) wo_json_text(out, NULL, path);
-    }
+    for (const wo_recorded *process = processes; process < processes + count; process++)
+        WO_EACH (library, process->recording.libraries) {
+            const char *path = wo_text_of(process, library->path);
+            if (library->owner == WO_LIBRARY_OWN && path &&
+                !(*wo_map_slot(&written, wo_hash_bytes(0, path, strlen(path))))++)
+                wo_json_text(out, NULL, path);
+        }
     wo_json_close(out, ']');
+    wo_map_free(&written);
 }
 
 static const char *type_name(int64_t type) {

@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "engine/finding.h"
 
-/* The keys `library` and `own_paths`. */
-void wo_write_owners(wo_buffer *out, const wo_finding *finding);
+void wo_write_library(wo_buffer *out, const wo_finding *finding);
+void wo_write_own_paths(wo_buffer *out, const wo_recorded *processes, size_t count);
 /* A holder's keys `type`, `changed_at` and `operands`. */
 void wo_write_types(wo_buffer *out, const wo_recorded *process, const wo_holder_row *holder);
 

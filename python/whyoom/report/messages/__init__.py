@@ -2,6 +2,7 @@
 
 from whyoom.report.messages.errors import describe_error
 from whyoom.report.messages.findings import describe_finding
+from whyoom.report.messages.libraries import name_the_library
 from whyoom.report.messages.notes import describe_note
 from whyoom.report.messages.peak import describe_remedy
 from whyoom.report.messages.phrases import Phrases
@@ -15,7 +16,9 @@ def add_words(report: ReportData) -> None:
         describe = describe_error if finding["kind"] == "out-of-memory" else describe_finding
         phrases = Phrases(finding, report)
         finding["holder"], finding["where"] = phrases.holder, phrases.processes
-        finding["summary"], finding["reason"], finding["advice"] = describe(phrases)
+        finding["summary"], finding["reason"], finding["advice"] = name_the_library(
+            phrases, describe(phrases)
+        )
     for note in report["notes"]:
         phrases = Phrases(note, report)
         note["holder"], note["where"] = phrases.holder, phrases.processes
