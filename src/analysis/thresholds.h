@@ -227,6 +227,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
  * each leaf. */
 #define WO_NODE_RATE (1.0 / 16)
 #define WO_NODES_PER_LEAF 0.5
+/* Under this share of a holder's growth, its graphs are slight beside the values themselves. */
+#define WO_SLIGHT_GRAPH_SHARE 0.25
 /* backward() has run through a graph if over this share of its nodes gave up their saved
  * tensors. */
 #define WO_SPENT_NODE_SHARE 0.25

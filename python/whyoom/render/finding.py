@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from whyoom.report.messages.libraries import keeping_library
 from whyoom.report.messages.phrases import cite, count, duration, roughly, scoped_name
 from whyoom.report.model import (
     FindingData,
@@ -25,6 +26,11 @@ _BOUNDS = {
     "cgroup": "in the cgroup",
     "machine": "on the machine",
 }
+
+
+def line_at_fault(finding: FindingData) -> Place | None:
+    """The one that the finding's `reason` is said of."""
+    return keeping_library(finding) or finding["blame"]
 
 
 def _contents(holder: HolderData) -> str:
@@ -103,13 +109,16 @@ def finding_rows(finding: FindingData, report: ReportData) -> Iterator[tuple[str
         yield from _held_by(finding["holders"][0], finding["counted_at"])
         for other in finding["holders"][1:]:
             yield "and by", scoped_name(other) + _contents(other)
-    if finding["library"]:
+    if keeping_library(finding):
+        if finding["blame"] and finding["stack"] + finding["made_stack"]:
+            yield "your line", _quoted(finding["blame"], report)
+    elif finding["library"]:
         yield "through", _quoted(finding["library"], report)
     made, blame = finding["made_at"], finding["blame"]
     if made and made != blame and "error" not in finding:
         yield "made at", _quoted(made, report)
-    is_cycle = finding["kind"].startswith("cycle")
-    if finding["evidence"] in _EVIDENCE and finding["holders"] and not is_cycle:
+    is_explained = finding["kind"].startswith("cycle") or keeping_library(finding)
+    if finding["evidence"] in _EVIDENCE and finding["holders"] and not is_explained:
         yield "evidence", _EVIDENCE[finding["evidence"]]
     if finding["peak_bytes_per_iteration"] and finding["kind"] != "step-grows":
         more = format_size(finding["peak_bytes_per_iteration"])

@@ -13,12 +13,13 @@ from markupsafe import Markup
 from whyoom.render import overview
 from whyoom.render.chain import chain_of
 from whyoom.render.chart import Chart, draw_chart
-from whyoom.render.finding import finding_rows
+from whyoom.render.finding import finding_rows, line_at_fault
 from whyoom.render.series import clock, leading_process, memory_series, resident_series
 from whyoom.render.text import printable
 from whyoom.report.messages.inventory import Inventory, describe_inventory
+from whyoom.report.messages.libraries import keeping_library
 from whyoom.report.messages.phrases import cite, count, scoped_name
-from whyoom.report.model import FindingData, Process, ReportData
+from whyoom.report.model import FindingData, Place, Process, ReportData
 from whyoom.sizes import format_size
 
 _CODE = re.compile(r"`([^`]+)`")
@@ -56,7 +57,8 @@ def _title(text: str) -> Markup:
 
 
 def _excerpt(finding: FindingData) -> list[tuple[int, str]]:
-    places = list(finding["context"])
+    library = keeping_library(finding)
+    places: list[Place] = [library] if library else list(finding["context"])
     while places and not (places[-1]["source"] or "").strip():
         places.pop()
     text = "\n".join(printable(place["source"] or "") for place in places)
@@ -119,6 +121,7 @@ def _templates() -> Environment:
         "details": _details,
         "excerpt": _excerpt,
         "leading_process": leading_process,
+        "line_at_fault": line_at_fault,
         "memory_chart": _memory_chart,
         "overview": overview,
         "resident_chart": _resident_chart,

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from whyoom.render import overview
 from whyoom.render.console import open_console
-from whyoom.render.finding import finding_rows
+from whyoom.render.finding import finding_rows, line_at_fault
 from whyoom.render.layout import print_hanging, print_headline, print_notes, print_sizes
 from whyoom.render.plot import print_plot
 from whyoom.render.series import leading_process, memory_series
@@ -24,7 +24,7 @@ _LEAST_PLOTTED_POINTS = 4
 
 
 def _print_blame(console: Console, finding: FindingData, report: ReportData) -> None:
-    blame = finding["blame"]
+    blame = line_at_fault(finding)
     console.print()
     if not blame:
         print_hanging(console, "  ", f"an unknown line {finding['reason']}")
@@ -145,7 +145,7 @@ def print_inventories(report: ReportData, stream: TextIO) -> None:
 
 def print_growth_so_far(finding: FindingData, stream: TextIO) -> None:
     """One line, however narrow the terminal: it lands among the program's own output."""
-    blame = finding["blame"]
+    blame = line_at_fault(finding)
     place = f" at {blame['file'].rpartition('/')[2]}:{blame['line']}" if blame else ""
     rate = format_size(finding["bytes_per_iteration"])
     line = (

@@ -65,6 +65,15 @@ static bool keeps_views(const wo_growth *self) {
            wo_grew_in_storage(holder) && holder->storages >= WO_PIN_STORAGES;
 }
 
+/* Cutting the graphs would leave most of the growth. Those that a backward() consumes are needed.
+ */
+static bool keeps_values_beside_graphs(const wo_growth *self) {
+    const wo_finding *finding = &self->finding;
+    return keeps_graphs(self) && !keeps_views(self) &&
+           wo_has_slight_graphs(finding->process, finding->holder) &&
+           wo_graph_kind(finding->process, finding->holder, finding->loop) != WO_GRAPH_UNROLLED;
+}
+
 static bool is_kept_from_c(const wo_growth *self) {
     const wo_holder_row *holder = self->finding.holder;
     return holder->root == WO_ROOT_NATIVE && holder->flags & WO_HOLDER_MULTIPLIES &&
@@ -78,16 +87,12 @@ static bool gains_objects(const wo_growth *self) {
 }
 
 static const row CLASSES[] = {
-    {keeps_frames, WO_TRACEBACK_KEPT, WASTE},
+    {keeps_frames, WO_TRACEBACK_KEPT, WASTE},  {keeps_values_beside_graphs, WO_VALUES_KEPT, WASTE},
     {keeps_graphs, WO_GRAPH_KEPT, WASTE}, /* wo_graph_kind() says which kind */
-    {keeps_files, WO_DESCRIPTORS_KEPT, WASTE},
-    {keeps_shared_files, WO_SHARED_MEMORY_KEPT, WASTE},
-    {keeps_heavy_keys, WO_VALUES_KEPT, WASTE},
-    {keeps_shared_memory, WO_SHARED_MEMORY_KEPT, EXCESS},
-    {keeps_views, WO_VIEW_PINS, EXCESS},
-    {is_kept_from_c, WO_NATIVE_LEAK, VALUES},
-    {gains_objects, WO_VALUES_KEPT, VALUES},
-    {NULL, WO_VALUE_EXTENDED, VALUES},
+    {keeps_files, WO_DESCRIPTORS_KEPT, WASTE}, {keeps_shared_files, WO_SHARED_MEMORY_KEPT, WASTE},
+    {keeps_heavy_keys, WO_VALUES_KEPT, WASTE}, {keeps_shared_memory, WO_SHARED_MEMORY_KEPT, EXCESS},
+    {keeps_views, WO_VIEW_PINS, EXCESS},       {is_kept_from_c, WO_NATIVE_LEAK, VALUES},
+    {gains_objects, WO_VALUES_KEPT, VALUES},   {NULL, WO_VALUE_EXTENDED, VALUES},
 };
 
 static bool is_bounded(const wo_growth *self) { return self->finding.holder->capacity; }

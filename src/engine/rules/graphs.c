@@ -17,6 +17,18 @@ wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *h
     return is_part_used ? WO_GRAPH_KEPT : WO_GRAPH_UNUSED;
 }
 
+bool wo_has_slight_graphs(const wo_recorded *process, const wo_holder_row *holder) {
+    const wo_holder_row *latest = NULL;
+    WO_EACH (row, process->recording.holders)
+        if (row->gain[WO_SUM_NODES] > 0 && wo_same_holder(row, holder)) latest = row;
+    if (!latest || latest->graph_bytes <= 0 || latest->sum[WO_SUM_NODES] <= 0) return false;
+    const int64_t *gain = latest->gain;
+    double new_share = (double)gain[WO_SUM_NODES] / (double)latest->sum[WO_SUM_NODES];
+    return new_share * (double)latest->graph_bytes <
+           WO_SLIGHT_GRAPH_SHARE *
+               ((double)gain[WO_SUM_TENSOR_BYTES] + (double)gain[WO_SUM_HOST_BYTES]);
+}
+
 /* The heap snapshot saw the graph on its way. How far it went shows in the most that its tensors
  * came to, or, if it has none, in the length of a run that it had spanned from the start. */
 static double final_span(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
@@ -56,6 +68,8 @@ static void judge_graph(const wo_recorded *process, const wo_heap_snapshot_row *
     if (finding.kind == WO_GRAPH_UNROLLED &&
         finding.tensor_rate * span < WO_LONG_GRAPH_PEAK_SHARE * peak)
         return;
+    if (finding.kind != WO_GRAPH_UNROLLED && wo_has_slight_graphs(process, holder))
+        finding.kind = WO_VALUES_KEPT;
     wo_blame_holder(&finding, holder);
     WO_PUSH(*findings, finding);
 }

@@ -22,6 +22,8 @@ void wo_find_out_of_memory(const wo_recorded *process, wo_findings *findings);
 
 /* The loop's latest heap snapshot that was compared with an earlier one, or NULL. */
 const wo_heap_snapshot_row *wo_last_comparison(const wo_recorded *process, const wo_loop_row *loop);
+/* Whether the holder would grow nearly as fast without its graphs, by its latest comparison. */
+bool wo_has_slight_graphs(const wo_recorded *process, const wo_holder_row *holder);
 /* What kind of finding a holder of graphs makes. `loop` is the one that extends them. */
 wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
                               const wo_loop_row *loop);

@@ -111,7 +111,7 @@ def _advice_for_a_caller(it: Phrases, name: str, advice: str) -> str:
     if _matching(_CALLS_TO_MAKE, it.finding):
         return advice
     own = "look for a call that makes it let go"
-    if kind.startswith("graph") and it.first["scalar"]:
+    if kind.startswith("graph") and it.holders and it.first["type"] == "scalar":
         own = "give it the value without its graph, if that value comes from you"
     elif kind == "cycle-late":
         own = "call `gc.collect()` every few iterations"
@@ -131,6 +131,8 @@ def name_the_library(it: Phrases, words: Words) -> Words:
         summary = f"{words.summary}, which {release} keeps"
     elif it.finding["kind"] in _KINDS_OF_COST:
         summary = f"inside {release}, {words.summary}"
+    elif words.summary.startswith("memory grows"):
+        summary = f"{release} keeps memory, which{words.summary.removeprefix('memory')}"
     else:
-        summary = f"{release} keeps the memory: {words.summary}"
+        summary = f"{release} keeps memory: {words.summary}"
     return Words(summary, words.reason, _advice_for_a_caller(it, name, words.advice))
