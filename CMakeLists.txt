@@ -80,6 +80,16 @@ add_executable(whyoom-sandbox ${sandbox_sources})
 target_link_libraries(whyoom-sandbox PRIVATE base)
 install(TARGETS whyoom-sandbox DESTINATION whyoom)
 
+# The program with which `whyoom attach` gets into a running Python.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  file(GLOB injector_sources CONFIGURE_DEPENDS src/injector/*.c)
+  add_executable(whyoom-inject ${injector_sources})
+  # Link-time optimization could part the assembly from the code that reads it.
+  set_source_files_properties(src/injector/payload.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+  target_link_libraries(whyoom-inject PRIVATE base)
+  install(TARGETS whyoom-inject DESTINATION whyoom)
+endif()
+
 # The simulated GPU is not a Python module: it is preloaded into the user's processes.
 file(GLOB simulator_sources CONFIGURE_DEPENDS src/simulator/*.c)
 add_library(_simulator MODULE ${simulator_sources})

@@ -95,12 +95,26 @@ static bool patch_tables(patching *self) {
     return true;
 }
 
+static void restore_slot(wo_slot slot, void *argument) {
+    const patching *self = argument;
+    const wo_hook *hook = hook_for(self, slot.symbol);
+    if (hook && *slot.place == hook->hook)
+        wo_write_slot(self->owner, slot.place,
+                      hook->real ? *hook->real : wo_own_target(slot.symbol));
+}
+
+static bool restore_tables(patching *self) {
+    wo_each_slot(self->owner, restore_slot, self);
+    return true;
+}
+
 static bool is_the_systems(const wo_library *self) {
     return is_named(self, "libc.so") || is_named(self, "ld-") || is_named(self, "linux-") ||
            is_named(self, "libpthread") || is_named(self, "libdl.");
 }
 
-static bool patch_library(wo_library *owner, const wo_hook_set *sets, size_t count) {
+static bool visit_library(wo_library *owner, const wo_hook_set *sets, size_t count,
+                          bool (*change)(patching *)) {
     if (is_the_systems(owner)) return true;
     wo_audit_library(file_name(owner->path), is_named(owner, WO_INTERPRETER));
     /* The handle keeps it loaded, and waits for another thread that is still loading it. */
@@ -116,7 +130,7 @@ static bool patch_library(wo_library *owner, const wo_hook_set *sets, size_t cou
     struct link_map *map = NULL;
     dlinfo(owner->handle, RTLD_DI_LINKMAP, (void *)&map);
     /* Since it was listed, it may have been unloaded and loaded somewhere else. */
-    bool done = map && map->l_ld == owner->dynamic && patch_tables(&self);
+    bool done = map && map->l_ld == owner->dynamic && change(&self);
     WO_FREE(self.hooks);
     WO_FREE(self.allocator_slots);
     dlclose(owner->handle);
@@ -150,15 +164,9 @@ static int count_loads(struct dl_phdr_info *info, size_t Py_UNUSED(size), void *
     return 1;
 }
 
-void wo_patch_libraries(const wo_hook_set *sets, size_t count) {
-    static unsigned long long loads;
-    static bool put_off;
-    if (!wo_can_list_libraries()) return;
-    unsigned long long before = loads;
-    if (!before) bind_probe(sets, count);
-    dl_iterate_phdr(count_loads, &loads);
-    if (loads == before && !put_off) return;
-    put_off = false;
+/* Each that is not done yet. Returns whether one was put off. */
+static bool visit_libraries(const wo_hook_set *sets, size_t count, bool (*change)(patching *)) {
+    bool put_off = false;
     round_number++;
     wo_library room[256];
     libraries found = {room, 0, WO_COUNT(room)};
@@ -166,13 +174,34 @@ void wo_patch_libraries(const wo_hook_set *sets, size_t count) {
         found.len = 0;
         dl_iterate_phdr(list_library, &found);
         WO_EACH (owner, found) {
-            bool done = patch_library(owner, sets, count);
+            bool done = visit_library(owner, sets, count, change);
             put_off |= !done;
             *wo_map_slot(&visits, identity(owner->path, owner->base)) = done ? DONE : round_number;
             free((void *)owner->path);
         }
     } while (found.len == found.cap);
     dlerror();
+    return put_off;
+}
+
+/* How many libraries had been loaded at the last look; 0 if none is patched. */
+static unsigned long long loads_seen;
+
+void wo_patch_libraries(const wo_hook_set *sets, size_t count) {
+    static bool put_off;
+    if (!wo_can_list_libraries()) return;
+    unsigned long long before = loads_seen;
+    if (!before) bind_probe(sets, count);
+    dl_iterate_phdr(count_loads, &loads_seen);
+    if (loads_seen != before || put_off) put_off = visit_libraries(sets, count, patch_tables);
+}
+
+void wo_unpatch_libraries(const wo_hook_set *sets, size_t count) {
+    if (!wo_can_list_libraries()) return;
+    wo_map_free(&visits);
+    visit_libraries(sets, count, restore_tables);
+    wo_map_free(&visits);
+    loads_seen = 0;
 }
 
 wo_function wo_find_function(const char *name, const char *symbol) {

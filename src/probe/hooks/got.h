@@ -12,6 +12,8 @@
 /* Patches each library that has not been yet. Needs the GIL and wo_guarded(), and no lock of ours:
  * it takes the loader's. */
 void wo_patch_libraries(const wo_hook_set *sets, size_t count);
+/* Gives each slot that still has our hook its own function back. Needs the same. */
+void wo_unpatch_libraries(const wo_hook_set *sets, size_t count);
 /* A function of a library that is already loaded, or of those it depends on; else NULL. */
 wo_function wo_find_function(const char *library, const char *symbol);
 

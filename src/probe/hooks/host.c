@@ -126,6 +126,7 @@ wo_hook_set wo_host_hooks(void) {
 }
 
 static PyMemAllocatorEx python;
+static bool python_is_hooked;
 
 static inline void *took_small(void *block, size_t size) {
     return size <= WO_LARGEST_PYTHON_BLOCK ? took(block, size) : block;
@@ -159,9 +160,19 @@ static void object_free(void *context, void *block) {
 }
 
 void wo_hook_python_allocator(void) {
+    if (python_is_hooked) return;
+    python_is_hooked = true;
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &python);
     PyMem_SetAllocator(
         PYMEM_DOMAIN_OBJ,
         &(PyMemAllocatorEx){python.ctx, object_malloc, object_calloc, object_realloc, object_free});
     wo_weak_pointers_depend_on(object_free);
+}
+
+void wo_unhook_python_allocator(void) {
+    PyMemAllocatorEx front;
+    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &front);
+    if (front.free != object_free) return;
+    PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &python);
+    python_is_hooked = false;
 }

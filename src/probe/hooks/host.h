@@ -5,7 +5,8 @@
 #include "probe/hooks/hook.h"
 
 wo_hook_set wo_host_hooks(void);
-/* Needs the GIL. Call it once. */
+/* These need the GIL. The hook stays if another tool's has been put in front of it. */
 void wo_hook_python_allocator(void);
+void wo_unhook_python_allocator(void);
 
 #endif
