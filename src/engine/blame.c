@@ -48,7 +48,7 @@ static const wo_loop_row *better_step(const wo_recorded *process, const wo_loop_
                                       const wo_loop_row *outer) {
     if (outer->inner || outer->iterations < WO_LEAST_LOOP_ITERATIONS) return best;
     if (!best) return outer;
-    bool is_short = best->iterations < WO_SHORT_RUN_ITERATIONS * best->runs;
+    bool is_short = !best->counts && best->iterations < WO_SHORT_RUN_ITERATIONS * best->runs;
     if (!wo_runs_model(best)) return wo_runs_model(outer) || is_short ? outer : best;
     bool is_part = !wo_runs_backward(best) && wo_runs_backward(outer) &&
                    wo_at_least(best->runs, WO_PART_OF_STEP_SHARE, outer->iterations) &&

@@ -16,6 +16,9 @@
     KIND(VIEW_PINS, "view-pins", 3)                   \
     KIND(SHARED_MEMORY_KEPT, "shared-memory-kept", 3) \
     KIND(DESCRIPTORS_KEPT, "descriptors-kept", 3)     \
+    KIND(THREADS_PILE_UP, "threads-pile-up", 3)       \
+    KIND(TASKS_PILE_UP, "tasks-pile-up", 3)           \
+    KIND(BACKLOG, "backlog", 3)                       \
     KIND(VALUES_KEPT, "values-kept", 3)               \
     KIND(VALUE_EXTENDED, "value-extended", 3)         \
     KIND(STEP_GROWS, "step-grows", 3)                 \

@@ -85,6 +85,11 @@ wo_place wo_site_place(const wo_recorded *process, const wo_site_row *site) {
                       site->line};
 }
 
+wo_place wo_waiting_place(const wo_recorded *process, const wo_holder_row *holder) {
+    return (wo_place){wo_text_of(process, holder->store_file),
+                      wo_text_of(process, holder->store_function), holder->store_line};
+}
+
 wo_place wo_loop_place(const wo_recorded *process, const wo_loop_row *loop) {
     wo_place place = wo_site_place(process, loop ? wo_find_site(process, loop->site) : NULL);
     if (loop) place.line = loop->line;

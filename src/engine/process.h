@@ -40,6 +40,8 @@ const wo_site_row *wo_outside_kernel(const wo_recorded *process, const wo_site_r
 /* The innermost of the user's frames; failing that, the innermost outside PyTorch. */
 const wo_site_row *wo_user_site(const wo_recorded *process, const wo_site_row *site);
 wo_place wo_site_place(const wo_recorded *process, const wo_site_row *site);
+/* Where the threads or tasks that a holder is made of stand. */
+wo_place wo_waiting_place(const wo_recorded *process, const wo_holder_row *holder);
 wo_place wo_loop_place(const wo_recorded *process, const wo_loop_row *loop);
 bool wo_same_text(const char *a, const char *b);
 bool wo_same_place(wo_place a, wo_place b);

@@ -54,6 +54,8 @@ static void read_slow_metrics(wo_thread *thread) {
     wo_probe.due |= WO_DUE_LIBRARIES;
     wo_loop *loop = thread->loop;
     if (!loop) return;
+    if (loop->row.counts == WO_COUNTS_CALLS && wo_is_listening())
+        loop->row.counts = WO_COUNTS_REQUESTS;
     wo_loop_measure(thread, loop, WO_METRIC_DESCRIPTORS, wo_open_descriptors(),
                     WO_DESCRIPTOR_QUANTUM);
     if (!wo_probe.forked || wo_page_faults() - past.page_faults < WO_LEAST_NEW_FAULTS) return;

@@ -17,6 +17,7 @@
 #include "probe/hooks/gpu_switches.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/library_buffers.h"
+#include "probe/hooks/threads.h"
 #include "probe/hooks/torch.h"
 #include "probe/notice.h"
 #include "probe/output/file.h"
@@ -94,7 +95,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[9];
+static wo_hook_set hook_sets[10];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -179,6 +180,7 @@ static void install(const wo_options *options) {
     hook_sets[6] = wo_cuda_hooks();
     hook_sets[7] = wo_cuda_error_hooks();
     hook_sets[8] = wo_gpu_switch_hooks();
+    hook_sets[9] = wo_thread_hooks();
 }
 
 static void start(void *argument) {

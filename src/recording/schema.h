@@ -74,6 +74,10 @@ typedef struct {
     wo_text source;
 } wo_line_row;
 
+/* A server has no loop of the user's: the calls of a function of theirs are counted instead. Those
+ * are requests if the process accepts connections. */
+enum { WO_COUNTS_ITERATIONS, WO_COUNTS_CALLS, WO_COUNTS_REQUESTS };
+
 typedef struct {
     int64_t id;
     int64_t outer;  /* the enclosing loop in the same function */
@@ -84,7 +88,9 @@ typedef struct {
     int64_t iterations, runs, longest_run;
     int64_t working_iterations, backward_iterations, retaining_iterations;
     int64_t last_tick, busy_us;
-    int64_t forwards, backwards; /* the process's counts at the last iteration */
+    int64_t forwards, backwards;      /* the process's counts at the last iteration */
+    int64_t counts;                   /* WO_COUNTS_ */
+    int64_t first_tick, working_tick; /* of calls: the first, and when one was last at work */
 } wo_loop_row;
 
 /* What is measured at each iteration of a loop. */
@@ -164,6 +170,10 @@ enum {
     WO_HOLDER_KEYS = 512,       /* its heaviest tensors hang from the keys of a dict or a cache */
     WO_HOLDER_IN_MODULE = 1024, /* its objects are attributes of an nn.Module */
     WO_HOLDER_WEIGHTS_APART = 2048, /* it is a local, and most parameters are another frame's */
+    WO_HOLDER_QUEUE = 4096,         /* its items wait in a queue or an executor */
+    /* It is, or leads to, `waiters` that stand at its `store_line`: */
+    WO_HOLDER_THREADS = 8192,
+    WO_HOLDER_TASKS = 16384, /* coroutines or greenlets */
 };
 
 typedef struct {
@@ -192,6 +202,7 @@ typedef struct {
     wo_text library_function;
     int64_t type;        /* of the objects on the path: a WO_TYPE_ */
     int64_t graph_bytes; /* of autograd's nodes, and of all that only they lead to */
+    int64_t waiters, started_site;
 } wo_holder_row;
 
 typedef struct {

@@ -133,6 +133,7 @@ class Loop(Place):
     last_line: int
     iterations: int  # over all its runs
     runs: int
+    counts: Literal["iterations", "calls", "requests"]  # the last two, of its function
     runs_model: bool
     runs_backward: bool
     retains_graph: bool

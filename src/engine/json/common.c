@@ -39,6 +39,10 @@ void wo_write_loop(wo_buffer *out, const char *key, const wo_recorded *process,
     /* An iteration is seen when the next begins, so each run had one more. */
     wo_json_int(out, "iterations", loop->iterations + loop->runs);
     wo_json_int(out, "runs", loop->runs);
+    wo_json_text(out, "counts",
+                 loop->counts == WO_COUNTS_REQUESTS ? "requests"
+                 : loop->counts                     ? "calls"
+                                                    : "iterations");
     wo_json_bool(out, "runs_model", wo_runs_model(loop));
     wo_json_bool(out, "runs_backward", wo_runs_backward(loop));
     wo_json_bool(out, "retains_graph", loop->retaining_iterations > 0 && wo_retains_graph(loop));

@@ -63,7 +63,16 @@ typedef struct {
     PyCodeObject *code; /* with `index`, for a local */
     int index;
     PyObject *globals, *key; /* for a global */
+    uint32_t waiter;         /* whose frame has it: an index into `waiters` plus one, or 0 */
 } wo_variable;
+
+/* A thread, a greenlet or a coroutine other than the one that is running. */
+typedef struct {
+    int flag;     /* WO_HOLDER_THREADS or WO_HOLDER_TASKS */
+    wo_call call; /* its innermost in the user's code, or else its innermost */
+    unsigned long ident;
+    uint32_t started_site;
+} wo_waiter;
 
 typedef struct {
     uint32_t node;
@@ -80,6 +89,7 @@ typedef struct {
     WO_VEC(wo_block) blocks;
     WO_VEC(wo_owned_sample) samples;
     WO_VEC(wo_variable) variables;
+    WO_VEC(wo_waiter) waiters;
     wo_map gradients; /* from a tensor's node to its gradient's */
     const wo_pages *pages;
     bool counts_unrecorded; /* a tensor's storage counts as tensor memory even if the ledger lacks

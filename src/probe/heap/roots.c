@@ -1,8 +1,10 @@
 #include "probe/heap/roots.h"
 
 #include "base/buffer.h"
+#include "probe/compat/cpython/greenlets.h"
 #include "probe/compat/cpython/names.h"
 #include "probe/compat/torch/objects.h"
+#include "probe/tracking/thread_starts.h"
 
 enum { FEED_HOPS = 3 };
 
@@ -11,6 +13,7 @@ typedef struct {
     wo_map namespaces;  /* the globals that have been added */
     wo_map overwritten; /* names, by hash, that each iteration stores to before it reads them */
     wo_frame *loop_frame;
+    uint32_t waiter; /* whose frames are being added */
 } root_search;
 
 static const char *copy_name(const char *prefix, PyObject *name) {
@@ -119,7 +122,8 @@ static void add_frame(root_search *self, const wo_call *call, bool below_loop) {
     const wo_code *code = wo_code_at(wo_code_id(call->code));
     wo_variable variable = {.rank = code->user ? WO_RANK_USER : WO_RANK_LIBRARY,
                             .in_library = !code->user,
-                            .scope = code->function};
+                            .scope = code->function,
+                            .waiter = self->waiter};
     if (below_loop && !(call->code->co_flags & CO_GENERATOR)) variable.rank = WO_RANK_TRANSIENT;
     if (code->user) add_globals(self, wo_frame_globals(call->frame));
     add_value_stack(self->heap, call, variable);
@@ -135,9 +139,9 @@ static void add_frame(root_search *self, const wo_call *call, bool below_loop) {
     }
 }
 
-static void add_thread(root_search *self, PyThreadState *thread, const wo_loop *loop) {
+static void add_running_thread(root_search *self, const wo_loop *loop) {
     wo_stack stack;
-    wo_stack_read(&stack, thread);
+    wo_stack_read(&stack, PyThreadState_Get());
     int loop_level = stack.depth;
     for (int level = 0; loop && level < stack.depth; level++)
         if (wo_code_id(stack.calls[level].code) == loop->code) loop_level = level;
@@ -147,6 +151,43 @@ static void add_thread(root_search *self, PyThreadState *thread, const wo_loop *
     }
     for (int level = 0; level < stack.depth; level++)
         add_frame(self, &stack.calls[level], level > loop_level);
+}
+
+static void add_waiter(root_search *self, const wo_stack *stack, wo_waiter waiter) {
+    if (!stack->depth) return;
+    waiter.call = stack->calls[stack->depth - 1];
+    self->waiter = (uint32_t)self->heap->waiters.len + 1;
+    for (int level = 0; level < stack->depth; level++) {
+        if (wo_code_at(wo_code_id(stack->calls[level].code))->user)
+            waiter.call = stack->calls[level];
+        add_frame(self, &stack->calls[level], false);
+    }
+    WO_PUSH(self->heap->waiters, waiter);
+}
+
+static void add_other_threads(root_search *self) {
+    wo_stack stack;
+    for (PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get()); thread;
+         thread = PyThreadState_Next(thread)) {
+        if (thread == PyThreadState_Get()) continue;
+        wo_stack_read(&stack, thread);
+        add_waiter(self, &stack,
+                   (wo_waiter){.flag = WO_HOLDER_THREADS,
+                               .ident = thread->thread_id,
+                               .started_site = wo_thread_start_site(thread->thread_id)});
+    }
+}
+
+/* A greenlet that waits hides its frames from the collector, as a thread does. */
+static void add_greenlets(root_search *self) {
+    wo_stack stack;
+    PyTypeObject *greenlet = wo_greenlet_type();
+    for (size_t id = 1; greenlet && id < self->heap->nodes.len; id++) {
+        PyObject *object = self->heap->nodes.at[id].object;
+        if (!wo_is(object, greenlet)) continue;
+        wo_greenlet_stack_read(&stack, object);
+        add_waiter(self, &stack, (wo_waiter){.flag = WO_HOLDER_TASKS});
+    }
 }
 
 static void add_module(root_search *self, PyObject *name, PyObject *module) {
@@ -166,11 +207,9 @@ static void add_module(root_search *self, PyObject *name, PyObject *module) {
 
 void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop) {
     root_search self = {.heap = heap};
-    PyThreadState *here = PyThreadState_Get();
-    add_thread(&self, here, loop);
-    for (PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get()); thread;
-         thread = PyThreadState_Next(thread))
-        if (thread != here) add_thread(&self, thread, NULL);
+    add_running_thread(&self, loop);
+    add_other_threads(&self);
+    add_greenlets(&self);
     PyObject *name, *module;
     for (Py_ssize_t at = 0; PyDict_Next(PyImport_GetModuleDict(), &at, &name, &module);)
         if (PyModule_Check(module)) add_module(&self, name, module);

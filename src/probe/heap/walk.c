@@ -9,6 +9,7 @@
 #include "probe/heap/sharing.h"
 #include "probe/heap/totals.h"
 #include "probe/heap/unexplained.h"
+#include "probe/heap/waiters.h"
 #include "probe/heap/watchpoints.h"
 
 static void read_heap(wo_heap *heap, const wo_request *request) {
@@ -38,6 +39,7 @@ void wo_walk_heap(const wo_request *request, wo_answer *answer) {
     wo_pick_holders(&walk);
     wo_measure_contents(&walk);
     wo_name_holders(&walk);
+    wo_find_waiters(&walk);
     wo_measure_sharing(&walk);
     if (request->row.reason == WO_FOR_INVENTORY) {
         wo_record_retainers(&walk);

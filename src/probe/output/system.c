@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -44,6 +45,17 @@ long wo_open_descriptors(void) {
     while (readdir(folder)) count++;
     closedir(folder);
     return count;
+}
+
+bool wo_is_listening(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder) return false;
+    int listening = 0;
+    for (const struct dirent *entry; !listening && (entry = readdir(folder));)
+        getsockopt((int)strtol(entry->d_name, NULL, 10), SOL_SOCKET, SO_ACCEPTCONN, &listening,
+                   &(socklen_t){sizeof listening});
+    closedir(folder);
+    return listening;
 }
 
 typedef struct {

@@ -9,6 +9,8 @@ long wo_resident_bytes(void);
 long wo_private_bytes(void);
 long wo_page_faults(void);
 long wo_open_descriptors(void);
+/* Whether it has a socket that accepts connections. */
+bool wo_is_listening(void);
 /* What the machine has left, or the cgroup if that is less. */
 long wo_free_memory(bool *cgroup_bound);
 

@@ -56,6 +56,8 @@ static void describe(wo_code *code, PyCodeObject *object, const char *file, cons
     code->user = wo_is_user_file(file);
     code->in_torch = !code->user && wo_is_torch_file(file);
     code->is_kernel = !code->user && strstr(file, "/_whyoom_values/");
+    code->calls = (wo_code_loop){
+        .range = {0, INT_MAX, object->co_firstlineno, object->co_firstlineno}, .outer = -1};
     code->is_step = strcmp(name, "step") == 0;
     code->role = code->user ? WO_CODE_PLAIN : role_of(object, file, name);
 }

@@ -34,6 +34,7 @@ typedef struct {
     bool user, in_torch, is_step;
     bool is_kernel; /* the simulated GPU's wrapper of one, and so a part of an operation */
     wo_code_role role;
+    wo_code_loop calls; /* of a handler, as a loop around all of its code */
     /* The rest is valid once `searched` is set. */
     atomic_bool searched;
     int handlers; /* see wo_bytecode_loops() */

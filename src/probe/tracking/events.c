@@ -53,6 +53,8 @@ static uint32_t observe(wo_thread *thread, wo_sighting sighting) {
 static void count_work(wo_thread *thread) {
     thread->work++;
     WO_BUMP(wo_probe.work, 1);
+    wo_loop *calls = wo_loop_of_task(thread);
+    if (calls) WO_BUMP(calls->work, 1);
 }
 
 static void begin_forward(wo_thread *thread) {
@@ -255,6 +257,8 @@ void wo_on_backward(bool retains_graph) {
         thread->backwards++;
         thread->retains += retains_graph;
         count_work(thread);
+        wo_loop *calls = wo_loop_of_task(thread);
+        if (calls) WO_BUMP(calls->backwards, 1);
     }
     if (thread) thread->backward_depth++;
     WO_ADD(wo_probe.backwards_running, 1);

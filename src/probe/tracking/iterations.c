@@ -6,7 +6,10 @@
  * That leaves a body of one call to a function that is itself all loop, such as nn.Sequential. No
  * stack tells its next round from its next call, so a loop that has not been seen to jump is also
  * asked, at a safe point, whether its variables have changed. So is a loop that leaves all the
- * work to a generator. */
+ * work to a generator.
+ *
+ * A server has no such loop. There an iteration is a call of a handler, which shows as a new task,
+ * or as the handler's frame starting again. */
 #include "probe/tracking/iterations.h"
 
 #include <sys/prctl.h>
@@ -14,6 +17,7 @@
 #include "analysis/thresholds.h"
 #include "base/map.h"
 #include "probe/tracking/metrics.h"
+#include "probe/tracking/tasks.h"
 
 typedef struct {
     int level, index;
@@ -31,6 +35,10 @@ static const wo_code *code_at(const wo_thread *thread, int level) {
 /* The site that counts the moves of the frame at `level`. */
 static wo_site *caller_of(const wo_thread *thread, int level) {
     return wo_site_at(level ? thread->levels[level - 1].site : 0);
+}
+
+static bool is_handler(const wo_thread *thread, int level) {
+    return wo_is_handler(wo_site_at(thread->levels[level].site));
 }
 
 static bool is_wrapper(const wo_thread *thread, int level) {
@@ -53,6 +61,7 @@ static iteration after_restart(const wo_thread *thread, int level, bool in_place
         if ((index < 0 || in_place) && !is_wrapper(thread, level)) break;
         if (index >= 0)
             return thread->levels[level].keeps_still ? NO_ITERATION : (iteration){level, index};
+        if (is_handler(thread, level)) return (iteration){level, WO_HANDLER_CALLS};
     }
     return NO_ITERATION;
 }
@@ -83,6 +92,7 @@ static iteration after_move(wo_thread *thread, int level, int offset, wo_sightin
     frame->jumps |= index >= 0 && sighting == WO_SAW_TENSOR;
     if (index >= 0) return (iteration){level, index};
     frame->activation = ++thread->activations;
+    if (is_handler(thread, level)) return (iteration){level, WO_HANDLER_CALLS};
     return after_restart(thread, level, code->is_kernel);
 }
 
@@ -122,6 +132,7 @@ static void descend(wo_thread *thread, int first, bool continues, wo_sighting si
         frame->site = site;
         if (level > first || !continues) {
             frame->firm_offset = -1;
+            frame->uncounted = wo_is_handler(wo_site_at(site));
             frame->loop_offset = call->offset;
             frame->activation = ++thread->activations;
         }
@@ -142,7 +153,12 @@ static void count_iteration(wo_thread *thread, iteration made, int last) {
     for (int below = made.level + 1; below <= last && below < thread->depth; below++)
         thread->levels[below].activation = ++thread->activations;
     thread->levels[made.level].variables = 0;
-    wo_loop_iteration(thread, made.level, made.index);
+    if (made.index != WO_HANDLER_CALLS) {
+        wo_loop_iteration(thread, made.level, made.index);
+        return;
+    }
+    thread->levels[made.level].activation = ++thread->activations;
+    thread->levels[made.level].uncounted = true;
 }
 
 static int step_level(const wo_thread *thread) {
@@ -208,41 +224,83 @@ static bool is_autograds(void) {
     return prctl(PR_GET_NAME, name) == 0 && strncmp(name, PREFIX, sizeof PREFIX - 1) == 0;
 }
 
-uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
+/* The first level at which the stack is not as it was. */
+static int first_change(const wo_thread *thread, int level) {
     const wo_stack *stack = &thread->stack;
-    if (!thread->serves_autograd && WO_LOAD(wo_probe.backwards_running))
-        thread->serves_autograd = !stack->depth || (!thread->backward_depth && is_autograds());
-    int shared = WO_MIN(stack->depth, thread->depth), level = unmoved ? shared : 0;
+    int shared = WO_MIN(stack->depth, thread->depth);
     while (level < shared && stack->calls[level].code == thread->levels[level].code &&
            stack->calls[level].offset == thread->levels[level].offset)
         level++;
-    /* A sample can fall in the clearing of a frame. To forget that frame would hide its restart. */
-    if (sighting == WO_SAW_SAMPLE && level && level == stack->depth && level < thread->depth)
-        return thread->levels[level - 1].site;
+    return level;
+}
 
+/* A sample can fall in the clearing of a frame. To forget that frame would hide its restart. */
+static bool is_returning(const wo_thread *thread, int level, wo_sighting sighting) {
+    return sighting == WO_SAW_SAMPLE && level && level == thread->stack.depth &&
+           level < thread->depth;
+}
+
+/* Brings the levels up to date from their first change on. Returns whether a loop went round. */
+static bool follow(wo_thread *thread, int level, wo_sighting sighting, bool new_operation) {
+    const wo_stack *stack = &thread->stack;
     iteration made = NO_ITERATION;
-    bool moved = level < shared && stack->calls[level].code == thread->levels[level].code;
-    bool same = level == stack->depth && level == thread->depth;
+    bool moved = level < WO_MIN(stack->depth, thread->depth) &&
+                 stack->calls[level].code == thread->levels[level].code;
     if (moved) {
         int offset = stack->calls[level].offset;
         const wo_code *code = code_at(thread, level);
         if (code && !code->searched && offset < thread->levels[level].offset)
             thread->due |= WO_DUE_LOOPS;
         made = after_move(thread, level, offset, sighting);
-    } else if (same && is_new_operation(thread, sighting)) {
+    } else if (level == stack->depth && level == thread->depth && new_operation) {
         made = after_restart(thread, level, true);
     }
     descend(thread, level, moved, sighting);
+    /* Autograd calls hooks again and again, and its own loops are nobody's step. */
+    if (made.level >= 0 && !wo_in_backward(thread)) count_iteration(thread, made, level);
+    return made.level >= 0;
+}
+
+/* Samples alone show only some of the calls, so those that make nothing larger are left out. */
+static bool follow_task(wo_thread *thread, wo_sighting sighting) {
+    int level = wo_site_at(thread->site)->handler_depth - 1;
+    if (level < 0 || level >= thread->depth || !is_handler(thread, level)) return false;
+    bool went_round = false;
+    if (!thread->task.frame || thread->task.level != level) {
+        wo_enter_task(thread, level);
+        if (thread->levels[level].uncounted && wo_resume_task(thread))
+            went_round =
+                follow(thread, first_change(thread, level), sighting, sighting != WO_SAW_SAMPLE);
+    }
+    if (sighting != WO_SAW_SAMPLE && thread->levels[level].uncounted) {
+        thread->levels[level].uncounted = false;
+        wo_handler_call(thread, level);
+    }
+    wo_loop *calls = wo_loop_of_task(thread);
+    if (calls)
+        __atomic_store_n(&calls->row.working_tick, WO_LOAD(wo_probe.ledger.tick), __ATOMIC_RELAXED);
+    return went_round;
+}
+
+uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
+    const wo_stack *stack = &thread->stack;
+    if (!thread->serves_autograd && WO_LOAD(wo_probe.backwards_running))
+        thread->serves_autograd = !stack->depth || (!thread->backward_depth && is_autograds());
+    if (!unmoved) wo_leave_task(thread);
+    int level = unmoved ? WO_MIN(stack->depth, thread->depth) : first_change(thread, 0);
+    if (is_returning(thread, level, sighting)) return thread->levels[level - 1].site;
+
+    bool same = level == stack->depth && level == thread->depth;
+    bool went_round = follow(thread, level, sighting, is_new_operation(thread, sighting));
+    if (!wo_in_backward(thread)) went_round |= follow_task(thread, sighting);
     thread->firm_sightings += sighting != WO_SAW_SAMPLE;
-    bool may_have_yielded = made.level >= 0 || !thread->observed_tensor;
+    bool may_have_yielded = went_round || !thread->observed_tensor;
     if (sighting == WO_SAW_TENSOR) thread->observed_operations = thread->operations;
     if (sighting == WO_SAW_TENSOR || !same) thread->observed_tensor = sighting == WO_SAW_TENSOR;
 
-    /* Autograd calls hooks again and again, and its own loops are nobody's step. */
-    if (wo_in_backward(thread)) return thread->site;
-    if (made.level >= 0) count_iteration(thread, made, level);
-    if (sighting == WO_SAW_TENSOR && (is_still_step(thread, step_level(thread)) ||
-                                      (may_have_yielded && any_waits_for_generator(thread))))
+    if (sighting == WO_SAW_TENSOR && !wo_in_backward(thread) &&
+        (is_still_step(thread, step_level(thread)) ||
+         (may_have_yielded && any_waits_for_generator(thread))))
         thread->due |= WO_DUE_STILL_LOOP;
     return thread->site;
 }

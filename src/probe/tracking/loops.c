@@ -11,25 +11,33 @@ wo_loop *wo_loop_at(long id) { return &loops[id - 1]; }
 
 long wo_loop_count(void) { return loop_count; }
 
-static wo_loop *record_for(uint32_t site_id, int index, bool inner) {
+static wo_loop *record_for(uint32_t site_id, wo_code_loop *entry, bool inner) {
     const wo_site *site = wo_site_at(site_id);
-    wo_code_loop *entry = &wo_code_at(site->code)->loops[index];
     if (entry->records[inner]) return entry->records[inner];
     if (!wo_acquire(&wo_tables_lock)) return NULL;
     if (!entry->records[inner] && loop_count < MOST_LOOPS) {
         wo_loop *loop = &loops[loop_count];
         loop->text = entry;
         loop->code = site->code;
-        loop->row = (wo_loop_row){.id = loop_count + 1,
-                                  .site = site_id,
-                                  .line = entry->range.line,
-                                  .last_line = entry->range.last_line,
-                                  .inner = inner};
+        loop->row =
+            (wo_loop_row){.id = loop_count + 1,
+                          .site = site_id,
+                          .line = entry->range.line,
+                          .last_line = entry->range.last_line,
+                          .inner = inner,
+                          .counts = entry == &wo_code_at(site->code)->calls ? WO_COUNTS_CALLS
+                                                                            : WO_COUNTS_ITERATIONS};
         loop_count++;
         entry->records[inner] = loop;
     }
     wo_release(&wo_tables_lock);
     return entry->records[inner];
+}
+
+/* A thread's own function is called once, and that makes no loop. */
+static wo_loop *repeated_calls(const wo_site *site) {
+    wo_loop *calls = wo_is_handler(site) ? wo_code_at(site->code)->calls.records[0] : NULL;
+    return calls && calls->row.iterations ? calls : NULL;
 }
 
 wo_loop *wo_loop_at_site(uint32_t site_id) {
@@ -44,12 +52,23 @@ wo_loop *wo_loop_at_site(uint32_t site_id) {
         wo_loop *loop = code->loops[index].records[(site->flags & WO_INNER_FLAGS) != 0];
         if (loop) return loop;
     }
-    return NULL;
+    return repeated_calls(site);
 }
 
 wo_loop *wo_loop_in_frame(const wo_thread *thread, int level, int index) {
-    uint32_t site = thread->levels[level].site;
-    return record_for(site, index, wo_site_at(site)->flags & WO_INNER_FLAGS);
+    const wo_site *site = wo_site_at(thread->levels[level].site);
+    wo_code *code = wo_code_at(site->code);
+    wo_code_loop *entry = index == WO_HANDLER_CALLS ? &code->calls : &code->loops[index];
+    return record_for(thread->levels[level].site, entry, site->flags & WO_INNER_FLAGS);
+}
+
+wo_loop *wo_loop_of_task(const wo_thread *thread) {
+    if (!thread->task.frame) return NULL;
+    return wo_code_at(wo_site_at(thread->levels[thread->task.level].site)->code)->calls.records[0];
+}
+
+wo_loop *wo_calls_of_frame(const wo_thread *thread, int level) {
+    return repeated_calls(wo_site_at(thread->levels[level].site));
 }
 
 wo_loop *wo_loop_around_frame(const wo_thread *thread, int level) {
@@ -59,6 +78,7 @@ wo_loop *wo_loop_around_frame(const wo_thread *thread, int level) {
         int offset = frame->loop_offset;
         int index = code->searched ? wo_code_loop_around(code, offset, offset) : -1;
         if (index >= 0) return wo_loop_in_frame(thread, level, index);
+        if (wo_calls_of_frame(thread, level)) return wo_calls_of_frame(thread, level);
     }
     return NULL;
 }
@@ -96,6 +116,7 @@ void wo_loops_clear(void) {
                                   .site = row.site,
                                   .line = row.line,
                                   .last_line = row.last_line,
-                                  .inner = row.inner};
+                                  .inner = row.inner,
+                                  .counts = row.counts};
     }
 }

@@ -9,11 +9,8 @@
 #include "analysis/trend.h"
 #include "probe/tracking/sites.h"
 
-/* A loop at a site with any of these is a part of a step, and never the step. */
-enum {
-    WO_INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY |
-    WO_SITE_LOADING
-};
+/* Stands for a loop's index where the iterations are the calls of the frame's function. */
+enum { WO_HANDLER_CALLS = -2 };
 
 typedef struct {
     wo_trend trends[WO_METRICS];
@@ -27,8 +24,6 @@ typedef struct {
     uint64_t sequence;
 } wo_clocks;
 
-enum { WO_RUNS_AT_ONCE = 16 };
-
 typedef struct wo_loop {
     wo_lock lock;
     wo_loop_row row;
@@ -37,10 +32,12 @@ typedef struct wo_loop {
     struct wo_loop *parent;
     wo_metrics *metrics; /* NULL for an inner loop */
     bool runs_user_code;
+    atomic_bool dispatches;     /* it hands work to a handler, whose calls are counted instead */
+    wo_counter work, backwards; /* done within a handler's calls, on any thread */
+    long work_at_start;         /* the whole process's, at its first call */
 
-    uint64_t run_keys[WO_RUNS_AT_ONCE]; /* what identifies each thread's run, by its number */
-    uint32_t last_thread;
-    bool shared; /* threads are making iterations of it side by side */
+    uint64_t last_runner; /* the thread and the frame that made the last iteration */
+    bool shared;          /* threads or tasks are making iterations of it side by side */
     long run_iteration;
     wo_clocks first_start, run_start, last;
     long steps_at_start, parameters_at_start; /* the whole process's, at the first iteration */
@@ -59,12 +56,16 @@ typedef struct wo_loop {
  * the frames above that one. Each makes the record if need be, and is NULL if the table is full. */
 wo_loop *wo_loop_in_frame(const wo_thread *thread, int level, int index);
 wo_loop *wo_loop_around_frame(const wo_thread *thread, int level);
+/* The record of the frame's calls, if it is a handler's that has been called again. */
+wo_loop *wo_calls_of_frame(const wo_thread *thread, int level);
+/* The record of the calls of the thread's task, if there is one. */
+wo_loop *wo_loop_of_task(const wo_thread *thread);
 /* False if it has none, and too many other loops have. */
 bool wo_loop_gets_metrics(wo_loop *loop);
 /* Whether the table is full, or a loop that could have been judged was not measured. */
 bool wo_loops_overflowed(void);
 
-/* The innermost recorded loop around the site's own line, or NULL. */
+/* The innermost recorded loop around the site's own line, or else its handler's calls; or NULL. */
 wo_loop *wo_loop_at_site(uint32_t site);
 /* The innermost loop of the whole stack that runs a model, or else its outermost; or NULL. */
 wo_loop *wo_step_at_site(uint32_t site);

@@ -1,7 +1,6 @@
 #include "probe/tracking/metrics.h"
 
 #include "analysis/thresholds.h"
-#include "base/map.h"
 #include "probe/tracking/schedule.h"
 
 static void measure(wo_thread *thread, wo_loop *loop, int metric, long level, long quantum) {
@@ -51,15 +50,25 @@ static void measure_reserve(wo_thread *thread, wo_loop *loop) {
             WO_RESERVE_QUANTUM);
 }
 
-static void measure_iteration(wo_thread *thread, wo_loop *loop) {
+static void count_work(wo_loop *loop, wo_clocks now) {
     wo_loop_row *row = &loop->row;
-    wo_clocks now = wo_read_clocks(thread, true);
+    if (row->counts) {
+        row->working_iterations = WO_MIN(WO_LOAD(loop->work), row->iterations);
+        row->backward_iterations = WO_MIN(WO_LOAD(loop->backwards), row->iterations);
+        return;
+    }
     /* What came before a run's first iteration is not known, so that one counts like the others. */
     bool first = loop->run_iteration == 1;
     row->working_iterations += first ? row->working_iterations > 0 : now.work != loop->last.work;
     row->backward_iterations +=
         first ? row->backward_iterations > 0 : now.backwards != loop->last.backwards;
     row->retaining_iterations += now.retains != loop->last.retains;
+}
+
+static void measure_iteration(wo_thread *thread, wo_loop *loop) {
+    wo_loop_row *row = &loop->row;
+    wo_clocks now = wo_read_clocks(thread, true);
+    count_work(loop, now);
     if (wo_runs_model(&loop->row)) WO_BUMP(wo_probe.steps, 1);
     row->busy_us += now.us - loop->last.us;
     row->last_tick = now.tick;
@@ -80,7 +89,7 @@ static void measure_iteration(wo_thread *thread, wo_loop *loop) {
     measure(thread, loop, WO_METRIC_HOST, WO_LOAD(wo_probe.samples.bytes), host_quantum);
     measure_reserve(thread, loop);
     /* Threads that overlap by chance would make the height of an iteration mere noise. */
-    if (!first && !loop->shared)
+    if (loop->run_iteration > 1 && !loop->shared)
         measure(thread, loop, WO_METRIC_WORKING, working, WO_TENSOR_QUANTUM);
     if (!wo_deserves_snapshot(loop)) return;
     thread->loop = loop;
@@ -90,21 +99,7 @@ static void measure_iteration(wo_thread *thread, wo_loop *loop) {
     thread->due |= WO_DUE_METRICS;
 }
 
-void wo_loop_iteration(wo_thread *thread, int level, int index) {
-    wo_loop *loop = wo_loop_in_frame(thread, level, index);
-    if (!loop || !wo_try_lock(&loop->lock)) return;
-    int outer_index = wo_code_at(loop->code)->loops[index].outer;
-    wo_loop *outer = outer_index < 0 ? NULL : wo_loop_in_frame(thread, level, outer_index);
-    uint64_t key = (uint64_t)thread->levels[level].activation << 32;
-    key |= outer ? (uint32_t)(outer->row.iterations + outer->row.runs) : 0;
-    key = wo_hash_pair(key, thread->number);
-    uint64_t *own_key = &loop->run_keys[thread->number % WO_RUNS_AT_ONCE];
-    if (key != *own_key)
-        start_run(thread, loop, level, outer);
-    else
-        loop->shared |= loop->last_thread != thread->number;
-    *own_key = key;
-    loop->last_thread = thread->number;
+static void count_iteration(wo_thread *thread, wo_loop *loop, int level) {
     loop->row.iterations++;
     loop->run_iteration++;
     loop->row.longest_run = WO_MAX(loop->row.longest_run, loop->run_iteration + 1);
@@ -113,5 +108,64 @@ void wo_loop_iteration(wo_thread *thread, int level, int index) {
         measure_iteration(thread, loop);
     }
     wo_schedule_for_iteration(thread, loop);
+}
+
+/* An iteration ends the runs of the loops within it, which come later in the code's list. */
+static bool begins_run(wo_level *frame, int index) {
+    uint64_t bit = (uint64_t)1 << index % 64;
+    uint64_t running = frame->running_activation == frame->activation ? frame->running : 0;
+    frame->running_activation = frame->activation;
+    frame->running = (running & (bit - 1)) | bit;
+    return !(running & bit);
+}
+
+void wo_loop_iteration(wo_thread *thread, int level, int index) {
+    wo_loop *loop = wo_loop_in_frame(thread, level, index);
+    wo_level *frame = &thread->levels[level];
+    if (!loop || (WO_LOAD(loop->dispatches) && wo_site_at(frame->site)->dispatches) ||
+        !wo_try_lock(&loop->lock))
+        return;
+    int outer = wo_code_at(loop->code)->loops[index].outer;
+    uint64_t runner = (uint64_t)thread->number << 32 | frame->activation;
+    if (begins_run(frame, index) || !loop->row.runs)
+        start_run(thread, loop, level,
+                  outer < 0 ? wo_calls_of_frame(thread, level)
+                            : wo_loop_in_frame(thread, level, outer));
+    else
+        loop->shared |= loop->last_runner != runner;
+    loop->last_runner = runner;
+    count_iteration(thread, loop, level);
+    wo_release(&loop->lock);
+}
+
+/* How often an event loop or a pool's thread goes round says nothing of the work that it hands out.
+ */
+static void pass_over_dispatcher(const wo_thread *thread, int level) {
+    while (level-- && wo_site_at(thread->levels[level].site)->dispatches) {
+        const wo_code *code = wo_code_at(wo_site_at(thread->levels[level].site)->code);
+        for (int index = 0; code->searched && index < code->loop_count; index++) {
+            wo_loop *loop = wo_loop_in_frame(thread, level, index);
+            if (loop) WO_STORE(loop->dispatches, true);
+        }
+    }
+}
+
+void wo_handler_call(wo_thread *thread, int level) {
+    wo_loop *loop = wo_loop_in_frame(thread, level, WO_HANDLER_CALLS);
+    if (!loop || !wo_try_lock(&loop->lock)) return;
+    /* As with a loop, each is counted when the next begins. */
+    if (loop->last_runner) {
+        if (!loop->row.runs) start_run(thread, loop, level, NULL);
+        loop->shared |= loop->last_runner != thread->number;
+        /* A coroutine may wait while another task or thread runs the model for it. */
+        if (wo_site_at(thread->levels[level].site)->in_coroutine)
+            WO_STORE(loop->work, WO_LOAD(wo_probe.work) - loop->work_at_start);
+        count_iteration(thread, loop, level);
+        if (wo_runs_model(&loop->row)) pass_over_dispatcher(thread, level);
+    } else {
+        loop->work_at_start = WO_LOAD(wo_probe.work);
+        loop->row.first_tick = WO_LOAD(wo_probe.ledger.tick);
+    }
+    loop->last_runner = thread->number;
     wo_release(&loop->lock);
 }

@@ -7,6 +7,8 @@
 
 /* The loop with that index in the frame at `level` of the thread's stack has made an iteration. */
 void wo_loop_iteration(wo_thread *thread, int level, int index);
+/* The handler at `level` has been called. */
+void wo_handler_call(wo_thread *thread, int level);
 /* Enters the reading of a metric that could not be taken inside a hook. */
 void wo_loop_measure(wo_thread *thread, wo_loop *loop, int metric, long level, long quantum);
 

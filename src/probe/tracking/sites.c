@@ -1,5 +1,6 @@
 #include "probe/tracking/sites.h"
 
+#include "probe/compat/cpython/stdlib_objects.h"
 #include "recording/schema.h"
 
 enum { MOST_SITES = 1 << 16, INDEX_SIZE = 2 * MOST_SITES };
@@ -34,6 +35,19 @@ static uint8_t flags_below(const wo_site *parent, const wo_code *code) {
     return (uint8_t)flags;
 }
 
+/* A stack that has no module's code at its root is a thread's or a greenlet's, and its outermost
+ * coroutine is a task's. A generator may be taken up by another thread, so it is no handler. */
+static void find_handler(wo_site *site, const wo_site *parent, const wo_code *code, int co_flags) {
+    bool is_coroutine = co_flags & (CO_COROUTINE | CO_ASYNC_GENERATOR);
+    bool is_dispatched =
+        co_flags & CO_OPTIMIZED && !(site->flags & WO_INNER_FLAGS) &&
+        (!parent->depth || parent->dispatches || (is_coroutine && !parent->in_coroutine));
+    site->in_coroutine = parent->in_coroutine || is_coroutine;
+    site->dispatches = !code->user && (is_dispatched || wo_is_dispatcher_file(code->file));
+    bool is_handler = code->user && is_dispatched && !(co_flags & CO_GENERATOR);
+    site->handler_depth = is_handler ? site->depth : parent->handler_depth;
+}
+
 static void describe(wo_site *site, uint32_t parent_id, uint32_t code_id, const wo_call *call) {
     const wo_site *parent = &sites[parent_id];
     const wo_code *code = wo_code_at(code_id);
@@ -48,6 +62,7 @@ static void describe(wo_site *site, uint32_t parent_id, uint32_t code_id, const 
     site->module_depth = module ? site->depth : parent->module_depth;
     site->outer_module_depth =
         parent->outer_module_depth ? parent->outer_module_depth : site->module_depth;
+    find_handler(site, parent, code, call->code->co_flags);
 }
 
 /* The index entry of the site, or the empty one where it belongs. */
@@ -94,7 +109,8 @@ uint32_t wo_site_apart(uint32_t parent_id, unsigned kind) {
                               .depth = parent->depth,
                               .user_depth = parent->user_depth,
                               .outer_module_depth = parent->outer_module_depth,
-                              .module_depth = parent->module_depth};
+                              .module_depth = parent->module_depth,
+                              .handler_depth = parent->handler_depth};
         site_count = id + 1;
         atomic_store_explicit(entry, (uint16_t)id, memory_order_release);
     }

@@ -1,18 +1,30 @@
 /* The tree of all Python stacks seen so far, with what was allocated at each. Sites are only ever
- * added, and are read without a lock. Site 0 is the empty stack. */
+ * added, and are read without a lock. Site 0 is the empty stack.
+ *
+ * A handler is a function of the user's that a dispatcher calls: an event loop, a server, or
+ * whatever runs a thread or a greenlet. Its calls are counted as a loop's iterations are. */
 #ifndef WO_PROBE_TRACKING_SITES_H
 #define WO_PROBE_TRACKING_SITES_H
 
 #include "probe/tracking/codes.h"
 
 #include "ledger/blocks.h"
+#include "recording/schema.h"
+
+/* A loop at a site with any of these is a part of a step, and never the step. */
+enum {
+    WO_INNER_FLAGS = WO_SITE_FORWARD | WO_SITE_OPTIMIZER | WO_SITE_IMPORT | WO_SITE_COPY |
+    WO_SITE_LOADING
+};
 
 typedef struct {
     uint32_t parent, code;
     int offset, line;
     uint16_t flags; /* WO_SITE_ */
     /* Depths, counted from 1; 0 if there is no such frame: */
-    uint8_t depth, user_depth, outer_module_depth, module_depth;
+    uint8_t depth, user_depth, outer_module_depth, module_depth, handler_depth;
+    bool dispatches; /* a function of the user's that is called from here is a handler */
+    bool in_coroutine;
     atomic_bool tracked;              /* autograd recorded an operation here */
     _Atomic uint32_t reshapes, rises; /* changes of the largest tensor's size, and new highs */
     wo_counter largest, last_size, rise_tick;
@@ -22,6 +34,10 @@ typedef struct {
     wo_counter live, high, high_tick, allocated, freed_in_backward;
     wo_counter released; /* long-lived host memory that was freed under this call */
 } wo_site;
+
+static inline bool wo_is_handler(const wo_site *site) {
+    return site->depth && site->handler_depth == site->depth;
+}
 
 wo_site *wo_site_at(uint32_t id);
 uint32_t wo_site_count(void);

@@ -13,6 +13,7 @@ static wo_counter threads;
 static void forget_thread(void *thread) {
     wo_here.gone = true;
     wo_here.thread = NULL;
+    free(((wo_thread *)thread)->resting);
     free(thread);
 }
 

@@ -77,7 +77,18 @@ typedef struct {
     /* What has shown that loop going round: a jump back, or only its variables changing. */
     bool jumps, keeps_still;
     uint64_t variables; /* a hash of them in this iteration, or 0 */
+    /* A bit for each of its loops that has begun a run, if that was in the same `activation`. */
+    uint64_t running;
+    uint32_t running_activation;
+    bool uncounted; /* it is a handler's, and this call has not been counted yet */
 } wo_level;
+
+/* One call of a handler: see tasks.h. */
+typedef struct {
+    const wo_frame *frame; /* NULL if the thread is in none */
+    uint64_t callers;      /* a hash of their variables */
+    int level;
+} wo_task;
 
 struct wo_loop;
 
@@ -100,6 +111,9 @@ typedef struct {
     struct wo_loop *suspect; /* the loop that a heap snapshot is for */
     int snapshot_reason;
     long snapshot_deadline; /* the last iteration to wait for a growing input; or 0 */
+
+    wo_task task;
+    struct wo_resting_tasks *resting; /* one block, or NULL */
 
     unsigned tracer_round;
     wo_stack last_stack; /* at the line tracer's last event, if that was in this round */

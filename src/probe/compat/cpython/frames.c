@@ -11,6 +11,7 @@ typedef PyFrameObject raw_frame;
 
 static raw_frame *top_frame(PyThreadState *thread) { return thread->frame; }
 static raw_frame *caller_of(raw_frame *frame) { return frame->f_back; }
+static raw_frame *frame_of(PyFrameObject *object) { return object; }
 static bool has_started(raw_frame *frame) { return frame->f_lasti >= 0; }
 static int offset_of(raw_frame *frame) { return frame->f_lasti; }
 static PyCodeObject *code_of(raw_frame *frame) { return frame->f_code; }
@@ -47,6 +48,7 @@ wo_frame *wo_frame_inside(PyObject *object) {
 typedef _PyInterpreterFrame raw_frame;
 
 static raw_frame *caller_of(raw_frame *frame) { return frame->previous; }
+static raw_frame *frame_of(PyFrameObject *object) { return object->f_frame; }
 static bool has_started(raw_frame *frame) { return !_PyFrame_IsIncomplete(frame); }
 static int offset_of(raw_frame *frame) { return _PyInterpreterFrame_LASTI(frame); }
 
@@ -79,7 +81,7 @@ bool wo_is_running_frame(PyObject *object) {
 }
 
 wo_frame *wo_frame_inside(PyObject *object) {
-    if (PyGen_CheckExact(object) || PyCoro_CheckExact(object)) {
+    if (PyGen_CheckExact(object) || PyCoro_CheckExact(object) || PyAsyncGen_CheckExact(object)) {
         PyGenObject *generator = (PyGenObject *)object;
         bool resting = generator->gi_frame_state < FRAME_EXECUTING;
         return resting ? (wo_frame *)&generator->gi_iframe : NULL;
@@ -135,6 +137,13 @@ void wo_stack_read(wo_stack *stack, PyThreadState *thread) {
     raw_frame *top = thread ? top_frame(thread) : NULL, *rest = read_calls(stack, top);
     if (rest) read_deep(stack, top, rest);
 }
+
+void wo_stack_read_from(wo_stack *stack, PyFrameObject *frame) {
+    raw_frame *top = frame_of(frame), *rest = read_calls(stack, top);
+    if (rest) read_deep(stack, top, rest);
+}
+
+wo_call wo_resting_call(wo_frame *frame) { return call_of((raw_frame *)frame); }
 
 wo_call wo_top_call(PyThreadState *thread) {
     raw_frame *frame = thread ? top_frame(thread) : NULL;

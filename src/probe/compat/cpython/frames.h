@@ -29,6 +29,8 @@ typedef struct {
 
 /* `thread` may be NULL, for an empty stack. */
 void wo_stack_read(wo_stack *stack, PyThreadState *thread);
+/* The stack that ends in that frame object. */
+void wo_stack_read_from(wo_stack *stack, PyFrameObject *frame);
 /* Zeroed if there is no thread, or its innermost frame has not started. */
 wo_call wo_top_call(PyThreadState *thread);
 
@@ -45,6 +47,8 @@ PyObject *wo_frame_local(wo_frame *frame, int index);
 const void *wo_frame_stack_slot(wo_frame *frame, int index);
 /* The frame inside a frame object or generator that is not running, else NULL. */
 wo_frame *wo_frame_inside(PyObject *object);
+/* Where such a frame stands. Its offset may be -1 if it has not started. */
+wo_call wo_resting_call(wo_frame *frame);
 bool wo_is_running_frame(PyObject *object);
 
 /* Sets the trace function of every thread. False, with nothing done, if some thread has another

@@ -16,6 +16,13 @@ PyObject *wo_import_code(void) {
     return importer && PyFunction_Check(importer) ? PyFunction_GET_CODE(importer) : NULL;
 }
 
+bool wo_is_dispatcher_file(const char *file) {
+    return strstr(file, "/asyncio/runners.py") || strstr(file, "/asyncio/base_events.py") ||
+           strstr(file, "/socketserver.py");
+}
+
+bool wo_is_threading_file(const char *file) { return strstr(file, "/threading.py"); }
+
 PyObject *wo_cached_lines(const char *file) {
     PyObject *entry = wo_dict_item(wo_module_item("linecache", "cache"), file);
     return entry && PyTuple_Check(entry) && PyTuple_GET_SIZE(entry) >= 3
@@ -60,4 +67,36 @@ int64_t wo_container_capacity(PyObject *container) {
     }
     type = wo_base_named(Py_TYPE(container), "functools._lru_cache_wrapper");
     return type ? bound_of_cache(container) : 0;
+}
+
+static bool is_instance(PyObject *object, const char *module, const char *name) {
+    PyObject *type = object ? wo_module_item(module, name) : NULL;
+    return type && PyType_Check(type) && PyObject_TypeCheck(object, (PyTypeObject *)type);
+}
+
+unsigned long wo_thread_ident(PyObject *object) {
+    if (!object || !wo_base_named(Py_TYPE(object), "Thread")) return 0;
+    PyObject *ident = wo_dict_item(wo_own_dict(object), "_ident");
+    return ident && PyLong_Check(ident) ? PyLong_AsUnsignedLongMask(ident) : 0;
+}
+
+bool wo_is_queue(PyObject *object) {
+    static const char *const TYPES[][2] = {{"queue", "Queue"},
+                                           {"queue", "SimpleQueue"},
+                                           {"_queue", "SimpleQueue"},
+                                           {"asyncio.queues", "Queue"},
+                                           {"concurrent.futures._base", "Executor"},
+                                           {"multiprocessing.queues", "Queue"},
+                                           {"multiprocessing.pool", "Pool"}};
+    for (size_t i = 0; i < WO_COUNT(TYPES); i++)
+        if (is_instance(object, TYPES[i][0], TYPES[i][1])) return true;
+    return false;
+}
+
+/* One of multiprocessing's that has no bound gives a semaphore's greatest value. */
+int64_t wo_queue_capacity(PyObject *queue) {
+    PyObject *bound = wo_dict_item(wo_own_dict(queue), "maxsize");
+    if (!bound) bound = wo_dict_item(wo_own_dict(queue), "_maxsize");
+    long most = take_number(Py_XNewRef(bound));
+    return most > 0 && most < INT_MAX ? most : 0;
 }

@@ -8,6 +8,9 @@
 
 /* The code that is on the stack during every import. */
 PyObject *wo_import_code(void);
+/* Whether the file is an event loop's or a server's, or is threading.py. These need no GIL. */
+bool wo_is_dispatcher_file(const char *file);
+bool wo_is_threading_file(const char *file);
 /* The lines that Python keeps of that file for tracebacks: as a rule, a list of str. */
 PyObject *wo_cached_lines(const char *file);
 
@@ -22,5 +25,12 @@ bool wo_is_thread_local_type(const PyTypeObject *type);
 bool wo_owns_descriptor(PyTypeObject *type);
 /* The most items that a deque or a functools cache will take, or 0. */
 int64_t wo_container_capacity(PyObject *container);
+
+/* These accept NULL. A threading.Thread's ident, or 0 for any other object. */
+unsigned long wo_thread_ident(PyObject *object);
+/* Whether it is a queue, an executor or a pool, in which work waits for its turn. */
+bool wo_is_queue(PyObject *object);
+/* Its maxsize, or 0. */
+int64_t wo_queue_capacity(PyObject *queue);
 
 #endif
