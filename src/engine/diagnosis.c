@@ -21,12 +21,19 @@ static int more_serious_first(const void *left, const void *right) {
     return order ? order : WO_ORDER(a->blame.line, b->blame.line);
 }
 
+/* Each cycle has tensors from several iterations, so it is a loop further out that makes them. */
+static bool is_too_fine(const wo_holder_row *cycles) {
+    return cycles->tensor_iterations > cycles->count + 1;
+}
+
 /* Several heap snapshots, of several loops, see one holder. The best view of it is a finding rather
  * than a note, then one that measured a gain, then one of the step's own loop, then the latest. */
 static bool is_better_view(const wo_finding *a, const wo_finding *b) {
     if (wo_is_note(a) != wo_is_note(b)) return wo_is_note(b);
     if (a->kind == WO_CYCLE_LATE)
-        return a->holder->tensor_iterations > b->holder->tensor_iterations;
+        return is_too_fine(a->holder) != is_too_fine(b->holder)
+                   ? is_too_fine(b->holder)
+                   : a->holder->tensor_iterations > b->holder->tensor_iterations;
     if ((a->graph_iterations > 0) != (b->graph_iterations > 0)) return b->graph_iterations > 0;
     bool a_own = a->loop && a->loop->id == a->snapshot->loop,
          b_own = b->loop && b->loop->id == b->snapshot->loop;

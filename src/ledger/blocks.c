@@ -153,6 +153,16 @@ void wo_blocks_flag_all(wo_blocks *table, unsigned flag) {
     }
 }
 
+long wo_blocks_count(wo_blocks *table) {
+    size_t count = 0;
+    EACH_SHARD(shard, table) {
+        if (!wo_acquire(&shard->lock)) continue;
+        count += shard->len;
+        wo_release(&shard->lock);
+    }
+    return (long)count;
+}
+
 void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), void *argument) {
     wo_block *copies = NULL;
     size_t room = 0;

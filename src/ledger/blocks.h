@@ -52,6 +52,7 @@ bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role);
 void wo_blocks_flag_all(wo_blocks *table, unsigned flag);
 /* `visit` gets copies and runs with no lock held, so it may allocate. Needs wo_guarded(). */
 void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), void *argument);
+long wo_blocks_count(wo_blocks *table);
 void wo_blocks_clear(wo_blocks *table);
 
 /* In a forked child, while it has one thread: mends what the others were in the middle of. */

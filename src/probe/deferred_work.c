@@ -58,6 +58,9 @@ static void read_slow_metrics(wo_thread *thread) {
         loop->row.counts = WO_COUNTS_REQUESTS;
     wo_loop_measure(thread, loop, WO_METRIC_DESCRIPTORS, wo_open_descriptors(),
                     WO_DESCRIPTOR_QUANTUM);
+    if (loop->last.sequence != loop->run_start.sequence)
+        wo_loop_measure(thread, loop, WO_METRIC_STORAGES, wo_blocks_count(&wo_probe.ledger.blocks),
+                        WO_STORAGE_QUANTUM);
     if (!wo_probe.forked || wo_page_faults() - past.page_faults < WO_LEAST_NEW_FAULTS) return;
     past.page_faults = wo_page_faults();
     wo_loop_measure(thread, loop, WO_METRIC_PRIVATE, wo_private_bytes(), WO_PRIVATE_QUANTUM);
@@ -77,6 +80,7 @@ static bool keep_time(void) {
 
 bool wo_do_deferred_work(wo_thread *thread, unsigned due) {
     bool write = due & (WO_DUE_WRITE | WO_DUE_OOM);
+    if (due & WO_DUE_TRACER) wo_line_tracer_wake();
     if (due & WO_DUE_NEW_THREAD) wo_line_tracer_new_threads();
     if (due & WO_DUE_LOOPS) {
         search_loops(thread);

@@ -57,7 +57,9 @@ static bool has_finding(const wo_findings *findings, const wo_recorded *process,
  * that could count as growth; else 0. */
 static int64_t unjudged_rise(const wo_recorded *process, const wo_loop_row *loop) {
     if (loop->inner || loop->runs != 1 || loop->iterations > WO_GROWTH_MARKS ||
-        !wo_runs_model(loop))
+        !wo_runs_model(loop) ||
+        (wo_last_comparison(process, loop) &&
+         wo_loop_verdict(process, loop, WO_METRIC_TENSORS).course == WO_RISING))
         return 0;
     wo_trend trend = wo_loop_trend(process, loop, WO_METRIC_TENSORS);
     int64_t rises = wo_trend_height(&trend), floor = trend.marks[0].level;

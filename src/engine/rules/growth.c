@@ -46,10 +46,14 @@ static int rises_in_a_row(const comparison *self, const wo_holder_row *holder, i
 static bool keeps_rising(const comparison *self, const wo_holder_row *holder, int sum,
                          wo_verdict verdict) {
     double middle = ((double)self->snapshot->baseline_tick + (double)self->snapshot->tick) / 2;
-    bool survived = !wo_grew_in_storage(holder) || (double)holder->oldest_birth <= middle;
+    bool is_overwritten = holder->root == WO_ROOT_TRANSIENT,
+         in_storage = wo_grew_in_storage(holder);
+    bool survived = (double)holder->oldest_birth <= middle || !(in_storage || is_overwritten);
     if (survived && wo_spans_iterations(holder)) return true;
-    /* Each iteration overwrites such a variable, and each trial may make a larger model. */
-    if (holder->root == WO_ROOT_TRANSIENT || (verdict.is_short && !survived)) return false;
+    /* Each trial may make a larger model than the last, and each step a longer graph. */
+    if (is_overwritten || (verdict.is_short && !survived) ||
+        (!in_storage && holder->gain[WO_SUM_NODES] > 0))
+        return false;
     bool is_most = WO_SAME_RATE_RATIO * pace(self, holder, sum) >= verdict.rate;
     bool is_one_value = !(holder->flags & WO_HOLDER_MULTIPLIES);
     return rises_in_a_row(self, holder, sum) + is_most + is_one_value >= WO_RISES_IN_A_ROW;

@@ -44,6 +44,20 @@ static history *history_of(wo_loop *loop) {
     return oldest;
 }
 
+/* Makes the end of the loop's first pass the baseline. Each pass is taken to be as long. */
+static void look_back(history *self) {
+    const wo_loop *outer = self->loop;
+    self->baseline = (wo_baseline){.tick = outer->first_start.tick,
+                                   .host_bytes = WO_LOAD(wo_probe.samples.bytes),
+                                   .untaken = true};
+    self->sizes = wo_distinct_sizes();
+    for (long id = 1; id <= wo_loop_count(); id++) {
+        const wo_loop *loop = wo_loop_at(id);
+        WO_PUSH(self->iterations, loop->row.iterations /
+                                      (wo_loop_is_within(loop, outer) ? outer->row.iterations : 1));
+    }
+}
+
 static void record_spans(history *before, int64_t snapshot) {
     for (long id = 1; id <= wo_loop_count(); id++) {
         if (before->iterations.len < (size_t)id) WO_PUSH(before->iterations, 0);
@@ -97,6 +111,7 @@ static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *que
     long elapsed_us = wo_elapsed_us(), start = wo_now_us();
     long host_bytes = WO_LOAD(wo_probe.samples.bytes);
     history none = {0}, *before = loop && reason == WO_FOR_GROWTH ? history_of(loop) : &none;
+    if (before != &none && !before->baseline.tick && wo_cannot_wait(loop)) look_back(before);
     wo_line_tracer_stop();
     wo_output_prune();
     wo_find_roles();
@@ -112,6 +127,9 @@ static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *que
                                          .run_iteration = loop ? loop->run_iteration : 0,
                                          .baseline_tick = before->baseline.tick,
                                          .host_gain = host_bytes - before->baseline.host_bytes};
+    request.iterations = request.row.iteration;
+    if (before != &none && before->iterations.len >= (size_t)loop->row.id)
+        request.iterations -= before->iterations.at[loop->row.id - 1];
     if (wo_probe.forked && before != &none) wo_pages_read(&request.pages);
     if (before != &none) wo_examine_reserve(&request);
     wo_answer answer = {0};
@@ -119,16 +137,13 @@ static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *que
     wo_pages_free(&request.pages);
     WO_FREE(request.pools);
 
-    int64_t iterations = request.row.iteration;
     if (before != &none) {
-        if (before->iterations.len >= (size_t)loop->row.id)
-            iterations -= before->iterations.at[loop->row.id - 1];
         record_spans(before, request.row.id);
 
         const wo_heap_snapshot_row *taken = &WO_LAST(wo_output.snapshots);
         WO_FREE(before->baseline.tallies);
         before->baseline =
-            (wo_baseline){request.row.tick, host_bytes, !taken->complete, answer.tallies};
+            (wo_baseline){request.row.tick, host_bytes, !taken->complete, answer.tallies, false};
         before->sizes = wo_distinct_sizes();
         wo_schedule_next_snapshot(loop, wo_now_us() - start,
                                   taken->complete && taken->baseline_tick);
@@ -136,7 +151,8 @@ static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *que
     } else {
         WO_FREE(answer.tallies);
     }
-    if (loop && reason < WO_FOR_OOM) start_line_tracer(&answer.watchpoints, loop, iterations);
+    if (loop && reason < WO_FOR_OOM)
+        start_line_tracer(&answer.watchpoints, loop, request.iterations);
     WO_FREE(answer.watchpoints);
     WO_LAST(wo_output.snapshots).took_us = wo_now_us() - start;
     wo_output_process()->snapshot_us += wo_now_us() - start;

@@ -5,6 +5,7 @@
 #include "probe/blame/readings.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/output/recording_state.h"
+#include "probe/tracking/schedule.h"
 #include "probe/tracking/weak_pointers.h"
 
 enum { MOST_WATCHPOINTS = 24, MOST_LINES = 8 };
@@ -31,6 +32,7 @@ static struct {
     const wo_loop *loop;
     long first_iteration, patience, events;
     unsigned round;
+    bool asleep;
 } tracer;
 
 static evidence *evidence_for(size_t holder) {
@@ -112,6 +114,16 @@ void wo_line_tracer_stop(void) {
     }
 }
 
+/* A fold may have millions of steps, and what keeps its model comes before or after them. */
+static void sleep_through(wo_loop *step) {
+    if (tracer.events <= WO_TRACER_ENOUGH_EVENTS || !step || step == tracer.loop ||
+        step->run_iteration < WO_TRACER_WAKE_ITERATIONS || wo_is_near_its_end(step) ||
+        !wo_loop_is_within(step, tracer.loop))
+        return;
+    tracer.asleep = step->wakes_tracer = true;
+    wo_trace_threads(NULL, on_event);
+}
+
 static int on_event(PyObject *Py_UNUSED(unused), PyFrameObject *Py_UNUSED(frame), int event,
                     PyObject *Py_UNUSED(argument)) {
     if (wo_here.busy || !tracer.watchpoint_count || PyErr_Occurred()) return 0;
@@ -125,6 +137,8 @@ static int on_event(PyObject *Py_UNUSED(unused), PyFrameObject *Py_UNUSED(frame)
         if (is_done()) {
             wo_line_tracer_stop();
             thread->due |= WO_DUE_WRITE;
+        } else {
+            sleep_through(thread->loop);
         }
     }
     wo_here.busy = false;
@@ -132,7 +146,13 @@ static int on_event(PyObject *Py_UNUSED(unused), PyFrameObject *Py_UNUSED(frame)
 }
 
 void wo_line_tracer_new_threads(void) {
-    if (tracer.watchpoint_count) wo_trace_threads(on_event, on_event);
+    if (tracer.watchpoint_count && !tracer.asleep) wo_trace_threads(on_event, on_event);
+}
+
+void wo_line_tracer_wake(void) {
+    tracer.asleep = false;
+    tracer.round++; /* no line gets the credit for what changed meanwhile */
+    wo_line_tracer_new_threads();
 }
 
 void wo_line_tracer_start(const wo_watchpoints *watchpoints, const wo_loop *loop, long patience) {
@@ -143,6 +163,7 @@ void wo_line_tracer_start(const wo_watchpoints *watchpoints, const wo_loop *loop
     tracer.first_iteration = loop->row.iterations;
     tracer.patience = patience;
     tracer.events = 0;
+    tracer.asleep = false;
     tracer.round++;
     for (size_t i = 0; i < WO_MIN(watchpoints->len, MOST_WATCHPOINTS); i++) {
         armed *self = &tracer.watchpoints[tracer.watchpoint_count++];

@@ -120,7 +120,7 @@ wo_edge_name wo_default_edge_name(const wo_heap *heap, uint32_t from, uint32_t t
     if (source->kind != WO_NODE_OBJECT || PyCell_Check(object) || PyTraceBack_Check(object) ||
         (PyFrame_Check(object) && target->object && PyFrame_Check(target->object)))
         return (wo_edge_name){.kind = WO_EDGE_INSIDE};
-    if (source->items) return (wo_edge_name){.kind = WO_EDGE_ITEM};
+    if (source->items || wo_container_capacity(object)) return (wo_edge_name){.kind = WO_EDGE_ITEM};
     return (wo_edge_name){.kind = WO_EDGE_UNNAMED,
                           .text = target->object ? Py_TYPE(target->object)->tp_name : ""};
 }

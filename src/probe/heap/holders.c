@@ -1,6 +1,7 @@
 #include "probe/heap/holders.h"
 
 #include "analysis/thresholds.h"
+#include "probe/heap/looking_back.h"
 
 enum { MOST_HOLDERS = 24 };
 
@@ -31,8 +32,22 @@ void wo_keep_tallies(const wo_heap_walk *walk, wo_tallies *tallies) {
 typedef struct {
     int64_t gain[WO_SUMS]; /* without that of the paths below which grew by themselves */
     int64_t graph_nodes;
-    bool grew, multiplied, covered;
+    bool grew, multiplied, gained_key, covered;
 } change;
+
+/* A small dict's keys are named, so each model that is put under a new name has a new path. */
+static void find_new_keys(const wo_heap_walk *walk, change *changes) {
+    const wo_baseline *baseline = walk->request->baseline;
+    WO_EACH (path, walk->paths.all) {
+        const int64_t *sum = path->tally.sum;
+        if (path->edge.kind != WO_EDGE_KEY ||
+            !(sum[WO_SUM_PARAMETERS] || sum[WO_SUM_TENSOR_BYTES] >= WO_TENSOR_LEAP))
+            continue;
+        const wo_tally *dict = &walk->paths.all.at[path->parent].tally;
+        changes[path->parent].gained_key |= !wo_tally_before(baseline, path->tally.hash)->count &&
+                                            wo_tally_before(baseline, dict->hash)->count;
+    }
+}
 
 /* Follows growth down from the roots. It belongs to the first path that has more objects on it
  * than before: the container, and not each thing in it. */
@@ -40,15 +55,18 @@ static change *compare(const wo_heap_walk *walk) {
     const wo_baseline *baseline = walk->request->baseline;
     change *changes = WO_NEW(change, walk->paths.all.len);
     changes[0].grew = baseline->tallies.len;
+    find_new_keys(walk, changes);
     for (size_t id = 1; id < walk->paths.all.len; id++) {
         const wo_path *path = &walk->paths.all.at[id];
         change *self = &changes[id], *parent = &changes[path->parent];
-        self->covered = parent->covered || parent->multiplied;
+        self->covered =
+            parent->covered || parent->multiplied || (parent->grew && parent->gained_key);
         if (!parent->grew || self->covered || !matters(path, path->tally.sum)) continue;
         const wo_tally *before = wo_tally_before(baseline, path->tally.hash);
         for (int i = 0; i < WO_SUMS; i++) self->gain[i] = path->tally.sum[i] - before->sum[i];
         self->grew = matters(path, self->gain);
-        self->multiplied = self->grew && path->tally.count >= before->count + 2;
+        int64_t enough = before->count && walk->request->iterations == 1 ? 1 : 2;
+        self->multiplied = self->grew && path->tally.count >= before->count + enough;
         for (int i = 0; self->grew && i < WO_SUMS; i++) parent->gain[i] -= self->gain[i];
     }
     return changes;
@@ -67,6 +85,11 @@ static uint32_t container_of(const wo_paths *paths, uint32_t id) {
 }
 
 static void pick_growth(wo_heap_walk *walk) {
+    wo_baseline *baseline = walk->request->baseline;
+    if (baseline->untaken) {
+        baseline->tallies = wo_look_back(&walk->heap, &walk->tree, &walk->paths, baseline->tick);
+        WO_SORT(baseline->tallies, by_hash);
+    }
     change *changes = compare(walk);
     for (uint32_t id = 1; id < walk->paths.all.len; id++)
         if (walk->paths.all.at[id].own_nodes >= WO_LEAST_HOLDER_NODES && !changes[id].covered)

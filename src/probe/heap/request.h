@@ -16,6 +16,7 @@ typedef struct {
     long tick, host_bytes;
     bool failed; /* so there is nothing to compare with */
     wo_tallies tallies;
+    bool untaken; /* none was taken then, and the child looks back to that tick */
 } wo_baseline;
 
 /* One of the caching allocator's private pools, with the bytes in it that no tensor has. */
@@ -27,8 +28,9 @@ typedef struct {
 
 typedef struct {
     wo_heap_snapshot_row row;
-    const wo_loop *loop;         /* may be NULL */
-    const wo_baseline *baseline; /* never NULL; its tick is 0 if there is none */
+    const wo_loop *loop;   /* may be NULL */
+    wo_baseline *baseline; /* never NULL; its tick is 0 if there is none */
+    int64_t iterations;    /* that the loop has made since */
     wo_pages pages;
     WO_VEC(wo_private_pool) pools;
     const wo_question *question; /* may be NULL */

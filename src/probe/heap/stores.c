@@ -175,6 +175,23 @@ static void cite_newest(const search *self, const wo_ids *cycle) {
                   site->line);
 }
 
+/* The user's line that takes a method of an object on the cycle, as a library's callback. */
+static void cite_bound_method(wo_heap_walk *walk, wo_holder_row *row, const wo_ids *cycle) {
+    search self = {.walk = walk, .row = row};
+    WO_EACH (member, *cycle) {
+        PyObject *method = walk->heap.nodes.at[*member].object;
+        PyCodeObject *bound =
+            method && PyMethod_Check(method) ? code_of(PyMethod_GET_FUNCTION(method)) : NULL;
+        if (!bound) continue;
+        WO_EACH (node, walk->heap.nodes) {
+            PyCodeObject *code = code_of(node->object);
+            if (code && PySequence_Contains(code->co_names, bound->co_name) == 1 && is_users(code))
+                consider(&self, code, WO_LOADS_ATTRIBUTE, bound->co_name, USERS);
+        }
+    }
+    cite_best(&self);
+}
+
 /* A cycle is closed by an attribute or a variable, or else by a closure or its newest tensor. */
 void wo_cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
     search self = {.walk = walk, .row = row};
@@ -187,6 +204,7 @@ void wo_cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
         self.line = closure->co_firstlineno;
     }
     cite_best(&self);
+    if (!row->store_line) cite_bound_method(walk, row, &cycle);
     if (!row->store_line) cite_newest(&self, &cycle);
     WO_FREE(cycle);
 }

@@ -7,6 +7,7 @@
 #include "probe/heap/retainers.h"
 #include "probe/heap/roots.h"
 #include "probe/heap/sharing.h"
+#include "probe/heap/surroundings.h"
 #include "probe/heap/totals.h"
 #include "probe/heap/unexplained.h"
 #include "probe/heap/waiters.h"
@@ -40,6 +41,7 @@ void wo_walk_heap(const wo_request *request, wo_answer *answer) {
     wo_measure_contents(&walk);
     wo_name_holders(&walk);
     wo_find_waiters(&walk);
+    wo_mark_surroundings(&walk);
     wo_measure_sharing(&walk);
     if (request->row.reason == WO_FOR_INVENTORY) {
         wo_record_retainers(&walk);

@@ -1,5 +1,8 @@
 #include "probe/heap/watchpoints.h"
 
+#include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/heap/surroundings.h"
+
 typedef struct {
     wo_heap_walk *walk;
     size_t row;
@@ -33,7 +36,12 @@ static bool add_place(const collecting *self, uint32_t id, bool multiplies) {
     }
     if (!(node->flags & WO_NODE_ENTERS) || !(owner->flags & WO_NODE_ORIGINAL)) return false;
     if (multiplies && edge.kind != WO_EDGE_ITEM && owner->kind != WO_NODE_VARIABLE) return false;
-    if (edge.kind == WO_EDGE_CLOSURE) {
+    const wo_node *table =
+        &walk->heap.nodes.at[wo_cache_table(&walk->heap, walk->tree.parents[id])];
+    if (table->object) {
+        bool is_full = table->items >= wo_container_capacity(owner->object);
+        add(self, is_full ? WO_WATCHPOINT_CONTENTS : WO_WATCHPOINT_LENGTH, table->object, 0, edge);
+    } else if (edge.kind == WO_EDGE_CLOSURE) {
         add(self, WO_WATCHPOINT_OFFSET, node->object, offsetof(PyCellObject, ob_ref), edge);
     } else if (edge.kind == WO_EDGE_GRADIENT) {
         add(self, WO_WATCHPOINT_GRADIENT, owner->object, 0, edge);

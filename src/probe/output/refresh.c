@@ -87,7 +87,8 @@ static void add_devices(void) {
 
 static void add_marks(int64_t loop, int metric, const wo_trend *trend) {
     if (wo_trend_height(trend) <
-        (metric == WO_METRIC_TENSORS ? WO_SHORT_LOOP_RISES : WO_FIRST_SNAPSHOT_MARKS))
+            (metric == WO_METRIC_TENSORS ? WO_SHORT_LOOP_RISES : WO_FIRST_SNAPSHOT_MARKS) &&
+        !wo_trend_leaps(trend, metric, wo_trend_top(trend).iteration))
         return;
     for (const wo_high_water_mark *mark = trend->marks; mark < trend->marks + trend->len; mark++)
         WO_PUSH(wo_output.marks, (wo_high_water_row){loop, metric, mark->ordinal, mark->iteration,

@@ -50,6 +50,8 @@ typedef struct wo_loop {
     long snapshot_iteration; /* of the last heap snapshot */
     long affordable_us;      /* when its cost will have been made up for */
     long next_slow_iteration;
+    long seen_iterations, last_run; /* of the run under way, and of the one before */
+    bool wakes_tracer;
 } wo_loop;
 
 /* The loop with that index in the frame at `level` of the thread's stack, and the innermost loop of
@@ -64,6 +66,11 @@ wo_loop *wo_loop_of_task(const wo_thread *thread);
 bool wo_loop_gets_metrics(wo_loop *loop);
 /* Whether the table is full, or a loop that could have been judged was not measured. */
 bool wo_loops_overflowed(void);
+
+static inline bool wo_loop_is_within(const wo_loop *loop, const wo_loop *outer) {
+    for (int hops = 0; loop && loop != outer && hops < 16; hops++) loop = loop->parent;
+    return loop == outer;
+}
 
 /* The innermost recorded loop around the site's own line, or else its handler's calls; or NULL. */
 wo_loop *wo_loop_at_site(uint32_t site);

@@ -29,7 +29,7 @@ static bool starts_afresh(const wo_loop *loop, int metric) {
     for (int other = 0; other < WO_METRICS; other++)
         if (wo_trend_height(&metrics->trends[other]) >
                 metrics->at_snapshot[other].ordinal + WO_OTHER_METRIC_MARKS &&
-            other != metric &&
+            other != metric && other != WO_METRIC_STORAGES &&
             wo_trend_judge(&metrics->trends[other], loop->row.iterations).course == WO_RISING)
             return false;
     return loop->snapshots > WO_SNAPSHOTS_BEFORE_RESUMING && !metrics->trends[metric].falls &&
@@ -55,8 +55,7 @@ static bool is_unrolling(const wo_loop *loop) {
         return !loop->run_start.backwards && loop->parent->text->calls_backward;
     long runs = loop->row.runs - 1;
     long backwards = loop->run_start.backwards - loop->first_start.backwards;
-    return loop->metrics->trends[WO_METRIC_TENSORS].falls && backwards >= runs &&
-           backwards <= WO_UNROLLED_BACKWARDS * runs;
+    return backwards >= runs && backwards <= WO_UNROLLED_BACKWARDS * runs;
 }
 
 /* Making a model's layers grows memory by design, in nearly every program. */
@@ -69,6 +68,10 @@ static bool is_building_a_model(const wo_loop *loop) {
 static long marks_to_next_snapshot(const wo_loop *loop, int metric) {
     if (loop->snapshots) return loop->snapshot_gap;
     bool soon = wo_runs_model(&loop->row) || metric >= WO_METRIC_PRIVATE;
+    const wo_trend *trend = &loop->metrics->trends[metric];
+    if (!soon && metric == WO_METRIC_TENSORS &&
+        wo_trend_top(trend).level - trend->marks[0].level >= WO_GROWTH_MARKS * WO_TENSOR_LEAP / 2)
+        return WO_GROWTH_MARKS;
     /* Caches and garbage lift host memory by a few high-water marks in any program, and threads
      * that overlap by chance lift every metric. */
     return (soon ? WO_FIRST_SNAPSHOT_MARKS : WO_FIRST_IDLE_SNAPSHOT_MARKS) +
@@ -93,18 +96,60 @@ static bool is_explained(const wo_loop *loop, int metric) {
            known <= WO_SAME_PACE * pace && loop->last.us < loop->affordable_us;
 }
 
+/* The heap snapshots of a loop within this one are already following growth that goes on. */
+static bool has_rising_step(const wo_loop *outer, int metric) {
+    for (long id = 1; id <= wo_loop_count(); id++) {
+        const wo_loop *loop = wo_loop_at(id);
+        if (loop->parent == outer && loop->snapshots > 1 &&
+            wo_trend_judge(&loop->metrics->trends[metric], loop->row.iterations).rate > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A loop of folds, trials, seeds or epochs: each pass has many steps, or makes a model. */
+static bool leaps(const wo_loop *loop, int metric) {
+    long passes = loop->row.iterations - 1;
+    bool is_outer = WO_LOAD(wo_probe.steps) - loop->steps_at_start > 2 * passes ||
+                    WO_LOAD(wo_probe.parameters_made) - loop->parameters_at_start >= passes;
+    return loop->snapshots < WO_LEAP_SNAPSHOTS && is_outer && wo_runs_model(&loop->row) &&
+           wo_trend_leaps(&loop->metrics->trends[metric], metric, loop->row.iterations) &&
+           !has_rising_step(loop, metric);
+}
+
+/* Small graphs take long to show on the host. One look tells whether the tensors that stay have
+ * any. */
+static bool keeps_storages(const wo_loop *loop) {
+    return !loop->snapshots &&
+           wo_trend_height(&loop->metrics->trends[WO_METRIC_STORAGES]) >= WO_STORAGE_SNAPSHOT_MARKS;
+}
+
+bool wo_cannot_wait(const wo_loop *loop) {
+    return keeps_storages(loop) || leaps(loop, WO_METRIC_TENSORS) || leaps(loop, WO_METRIC_HOST);
+}
+
+static bool has_enough_marks(const wo_loop *loop, int metric) {
+    if (metric == WO_METRIC_STORAGES) return keeps_storages(loop);
+    return wo_trend_height(&loop->metrics->trends[metric]) >=
+           loop->metrics->at_snapshot[metric].ordinal + marks_to_next_snapshot(loop, metric);
+}
+
 void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric) {
     const wo_trend *trend = &loop->metrics->trends[metric];
     wo_high_water_mark *at_snapshot = &loop->metrics->at_snapshot[metric];
     if (thread->suspect) return;
-    if (wo_trend_resumed(trend) && starts_afresh(loop, metric)) {
+    if (leaps(loop, metric) && !is_unrolling(loop)) {
+        ask_for_snapshot(thread, loop, WO_FOR_GROWTH);
+        return;
+    }
+    if (metric != WO_METRIC_STORAGES && wo_trend_resumed(trend) && starts_afresh(loop, metric)) {
         loop->resumptions++;
         loop->snapshots = 0;
         *at_snapshot = wo_trend_top(trend);
     }
-    if (wo_trend_height(trend) >= at_snapshot->ordinal + marks_to_next_snapshot(loop, metric) &&
-        wo_trend_is_brisk(trend) && is_well_under_way(loop) && !is_unrolling(loop) &&
-        !is_building_a_model(loop) && !is_explained(loop, metric) && wo_deserves_snapshot(loop))
+    if (has_enough_marks(loop, metric) && wo_trend_is_brisk(trend) && is_well_under_way(loop) &&
+        !is_unrolling(loop) && !is_building_a_model(loop) && !is_explained(loop, metric) &&
+        wo_deserves_snapshot(loop))
         ask_for_snapshot(thread, loop, WO_FOR_GROWTH);
 }
 
@@ -159,7 +204,17 @@ static void check_for_long_graph(wo_thread *thread, wo_loop *loop) {
     ask_for_snapshot(thread, loop, WO_FOR_LONG_GRAPH);
 }
 
+bool wo_is_near_its_end(const wo_loop *loop) {
+    return loop->run_iteration + WO_TRACER_WAKE_ITERATIONS >= loop->last_run;
+}
+
 void wo_schedule_for_iteration(wo_thread *thread, wo_loop *loop) {
+    if (loop->run_iteration == 1) loop->last_run = loop->seen_iterations;
+    loop->seen_iterations = loop->run_iteration;
+    if (loop->wakes_tracer && wo_is_near_its_end(loop)) {
+        loop->wakes_tracer = false;
+        thread->due |= WO_DUE_TRACER;
+    }
     if (thread->suspect == loop && loop->row.iterations == thread->snapshot_deadline)
         thread->due |= WO_DUE_SNAPSHOT;
     if (loop->run_iteration <= WO_LONG_GRAPH_CHECK && loop->run_iteration % WO_LONG_GRAPH_LEG == 0)

@@ -8,10 +8,14 @@
 /* A heap snapshot is for a loop that a person would call the step, not for each small one within
  * it. */
 bool wo_deserves_snapshot(const wo_loop *loop);
+/* Whether the loop may well end before a second heap snapshot, so that its first must look back. */
+bool wo_cannot_wait(const wo_loop *loop);
 /* That metric has reached a new high-water mark. */
 void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric);
 /* The loop has made an iteration, and that has been measured. */
 void wo_schedule_for_iteration(wo_thread *thread, wo_loop *loop);
+/* Whether the loop is within a few iterations of the length of its last run. */
+bool wo_is_near_its_end(const wo_loop *loop);
 /* The loop has had a heap snapshot: the next is further off. One is `complete` if it had another to
  * compare with, and neither failed. */
 void wo_schedule_next_snapshot(wo_loop *loop, long took_us, bool complete);

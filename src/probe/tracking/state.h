@@ -21,6 +21,7 @@ enum {
     WO_DUE_WRITE = 1 << 6,
     WO_DUE_OOM = 1 << 7,         /* for any thread */
     WO_DUE_LIBRARIES = 1 << 8,   /* for any thread: something was imported */
+    WO_DUE_TRACER = 1 << 9,      /* the loop that the line tracer sleeps through is near its end */
     WO_DUE_STILL_LOOP = 1 << 10, /* a loop whose frame does not move may have gone round */
     WO_DUE_NEW_THREAD = 1 << 11,
     WO_DUE_FIT_RUN = 1 << 12, /* a traced step has ended */
