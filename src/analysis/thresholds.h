@@ -323,6 +323,26 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_PLAN_BYTES (512 * WO_KIB)
 #define WO_SHAPE_CACHE_TOTAL (1024 * WO_MIB)
 
+/* PyTorch's own stores are looked into if what no variable holds gains this much an iteration. One
+ * of them is the holder if it has this share of that. */
+#define WO_STORE_TENSOR_RATE 256.0
+#define WO_STORE_HOST_RATE (4.0 * WO_KIB)
+#define WO_STORE_SHARE 0.5
+
+/* malloc is asked what it has free once resident memory has outgrown live memory by this much, and
+ * by this many times what a step takes. From there on, this much makes a high-water mark. */
+#define WO_IDLE_LOOK_BYTES (8 * WO_MIB)
+#define WO_IDLE_LOOK_RATIO 3
+#define WO_IDLE_QUANTUM (256 * WO_KIB)
+/* Fragments that keep rising are a finding from this size on, if they are this many times what a
+ * step takes, and this many times the growth of live memory. */
+#define WO_IDLE_BYTES (48.0 * WO_MIB)
+#define WO_IDLE_RATIO 8
+/* So is oneDNN's cache, once this many kernels have cost this much. One takes at most this much. */
+#define WO_MANY_KERNELS 128
+#define WO_KERNEL_CACHE_BYTES (128.0 * WO_MIB)
+#define WO_KERNEL_BYTES (256.0 * WO_KIB)
+
 /* Inherited pages that a forked worker copies, and the least size of what it copies from. */
 #define WO_COPIED_RATE (48 * WO_KIB)
 #define WO_COPIED_SOURCE (16 * WO_MIB)

@@ -102,6 +102,7 @@ enum {
     WO_METRIC_DESCRIPTORS,
     WO_METRIC_RESERVE,  /* on all GPUs, after an iteration that made a stream or a CUDA graph */
     WO_METRIC_STORAGES, /* how many there are, in a loop that builds graphs */
+    WO_METRIC_IDLE,     /* what malloc has free and resident, once there is much of that */
     WO_METRICS
 };
 
@@ -155,6 +156,10 @@ enum {
     WO_ROOT_GARBAGE, /* cycles that hold neither tensors nor arrays */
     WO_ROOT_NONE,    /* bytes that no object explains */
     WO_ROOT_CONTEXT, /* not a holder: a context manager in a variable */
+    /* PyTorch's own stores. What they have is also counted under WO_ROOT_NATIVE or WO_ROOT_NONE. */
+    WO_ROOT_AUTOCAST,
+    WO_ROOT_TORCHSCRIPT,
+    WO_ROOT_COLLECTIVES, /* its count is theirs, and its bytes may be anything's */
 };
 
 enum {
@@ -173,7 +178,8 @@ enum {
     WO_HOLDER_QUEUE = 4096,         /* its items wait in a queue or an executor */
     /* It is, or leads to, `waiters` that stand at its `store_line`: */
     WO_HOLDER_THREADS = 8192,
-    WO_HOLDER_TASKS = 16384, /* coroutines or greenlets */
+    WO_HOLDER_TASKS = 16384,        /* coroutines or greenlets */
+    WO_HOLDER_SAVES_ITSELF = 32768, /* it is a cycle that an in-place update closed */
 };
 
 typedef struct {
@@ -378,6 +384,19 @@ typedef struct {
     int64_t type;
 } wo_operand_row;
 
+/* The process's resident memory, early in a loop and at its latest reading. */
+typedef struct {
+    int64_t loop, iteration;
+    int64_t resident_at_start, resident;
+    int64_t live_at_start, live; /* CPU tensors and sampled host memory */
+    int64_t tensors_at_start, tensors;
+    int64_t working; /* the most of the CPU's tensor memory that an iteration took and gave back */
+    int64_t idle;    /* how much of the rise is free in malloc; 0 if too little to ask */
+    int64_t free_at_first, unexplained_at_first; /* when malloc was first asked; or -1 and 0 */
+    int64_t kernels_at_start, kernels;           /* oneDNN's: before the loop, and since */
+    int64_t kernel_iteration, kernel_site;       /* of the latest */
+} wo_resident_row;
+
 #define WO_TABLES(TABLE)                         \
     TABLE(wo_process_row, processes)             \
     TABLE(wo_site_row, sites)                    \
@@ -402,6 +421,7 @@ typedef struct {
     TABLE(wo_other_process_row, other_processes) \
     TABLE(wo_package_row, packages)              \
     TABLE(wo_library_row, libraries)             \
-    TABLE(wo_operand_row, operands)
+    TABLE(wo_operand_row, operands)              \
+    TABLE(wo_resident_row, residents)
 
 #endif
