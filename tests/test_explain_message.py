@@ -184,7 +184,7 @@ def test_a_paste_ends_with_one_ctrl_d():
     ("arguments", "text", "words"),
     [
         ([], "", "no PyTorch out-of-memory message"),
-        ([], "Requested: 4.00 GiB\nKilled\n", "run it under `whyoom run`"),
+        ([], "Requested: 4.00 GiB\nDone\n", "run it under `whyoom run`"),
         (["no\x1b[2Jfile"], "", r"cannot read no\x1b[2Jfile: No such file"),
         (["."], "", "Is a directory"),
         (["CUDA out of memory."], "", "pipe it in"),

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from whyoom.explain.messages import BLOCK_SIZE, explain_log
+from whyoom.explain.logs import BLOCK_SIZE, explain_log
 from whyoom.explain.wordings import WORDINGS, Role
 
 MIB = 2**20

@@ -9,3 +9,6 @@ def explain_snapshot(snapshot: object, library_marks: list[str], /) -> str:
 
     A file with one of the marks in its path is a library's.
     """
+
+def has_clue(text: bytes, clues: str, /) -> bool:
+    """Whether the text's letters and digits hold a clue. A space follows each clue."""

@@ -46,6 +46,9 @@ FILE_CLOCK_SECONDS = 0.02
 MESSAGE_GAP_CHARACTERS = 750
 # An opening this soon after one with no figures restates the same error.
 RESTATED_WITHIN_CHARACTERS = 140
+# Errors within this many characters of a log's last belong to one failure: the tracebacks of many
+# ranks take that much.
+ONE_FAILURE_CHARACTERS = 200_000
 
 # ---- What a report mentions ----
 

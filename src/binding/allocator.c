@@ -3,6 +3,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "explain/clues.h"
 #include "explain/message_report.h"
 #include "explain/snapshot_report.h"
 
@@ -257,7 +258,25 @@ static PyObject *explain_message(PyObject *Py_UNUSED(module), PyObject *source) 
     return take_report(&job.out, wo_guarded(report_message, &job));
 }
 
+typedef struct {
+    const char *text, *clues;
+    Py_ssize_t size;
+    bool found;
+} clue_job;
+
+static void find_clue(void *argument) {
+    clue_job *job = argument;
+    job->found = wo_has_clue(job->text, (size_t)job->size, job->clues);
+}
+
+static PyObject *has_clue(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    clue_job job = {0};
+    if (!PyArg_ParseTuple(arguments, "y#s", &job.text, &job.size, &job.clues)) return NULL;
+    return wo_guarded(find_clue, &job) ? PyBool_FromLong(job.found) : PyErr_NoMemory();
+}
+
 static PyMethodDef methods[] = {
+    {"has_clue", has_clue, METH_VARARGS, "Whether a part of a log is worth reading."},
     {"explain_message", explain_message, METH_O, "The verdict on a message's figures."},
     {"explain_snapshot", explain_snapshot, METH_VARARGS, "The report on an unpickled snapshot."},
     {0},

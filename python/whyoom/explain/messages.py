@@ -1,29 +1,25 @@
-"""Puts a log's phrases together into out-of-memory messages, and explains the most telling one."""
+"""Puts a log's phrases together into out-of-memory messages."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO, get_args
 
-from whyoom import _allocator
-from whyoom.explain.model import Backend, Figure, Form, MessageReport, Verdict
-from whyoom.explain.phrases import Phrase, find_phrases
+from whyoom.explain.model import Backend, Form
+from whyoom.explain.phrases import Phrase
 from whyoom.explain.wordings import Role
 from whyoom.thresholds import MESSAGE_GAP_CHARACTERS, RESTATED_WITHIN_CHARACTERS
 
-BLOCK_SIZE = 2**13
-_LONGEST_LINE = 2**18  # a longer one is read as if it were wrapped
 _MOST_PROCESSES = 64
 _HUGE = 2**60  # how PyTorch prints "unknown" or "no limit"
 _SIZES = ("requested", "capacity", "free", "allocated", "reserved")
 
 
 @dataclass
-class _Message:
+class Message:
     line: int
     end: int = 0  # of its last phrase
     backend: Backend | None = None
     form: Form = "allocator"
+    reporter: str | None = None
     figures: dict[str, int] = field(default_factory=dict)
     listed: list[int] = field(default_factory=list)  # what each numbered process has
     certain: bool = False
@@ -47,6 +43,7 @@ class _Message:
         wording = phrase.wording
         if wording.role is Role.OPENING:
             self.backend, self.form, self.line = wording.backend, wording.form, phrase.line
+            self.reporter = wording.reporter or self.reporter
         self.certain |= wording.role not in {Role.DETAIL, Role.OLD_ADVICE}
         self.absurd |= wording.role is Role.ABSURD
         self.old_advice |= wording.role is Role.OLD_ADVICE
@@ -59,7 +56,7 @@ class _Message:
             elif name:
                 self.figures[name] = value
 
-    def finish(self) -> "_Message":
+    def finish(self) -> "Message":
         figures = self.figures
         if "allocated" in figures and "unallocated" in figures:
             figures["reserved"] = figures["allocated"] + figures["unallocated"]
@@ -82,55 +79,13 @@ class _Message:
         return 4 if self.absurd or has_no_reserve or "reserved" in self.figures else 3
 
 
-def explain_log(start: bytes, stream: BinaryIO) -> MessageReport | None:
-    """The report on the log whose first bytes were `start`, or None if it has no message.
-
-    It is on the last of those that say most: an earlier error may have been caught.
-    """
-    best, count = None, 0
-    for message in _messages(find_phrases(_blocks(start, stream))):
-        count += 1
-        if best is None or message.rank() >= best.rank():
-            best = message
-    return _report(best, count) if best else None
-
-
-def _blocks(start: bytes, stream: BinaryIO) -> Iterator[bytes]:
-    # A short read is the end. To read on would ask a terminal for a second Ctrl-D.
-    while len(block := stream.read(BLOCK_SIZE)) == BLOCK_SIZE:
-        rest = stream.readline(_LONGEST_LINE)
-        yield start + block + rest
-        if not rest:
-            return
-        start = b""
-    yield start + block
-
-
-def _messages(phrases: Iterable[Phrase]) -> Iterator[_Message]:
+def find_messages(phrases: Iterable[Phrase]) -> Iterator[Message]:
     message = None
     for phrase in phrases:
         if message is None or not message.goes_on_with(phrase):
             if message and message.certain:
                 yield message.finish()
-            message = _Message(phrase.line)
+            message = Message(phrase.line)
         message.add(phrase)
     if message and message.certain:
         yield message.finish()
-
-
-def _report(message: _Message, count: int) -> MessageReport:
-    origin = {"backend": message.backend, "form": message.form}
-    text = _allocator.explain_message({**origin, **message.figures, "absurd": message.absurd})
-    verdict: Verdict = json.loads(text)
-    return {
-        "format": 1,
-        "message": {name: message.figures.get(name) for name in get_args(Figure)},
-        "source": {
-            "backend": message.backend,
-            "form": message.form,
-            "advises_max_split_size": message.old_advice,
-            "line": message.line,
-            "messages": count,
-        },
-        **verdict,
-    }

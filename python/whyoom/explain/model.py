@@ -20,18 +20,40 @@ Cause = Literal[
     "host",
     "outside-allocator",
     "unknown",
+    # Those of explain/signs.py:
+    "oom-killer",
+    "killed",
+    "time-limit",
+    "shared-memory",
+    "bus-error",
+    "mappings",
+    "open-files",
+    "pinned-memory",
+    "nccl",
+    "kv-cache",
+    "server-share",
+    "server-warm-up",
+    "buffer-limit",
+    "kernel-resources",
+    "device-assertion",
+    "illegal-access",
+    "library-failed",
+    "process-died",
+    "rank-lost",
 ]
 Part = Literal[
     "tensors", "private_pools", "fragments", "overhead", "other_processes", "rest", "free"
 ]
 Figure = Literal["device", "requested", "capacity", "free", "allocated", "reserved", "allowed"]
+Detail = Literal["resident", "limit", "needed", "available", "length", "fitting_length"]
 Backend = Literal["cuda", "hip", "xpu", "mps", "cpu"]
-Form = Literal["allocator", "async", "driver", "warning"]
+Form = Literal["allocator", "async", "driver", "warning", "other"]
 
 
 class MessageSource(TypedDict):
     backend: Backend | None
     form: Form
+    reporter: str | None  # who says so, or whom it befell
     advises_max_split_size: bool
     line: int
     messages: int  # in the whole log
@@ -43,11 +65,18 @@ class Verdict(TypedDict):
     causes: list[Cause]  # the likeliest first
 
 
+class OtherFailure(TypedDict):
+    cause: Cause
+    line: int
+
+
 @final
 class MessageReport(Verdict):
     format: int
     message: dict[Figure, int | None]
+    details: dict[Detail, int]
     source: MessageSource
+    others: list[OtherFailure]
 
 
 class Frame(TypedDict):

@@ -6,15 +6,18 @@ have a line break between any two characters, and goes on at the line's start or
 """
 
 import re
-import string
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
+from whyoom import _allocator
+from whyoom.explain.signs import SIGN_CLUES, SIGNS
 from whyoom.explain.wordings import CLUES, WORDINGS, Wording
 
+_WORDINGS = (*WORDINGS, *SIGNS)
+_CLUES = b" ".join([*CLUES, *SIGN_CLUES, b""]).decode()
 _LONGEST_PREFIX = 160  # of a line, such as a time, a host and a rank
 _LONGEST_PHRASE = 2048
 _MARK = "\0"
@@ -29,15 +32,15 @@ _PREFIX_END = re.compile(r"(?:[^a-zA-Z0-9., \n]|[A-Z0-9.,] |[A-Z](?=\n))[ \t]*")
 _NEW_LINE = r"(?:\n(?:.+?\0)??)"
 _GAP = rf"[ \0]*{_NEW_LINE}{{0,3}}"
 _WRAP = rf"{_NEW_LINE}{{0,3}}"  # a number has no spaces in it
+_WITHIN_LINE = r"[^\n\0\]\d]"
+_LINE_END = r"(?=[ \0]*\n)"
+_TOKEN = re.compile(r"\S\??")
 _NUMBER = rf"\d(?:{_WRAP}\d){{0,30}}"
 _UNIT = f"(?:(?<=b){_GAP.join(['', *'ytes'])}|(?<!b){_GAP}(?:i{_GAP})?b)"
 _VALUES = {
     "#": f"({_NUMBER})()",
     "$": rf"({_NUMBER}(?:{_WRAP}[.,](?:{_WRAP}\d){{1,2}})?){_GAP}([bkmgt]){_UNIT}",
 }
-
-_LOWER_CASE = bytes(range(256)).lower()
-_NOT_ALPHANUMERIC = bytes(set(range(256)) - set((string.ascii_letters + string.digits).encode()))
 
 
 class Phrase(NamedTuple):
@@ -75,11 +78,13 @@ def find_phrases(blocks: Iterable[bytes]) -> Iterator[Phrase]:
 
 
 def _near_clues(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and whether it or a neighbour has a clue. An empty one without comes last."""
+    """Each block, and whether it or a neighbour has a clue. An empty one without comes last.
+
+    The log's end counts as a clue, so a short paste is always searched.
+    """
     held, before, here = b"", False, False
     for block in chain(blocks, [b""]):
-        letters = (held[-64:] + block).translate(_LOWER_CASE, _NOT_ALPHANUMERIC)
-        after = any(map(letters.__contains__, CLUES))
+        after = not block or _allocator.has_clue(held[-128:] + block, _CLUES)
         yield held, before or here or after
         held, before, here = block, here, after
     yield b"", False
@@ -101,27 +106,46 @@ def _marked(line: str) -> str:
     return _PREFIX_END.sub(lambda end: end[0] + _MARK, prefix) + line[len(prefix) :]
 
 
-def _expression(wording: Wording) -> str:
-    """It has two groups for each value: the number and the unit."""
-    tokens = re.findall(r"\S\??", wording.text)
-    steps = [
-        f"(?:{_GAP}{token[0]})?"
-        if token.endswith("?")
-        else _GAP + _VALUES.get(token, re.escape(token))
-        for token in tokens
-    ]
+def _step(token: str) -> str:
+    if token.endswith("?"):
+        return f"(?:{_GAP}{re.escape(token[0])})?"
+    return _LINE_END if token == "%" else _GAP + _VALUES.get(token, re.escape(token))
+
+
+def _steps(wording: Wording) -> list[str]:
+    """Its expression, in pieces. That has two groups for each value: the number and the unit."""
+    tokens = _TOKEN.findall(wording.text.removeprefix("^"))
+    steps = list(map(_step, tokens))
+    steps[0] = steps[0].removeprefix(_GAP)
+    if wording.text.startswith("^"):
+        steps[1] = f"(?<!{_WITHIN_LINE}.){steps[1]}"
     end = max((n + 1 for n, token in enumerate(tokens) if token in _VALUES), default=len(tokens))
-    return f"{''.join(steps[:end]).removeprefix(_GAP)}(?={''.join(steps[end:])})"
+    if tokens[-1].isdigit():
+        steps.append(r"(?!\d)")
+    if wording.unless:
+        steps.append(f"(?!{''.join(map(_step, _TOKEN.findall(wording.unless)))})")
+    return [*steps[:end], f"(?={''.join(steps[end:])})"]
+
+
+def _any_of(expressions: list[list[str]]) -> str:
+    """What they start with in common is tried once. A value's groups must stay with its wording."""
+    branches: dict[str, list[list[str]]] = {}
+    for first, *rest in expressions:
+        is_shared = rest and not first.endswith(tuple(_VALUES.values()))
+        key, tail = (first, rest) if is_shared else (first + "".join(rest), [])
+        branches.setdefault(key, []).extend([tail] if tail else [])
+    texts = [first + _any_of(rests) for first, rests in branches.items()]
+    return f"(?:{'|'.join(texts)})" if len(texts) > 1 else "".join(texts)
 
 
 @cache
 def _pattern() -> re.Pattern[str]:
-    return re.compile("|".join(f"{_expression(w)}(?P<w{n}>)" for n, w in enumerate(WORDINGS)))
+    return re.compile(_any_of([[*_steps(w), f"(?P<w{n}>)"] for n, w in enumerate(_WORDINGS)]))
 
 
 def _read(match: re.Match[str]) -> tuple[Wording, list[int]]:
     assert match.lastgroup and match.lastindex
-    wording = WORDINGS[int(match.lastgroup[1:])]
+    wording = _WORDINGS[int(match.lastgroup[1:])]
     groups = range(match.lastindex - 2 * len(wording.figures), match.lastindex, 2)
     return wording, [_value(match[group], match[group + 1]) for group in groups]
 

@@ -1,113 +1,14 @@
 """Words the report on an out-of-memory message."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from rich.console import Console
 
-from whyoom.explain.model import Cause, MessageReport, Part
+from whyoom.explain.causes import CAUSES
+from whyoom.explain.model import Cause, Detail, MessageReport, Part
 from whyoom.render.layout import print_headline, print_notes, print_sizes
 from whyoom.sizes import format_size
 
-
-class _Wording(NamedTuple):
-    headline: str
-    cause: str
-    advice: str
-
-
-_RUN = "`whyoom run YOUR_SCRIPT.py`"
-_CAUSES: dict[Cause, _Wording] = {
-    "bad-size": _Wording(
-        "the request ({requested}) is far beyond this hardware: a shape is probably wrong",
-        "Sizes like this come from an accidental broadcast, such as [N] with [N, 1], a dense "
-        "copy of something sparse, or a size computed from bad data.",
-        "Print the shapes that go into the last line of your own code in the traceback.",
-    ),
-    "over-capacity": _Wording(
-        "one request of {requested} is more than all of {device} ({capacity})",
-        "Freeing other memory cannot help: this one tensor would not fit on the empty device.",
-        "Check the shapes at the last line of your own code in the traceback. If they are right, "
-        "do that operation in chunks, or shrink the batch, the resolution or the sequence.",
-    ),
-    "fraction": _Wording(
-        "this process may use only {allowed} of {device}, and has reached that limit",
-        "The device had {free} free, but a per-process memory fraction is set.",
-        "Raise or remove the set_per_process_memory_fraction() call, or the "
-        "per_process_memory_fraction allocator setting. A framework may have set it for you.",
-    ),
-    "overcommitted": _Wording(
-        "PyTorch counts {allocated} of tensors, more than is really on {device}",
-        "Some of that is not on the device. Windows and WSL spill into system RAM until that "
-        "runs out too, and some servers, such as vLLM asleep, unmap memory that is still counted.",
-        f"Treat the device as full: use a smaller model or batch, or see what fills it: {_RUN}.",
-    ),
-    "other-processes": _Wording(
-        "other processes hold {others} of the {capacity} on {device}",
-        "The request would have fitted in the memory that other processes hold.",
-        "List them with {monitor}. Look for an old notebook kernel, a crashed run, or several "
-        "ranks that all chose the same device.",
-    ),
-    "other-library": _Wording(
-        "{overhead} is held by this process, but outside PyTorch's tensors",
-        "The {overhead} outside PyTorch's allocator is much more than a driver context needs.",
-        "{outside_advice}",
-    ),
-    "private-pools": _Wording(
-        "{private_pools} of {device} is unused, but set aside for CUDA graphs",
-        "A CUDA graph keeps all the memory that it ever needs, and no other tensor may use that.",
-        "Delete the graphs that are no longer replayed, let graphs share one pool, or capture "
-        "fewer shapes. torch.compile makes graphs in its reduce-overhead and max-autotune modes.",
-    ),
-    "fragmentation": _Wording(
-        "memory is fragmented: PyTorch has {fragments} unused, but not {requested} in one piece",
-        "The unused {fragments} lies in gaps between live tensors. empty_cache() cannot help: "
-        "PyTorch had just tried that.",
-        "{defragment}",
-    ),
-    "refused": _Wording(
-        "the driver refused {requested} although {device} had {free} free",
-        "The device was not full, and the message cannot tell why. Likely: the host ran out of "
-        "RAM or page file, a memory fraction or a limit on one allocation applies, or another "
-        "process freed memory just afterwards.",
-        "Watch the host's memory and {monitor} during a run, and search your code for "
-        "set_per_process_memory_fraction.",
-    ),
-    "large-request": _Wording(
-        "one request of {requested} is too much for what is left of {device} ({capacity})",
-        "A single tensor of {requested} is a quarter of the device or more.",
-        "Look at the last line of your own code in the traceback. Shrink the batch, the "
-        "resolution or the sequence, or do that operation in chunks.",
-    ),
-    "full": _Wording(
-        "{device} is full: live tensors hold {tensors} of its {capacity}",
-        "The request was only the last straw. The message cannot tell a leak from an iteration "
-        "that is too large. A failure after many good iterations suggests a leak or one unusually "
-        "large input; a failure in the first two suggests too large a model or batch.",
-        f"{_RUN} says which it is, and names the line. If you are not training, check that the "
-        "code runs under torch.no_grad().",
-    ),
-    "host": _Wording(
-        "the system refused {requested} of ordinary RAM; this is not about the GPU",
-        "The message does not say how much was in use. If the request alone is near the "
-        "machine's RAM, a shape is too large; if it is small, something else had filled the RAM.",
-        f"Check the shapes at the last line of your own code in the traceback. {_RUN} shows what "
-        "holds the rest.",
-    ),
-    "outside-allocator": _Wording(
-        "the GPU ran out outside PyTorch's allocator, so the error has no figures",
-        "The message cannot tell what filled it. At start-up it is usually another process, "
-        "leaving no room for a context; later, this program's tensors, or too much pinned host "
-        "memory. PyTorch before 1.0 words every out-of-memory error this way.",
-        f"See who uses the device with {{monitor}}. If it is only this program, try {_RUN}.",
-    ),
-    "unknown": _Wording(
-        "memory ran short on {device}, but this message cannot tell why",
-        "{why_unknown}",
-        f"{_RUN} records what the message leaves out. See who else uses the device with "
-        "{monitor}.",
-    ),
-}
 _PARTS: dict[Part, str] = {
     "tensors": 'live tensors ("allocated")',
     "private_pools": 'unused, but set aside for CUDA graphs ("private pools")',
@@ -125,6 +26,99 @@ _SEGMENTS = {
 _MONITORS = {"hip": "`rocm-smi --showpids`", "xpu": "`xpu-smi ps`", "mps": "Activity Monitor"}
 
 
+_KILLERS = {
+    "a container": "was killed at its container's limit",
+    "the notebook": "the notebook's session was ended",
+}
+_MORE_RAM = {
+    "Slurm": "Ask Slurm for more with --mem; `sacct -j JOB -o MaxRSS,ReqMem` shows what was used.",
+    "a container": "Raise the limit: resources.limits.memory in Kubernetes, --memory in Docker.",
+    "Ray": "Run fewer of Ray's tasks or actors on each node, or use nodes with more RAM.",
+}
+_RAM_FIGURES: dict[Detail, str] = {
+    "limit": "It was allowed {}. ",
+    "resident": "The process that was killed had {} to itself. ",
+}
+_WATERMARK = (
+    "The allowance is set by PYTORCH_MPS_HIGH_WATERMARK_RATIO. Setting that to 0.0 removes it, but "
+    "the GPU shares the Mac's RAM, so the Mac then swaps and may freeze. Try needing less first."
+)
+# How a failure is named when it is not the one that is explained.
+_OTHERS: dict[Cause, str] = {
+    "oom-killer": "a kill for lack of host RAM",
+    "killed": "a process that was killed",
+    "time-limit": "the scheduler's time limit",
+    "shared-memory": "a full /dev/shm",
+    "mappings": "a refused mapping of shared memory",
+    "open-files": "too many open files",
+    "host": "a refused request for RAM",
+    "pinned-memory": "a refused request for pinned RAM",
+    "kv-cache": "too small a KV cache",
+    "kernel-resources": "a Triton kernel that is too large",
+    "device-assertion": "a failed assertion on the GPU",
+    "illegal-access": "an illegal memory access on the GPU",
+}
+_OTHER_ON_GPU = "a failed allocation on the GPU"
+
+
+def _device(report: MessageReport) -> str:
+    number = report["message"]["device"]
+    if report["source"]["backend"] == "xpu":
+        return "the Intel GPU (XPU)" if number is None else f"XPU {number}"
+    return "the GPU" if number is None else f"GPU {number}"
+
+
+def _host_terms(report: MessageReport) -> dict[str, str]:
+    reporter, details = report["source"]["reporter"] or "", report["details"]
+    figures = [
+        sentence.format(format_size(details[name]))
+        for name, sentence in _RAM_FIGURES.items()
+        if name in details
+    ]
+    return {
+        "victim": reporter or "a process",
+        "killer": _KILLERS.get(reporter, f"{reporter} killed it"),
+        "ram_figures": "".join(figures),
+        "when_ram": "A kill at start-up suggests that each rank loads the whole model or data set; "
+        "a later one suggests a leak.",
+        "more_ram": _MORE_RAM.get(reporter, "Give the job more RAM, or run less beside it."),
+    }
+
+
+def _cache_terms(report: MessageReport) -> dict[str, str]:
+    details, figures = report["details"], ""
+    if {"needed", "available"} <= details.keys():
+        request = f"{details['length']:,} tokens need" if "length" in details else "That needs"
+        needed, available = format_size(details["needed"]), format_size(details["available"])
+        figures = f" {request} {needed}, and {available} is left."
+    length = f" to {details['fitting_length']} or less" if details.get("fitting_length") else ""
+    advice = (
+        f"Lower max_model_len (--max-model-len){length}, or raise gpu_memory_utilization if the "
+        "GPU is vLLM's alone."
+    )
+    if report["source"]["reporter"] == "SGLang":
+        advice = "Raise --mem-fraction-static, and check that no other process is on the GPU."
+    return {"cache_figures": figures, "more_cache": advice}
+
+
+def _library_terms(report: MessageReport) -> dict[str, str]:
+    source, requested = report["source"], report["message"]["requested"]
+    reporter, size = source["reporter"], format_size(requested or 0)
+    debugging = "NCCL_DEBUG=WARN" if reporter == "NCCL" else "CUDA_LAUNCH_BLOCKING=1"
+    return {
+        "reporter": reporter or "a library",
+        "asked": f"{size} of " if requested else "",
+        "asked_or_more": f"{size} of " if requested else "a request for ",
+        "of_size": f" of {size}" if requested else "",
+        "outsider": f"{reporter} asked the driver for memory of its own. " if reporter else "",
+        "debugging": "the CPU as the device" if source["backend"] == "xpu" else debugging,
+        "old_wording": " PyTorch before 1.0 words every out-of-memory error this way."
+        * (not reporter and source["backend"] == "cuda"),
+        "if_not_full": " If it is not full, run with CUDA_LAUNCH_BLOCKING=1: an earlier bad index "
+        "fails like this too." * bool(reporter and source["backend"] == "cuda"),
+    }
+
+
 def _terms(report: MessageReport) -> dict[str, str]:
     """What the wordings' placeholders stand for."""
     message, source, parts = report["message"], report["source"], report["parts"]
@@ -135,7 +129,7 @@ def _terms(report: MessageReport) -> dict[str, str]:
     }
     if message["requested"] is None and report["causes"] == ["bad-size"]:
         terms["requested"] = "1 EiB or more"
-    terms["device"] = "the GPU" if message["device"] is None else f"GPU {message['device']}"
+    terms["device"] = _device(report)
     told_apart = parts["other_processes"] is not None
     terms["others"] = terms["other_processes"] if told_apart else f"up to {terms['rest']}"
     terms["monitor"] = _MONITORS.get(backend or "", "`nvidia-smi`")
@@ -164,11 +158,11 @@ def _terms(report: MessageReport) -> dict[str, str]:
         )
     else:
         terms["why_unknown"] = "Most of what is in use is not tensors, and it does not say what."
-    return terms
+    return terms | _host_terms(report) | _cache_terms(report) | _library_terms(report)
 
 
 def _notes(report: MessageReport) -> Iterator[tuple[str, str]]:
-    first, *others = (_CAUSES[cause] for cause in report["causes"])
+    first, *others = (CAUSES[cause] for cause in report["causes"])
     source = report["source"]
     yield "why", first.cause
     yield "next", first.advice
@@ -176,6 +170,14 @@ def _notes(report: MessageReport) -> Iterator[tuple[str, str]]:
         yield "also", f"{other.cause} {other.advice}"
     if report["request_segment"]:
         yield "note", _SEGMENTS[report["request_segment"]]
+    if source["backend"] == "mps" and source["form"] == "allocator":
+        yield "note", _WATERMARK
+    if report["others"]:
+        listed = (
+            f"{_OTHERS.get(other['cause'], _OTHER_ON_GPU)} (line {other['line']:,})"
+            for other in report["others"]
+        )
+        yield "note", f"The log also has {', '.join(listed)}."
     if source["form"] == "warning":
         yield "note", "This is only a warning: PyTorch empties its cache and tries again."
     if source["messages"] > 1:
@@ -186,7 +188,7 @@ def _notes(report: MessageReport) -> Iterator[tuple[str, str]]:
 
 def show_message(console: Console, report: MessageReport) -> None:
     message, terms = report["message"], _terms(report)
-    print_headline(console, _CAUSES[report["causes"][0]].headline.format_map(terms))
+    print_headline(console, CAUSES[report["causes"][0]].headline.format_map(terms))
     rows = [
         (size, _PARTS[part].format_map(terms))
         for part, size in report["parts"].items()

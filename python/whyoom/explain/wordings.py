@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from whyoom.explain.model import Backend, Form
+from whyoom.explain.model import Backend, Cause, Form
 
 
 class Role(Enum):
@@ -12,20 +12,31 @@ class Role(Enum):
     DETAIL = auto()  # might also be ordinary text, so it counts only within a message
     ABSURD = auto()
     OLD_ADVICE = auto()
+    SIGN = auto()  # of signs.py, and no part of a message
 
 
 class Wording(NamedTuple):
-    """In `text`, `$` is a size with its unit, `#` a whole number and `x?` an optional letter."""
+    """In `text`, `$` is a size with its unit, `#` a whole number and `x?` an optional letter.
+
+    `^` is the start of a line, its prefix or a progress bar aside, and `%` its end.
+    """
 
     role: Role
     text: str
     figures: tuple[str | None, ...] = ()  # what each `$` and `#` is
     backend: Backend | None = None
     form: Form = "allocator"
+    reporter: str | None = None
+    cause: Cause | None = None
+    unless: str = ""  # what must not follow
 
 
 def _opening(text: str, backend: Backend | None, form: Form = "allocator") -> Wording:
     return Wording(Role.OPENING, text, ("device",) * text.count("#"), backend, form)
+
+
+def _library(text: str, reporter: str, backend: Backend = "cuda") -> Wording:
+    return Wording(Role.OPENING, text, (), backend, "driver", reporter)
 
 
 def _telling(text: str, *figures: str) -> Wording:
@@ -44,8 +55,22 @@ WORDINGS = (
     _opening("cuda error: out of memory", "cuda", "driver"),
     _opening("cuda driver error: out of memory", "cuda", "driver"),
     _opening("cuda runtime error (2) : out of memory", "cuda", "driver"),
-    _opening("cublas_status_alloc_failed", "cuda", "driver"),
-    _opening("cudnn_status_alloc_failed", "cuda", "driver"),
+    _opening("cudaerrormemoryallocation", "cuda", "driver"),
+    _opening("cuda_error_out_of_memory", "cuda", "driver"),
+    _opening("error 2: out of memory", "cuda", "driver"),
+    _library("cublas_status_alloc_failed", "cuBLAS"),
+    _library("cudnn_status_alloc_failed", "cuDNN"),
+    _library("error_device_allocation_failed", "cuDNN"),
+    _library("cusolver_status_alloc_failed", "cuSOLVER"),
+    _library("cusparse_status_alloc_failed", "cuSPARSE"),
+    _library("cufft_alloc_failed", "cuFFT"),
+    _library("triton error [cuda]: out of memory", "Triton"),
+    _library("error out of memory at line", "bitsandbytes"),
+    _library("hipblas_status_alloc_failed", "hipBLAS", "hip"),
+    _opening("hiperroroutofmemory", "hip", "driver"),
+    _opening("result_error_out_of_device_memory", "xpu", "driver"),
+    _opening("allocation is out of device memory", "xpu", "driver"),
+    _opening("callbackerroroutofmemory", "mps", "driver"),
     _opening("hip error: out of memory", "hip", "driver"),
     _opening("cuda out of memory", "cuda"),
     _opening("hip out of memory", "hip"),
@@ -97,5 +122,5 @@ CLUES = (
     *(b"fmemory", b"aoutof", b"routof", b"timeerror2", b"mpsback", b"cpuall", b"oomond"),
     *(b"statusal", b"locfailed", b"tionondev", b"triedto", b"oallocate", b"tryingtoma"),
     *(b"alreadyall", b"totalcapac", b"reservedin", b"isreserved", b"allocatedby"),
-    *(b"dingtocuda", b"nbsp"),
+    *(b"dingtocuda", b"nbsp", b"ememory", b"ormemoryall", b"eallocationf"),
 )
