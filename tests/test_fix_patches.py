@@ -37,6 +37,7 @@ def finding_at(file, line, loop_line, kind, path, loop=None, **holder):
         "stack": [place],
         "made_stack": [],
         "library": None,
+        "evidence": "watched",
         "loop": blank(Loop) | {"file": str(file), "line": loop_line} | (loop or {}),
         "holders": [blank(HolderData) | {"path": path} | holder],
     }
@@ -247,6 +248,7 @@ def test_any_finding_on_any_line_gives_only_patches_that_compile():
             finding = finding_at(file, line, line, chance.choice(kinds), chance.choice(paths))
             finding["holders"][0] |= {"scalar": True, "graph_nodes": chance.randrange(2)}
             finding["library"] = {"file": chance.choice(["/accelerate/", "/torchmetrics/"])}
+            finding["library"]["keeps"] = chance.random() < 0.2
             finding["loop"] |= {"iterations": 9, "runs_backward": chance.random() < 0.3}
             for _, patch in candidates(Case(finding, original, chance.random() < 0.5)):
                 compile(patch.source(file).data, file, "exec")

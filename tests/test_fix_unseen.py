@@ -34,6 +34,7 @@ def finding_in(source, kind, path, trains=False):
         "stack": [places[mark] for mark in ("blame", "call") if mark in places],
         "made_stack": [],
         "library": None,
+        "evidence": "watched",
         "loop": blank(Loop) | places["loop"] | {"iterations": 99, "runs_backward": trains},
         "holders": [blank(HolderData) | {"path": path}],
     }
@@ -113,5 +114,7 @@ def test_a_list_that_is_also_someone_elses_is_not_trimmed(head, name, tail, trie
     finding = finding_in(f"{head}\n{body}\n{tail}\n", "values-kept", f"{name}[*]")
     assert bool(best(finding, whole=True)) == tried
     assert bool(tried and not best(finding).doubt) == shown
-    add_likely_patches({"notes": [], "findings": [finding]})
+    operands = [{"name": name, "type": "list"}]
+    finding["holders"][0] |= {"changed_at": finding["blame"], "operands": operands}
+    add_likely_patches({"notes": [], "findings": [finding], "own_paths": []})
     assert bool(finding["likely_patch"]) == shown

@@ -39,6 +39,7 @@ class FixData(TypedDict):
     proved: bool
     changes_results: bool
     applied: bool
+    installed: bool  # the patch is to an installed copy of the code, which is never written
     root: str | None  # the folder that the patch's paths start from
     environment: dict[str, str]  # the variables to set, besides or in place of the patch
     changes: list[str]

@@ -13,6 +13,7 @@ from pathlib import Path
 from whyoom.errors import WhyoomError
 from whyoom.fix.rewriting import rewrite
 from whyoom.fix.source import Edit, Source, Unpatchable
+from whyoom.libraries import is_installed
 
 
 def _header(side: str, name: Path) -> bytes:
@@ -35,12 +36,23 @@ class Patch:
     # What is no change to a file: variables to set, and a command to run in place of the user's.
     environment: dict[str, str] = field(default_factory=dict)
     command: list[str] | None = None
+    # How the paths begin of the files that are the user's, though they are installed.
+    own_paths: tuple[str, ...] = ()
+
+    def owning(self, paths: list[str]) -> "Patch":
+        """`paths` is a report's `own_paths`."""
+        real = (os.path.realpath(path) + os.sep * path.endswith(os.sep) for path in paths)
+        return replace(self, own_paths=tuple(real))
+
+    def installed_files(self) -> list[Path]:
+        """Those are copies, which an installer may share between environments, and replaces."""
+        return [path for path in self.changed if is_installed(str(path))]
 
     def source(self, file: str | Path) -> Source:
         try:
             path = Path(file).resolve()
             if path not in self.originals:
-                self.originals[path] = Source.read(path)
+                self.originals[path] = Source.read(path, self.own_paths)
         except (OSError, ValueError) as error:
             raise Unpatchable from error
         return self.changed.get(path, self.originals[path])
@@ -86,6 +98,9 @@ class Patch:
         return line
 
     def apply(self, unchanged_since_ns: int) -> None:
+        for path in self.installed_files():
+            raise WhyoomError(f"{path} is an installed copy, so make this change in its source")
+
         def check() -> None:
             for path in self.changed:
                 # It was first read after the unpatched run, so its bytes alone do not tell.

@@ -155,6 +155,8 @@ def print_next_step(console: Console, fix: FixData) -> None:
     where = "" if fix["root"] == str(Path.cwd()) else f" in {fix['root']}"
     if fix["applied"]:
         print_headline(console, "the patch is applied")
+    elif fix["installed"]:
+        print_headline(console, "no file was changed; make this change in your package's source")
     elif fix["proved"]:
         print_headline(console, f"no file was changed; use `--apply`, or `git apply`{where}")
     elif fix["patch"]:

@@ -1,14 +1,17 @@
 """Tries changes, and changes on top of those that helped, until a patch is proved."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from whyoom.fix.comparison import Results, compare
 from whyoom.fix.comparison.outcome import Outcome
+from whyoom.fix.disproved import withdraw_advice
+from whyoom.fix.likely import combine, for_each_line, surest_change
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Attempt, Standard, judge
 from whyoom.fix.remedies import candidates
-from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.remedies.case import Alters, Case, Change, holder_key
 from whyoom.fix.runner import Runner, TrialRun
 from whyoom.report.model import FindingData
 from whyoom.thresholds import HELPFUL_SHARE_LEFT, MORE_ATTEMPTS_FOR_BETTER, MOST_ATTEMPTS
@@ -32,6 +35,16 @@ def _uncovers_another(attempt: Attempt, earlier: list[FindingData], since: Patch
     return _identities(attempt.findings) != _identities(earlier) or any(
         finding["blame"] and finding["blame"]["line"] not in lines for finding in attempt.findings
     )
+
+
+def _has_mended(attempt: Attempt, changes: list[Change]) -> bool:
+    """Whether none of the holders that the changes were for is left."""
+    left = {
+        holder_key({**finding, "holders": finding["holders"][index:]})
+        for finding in attempt.findings
+        for index in range(max(len(finding["holders"]), 1))
+    }
+    return not attempt.fault and not left & {change.holder for change in changes}
 
 
 def _is_final(attempt: Attempt) -> bool:
@@ -74,9 +87,11 @@ class Search:
         again = self._run_unpatched("again, to see what differs anyway", capped)
         return compare(before, after, again, alters)
 
-    def _attempt(self, changes: tuple[Change, ...], patch: Patch) -> Attempt:
+    def _attempt(self, changes: tuple[Change, ...], patch: Patch, new: int = 1) -> Attempt:
         enough = functools.partial(self._standard.is_enough, patch)
-        purpose = ("also " if changes[1:] else "") + changes[-1].what
+        whats = Counter(change.what for change in changes[-new:])
+        said = (what + (f" ({times} places)" if times > 1 else "") for what, times in whats.items())
+        purpose = ("also " if changes[:-new] else "") + "; ".join(said)
         after = self._runner.run(purpose, patch, enough)
         if fault := self._standard.fault(patch, after):
             attempt = Attempt(changes, patch, after, fault)
@@ -86,11 +101,29 @@ class Search:
         self._on_attempt(attempt)
         return attempt
 
+    def _mend_together(
+        self, changes: tuple[Change, ...], patch: Patch, findings: list[FindingData]
+    ) -> Iterator[Attempt]:
+        """The surest change for each line, all in one run. Only those that should leave the
+        results as they are take part, so that none can hide another's harm."""
+        cases = (Case(finding, patch, self._standard.before.is_whole) for finding in findings)
+        surest = (surest_change(one) for case in cases for one in for_each_line(case))
+        harmless = (c for c in surest if c and c.edits and not (c.alters or c.doubt))
+        chosen, extended = combine(patch, harmless)
+        if len(chosen) < 2 or len(self.attempts) >= self._allowed or extended.diff() in self._seen:
+            return
+        self._seen.add(extended.diff())
+        attempt = self._attempt((*changes, *chosen), extended, len(chosen))
+        yield attempt
+        if attempt.findings and _has_mended(attempt, chosen):
+            yield from self._explore(attempt.changes, extended, attempt.findings)
+
     def _explore(
         self, changes: tuple[Change, ...], patch: Patch, findings: list[FindingData]
     ) -> Iterator[Attempt]:
-        """One that helps is built on at once. One that only uncovers another finding, as when
-        two variables hold one graph, waits until its rivals have failed."""
+        """One that helps, or that frees its own holder, is built on at once. One that only
+        uncovers another finding waits until its rivals have failed."""
+        yield from self._mend_together(changes, patch, findings)
         waiting = []
         for finding in findings:
             case = Case(finding, patch, self._standard.before.is_whole)
@@ -107,14 +140,24 @@ class Search:
                 if len(attempt.findings) < len(findings) or _is_better(attempt.findings, findings):
                     yield from self._explore(attempt.changes, extended, attempt.findings)
                     return
-                if _uncovers_another(attempt, findings, patch):
+                if change.needs and _has_mended(attempt, [change]):
+                    yield from self._explore(attempt.changes, extended, attempt.findings)
+                elif _uncovers_another(attempt, findings, patch):
                     waiting.append(attempt)
         for attempt in waiting:
             yield from self._explore(attempt.changes, attempt.patch, attempt.findings)
 
     def best(self, original: Patch) -> Attempt | None:
-        """A proved patch; failing that, one that ends some findings or most of the growth."""
-        findings = self._standard.before.report["findings"]
+        """A proved patch; failing that, one that ends some findings or most of the growth.
+
+        The findings that are left lose the advice that has failed.
+        """
+        report = self._standard.before.report
+        best = self._best(original.owning(report["own_paths"]), report["findings"])
+        withdraw_advice(report["findings"] + (best.findings if best else []), self.attempts)
+        return best
+
+    def _best(self, original: Patch, findings: list[FindingData]) -> Attempt | None:
         for attempt in self._explore((), original, findings):
             if _is_final(attempt):
                 return attempt

@@ -47,9 +47,9 @@ class Source:
         self._starts = [0, *itertools.accumulate(map(len, self.lines))]
 
     @classmethod
-    def read(cls, path: Path) -> "Source":
+    def read(cls, path: Path, own: Iterable[str] = ()) -> "Source":
         """Refuses what belongs to a library."""
-        if is_library(str(path)) or not path.is_file():
+        if is_library(str(path), own) or not path.is_file():
             raise Unpatchable
         return cls(path, path.read_bytes())
 

@@ -61,6 +61,7 @@ def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None)
         "proved": bool(best and best.proved),
         "changes_results": bool(best and best.changes_results),
         "applied": False,
+        "installed": bool(best and best.patch.installed_files()),
         "root": os.fspath(best.patch.root()) if best else None,
         "environment": best.patch.environment if best else {},
         "changes": [change.what for change in best.changes] if best else [],

@@ -1,12 +1,14 @@
 """From a finding to the changes that might end it, the likeliest first."""
 
+import ast
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 
 from whyoom.fix.patch import Patch
 from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries
-from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.remedies.case import TENSORS, Alters, Case, Change, holder_key
+from whyoom.fix.remedies.observed import Observed
 from whyoom.fix.remedies.unseen import Unseen
 from whyoom.fix.source import Unpatchable
 
@@ -60,6 +62,15 @@ _BY_KIND: dict[str, tuple[_Remedy, ...]] = {
     "context-buffers": (libraries.schedule_profiler,),
 }
 
+# These change the line that keeps the memory, and so are no use where that is a library's.
+_FOR_THE_KEEPER = (
+    graphs.detach_between_iterations,
+    graphs.detach_on_entry,
+    graphs.update_without_grad,
+    kept.drop_traceback,
+    *_BREAK_CYCLE,
+)
+
 
 def _remedies(case: Case) -> tuple[_Remedy, ...]:
     kind = case.finding["kind"]
@@ -69,7 +80,7 @@ def _remedies(case: Case) -> tuple[_Remedy, ...]:
         return (graphs.truncate,)
     # Graphs that were too few to be named as such at the heap snapshot.
     if kind in ("values-kept", "value-extended") and case.holds_graph:
-        return (*_LET_GO, *_CUT_GRAPH)
+        return _LET_GO if case.has_slight_graph else (*_LET_GO, *_CUT_GRAPH)
     if kind != "out-of-memory":
         return _BY_KIND.get(kind, ())
     # The error takes the place of the growth that led to it, whose holder tells the mechanism.
@@ -80,16 +91,29 @@ def _remedies(case: Case) -> tuple[_Remedy, ...]:
     return (*_LET_GO, kept.copy_part) if case.holder else ()
 
 
+def _suits(change: Change, case: Case, observed: Observed) -> bool:
+    """What is handed to a library may be changed only if it is the very kind that is kept."""
+    if not (change.needs or change.suits_any_caller) or not case.is_kept_by_library:
+        return not observed.refutes(change.needs)
+    keeps_tensors = case.holder is not None and case.holder["type"] in TENSORS
+    is_handed_over = isinstance(case.blamed()[1], ast.Expr) and keeps_tensors
+    return is_handed_over and bool(change.needs) and observed.confirms(change.needs)
+
+
 def _offers(case: Case) -> Iterator[tuple[Change, Patch]]:
-    seen = set()
+    seen, observed = set(), Observed(case)
     for remedy in _remedies(case):
+        if case.is_kept_by_library and remedy in _FOR_THE_KEEPER:
+            continue
         with contextlib.suppress(Unpatchable):
             for change in remedy(case):
+                if not _suits(change, case, observed):
+                    continue
                 with contextlib.suppress(Unpatchable):
                     patch = case.patch.extended(change.edits)
                     if change.edits and patch.diff() not in seen:
                         seen.add(patch.diff())
-                        yield change, patch
+                        yield dataclasses.replace(change, holder=holder_key(case.finding)), patch
 
 
 def candidates(case: Case) -> Iterator[tuple[Change, Patch]]:

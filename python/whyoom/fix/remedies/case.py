@@ -11,7 +11,23 @@ from whyoom.fix import syntax
 from whyoom.fix.patch import Patch
 from whyoom.fix.project import Project
 from whyoom.fix.source import Edit, Source, Unpatchable
-from whyoom.report.model import FindingData, HolderData, Place
+from whyoom.report.model import FindingData, HolderData, Place, ValueType
+
+TENSORS: tuple[ValueType, ...] = ("scalar", "tensor")
+# An expression, and the types that it may have for a change to be valid.
+Need = tuple[ast.expr, tuple[ValueType, ...]]
+_TYPES_WITH: dict[str, tuple[ValueType, ...]] = {"item()": ("scalar",), "copy()": ("array",)}
+
+
+def needs_of(nodes: Sequence[ast.expr], method: str) -> list[Need]:
+    """For a call of the method on each."""
+    return [(node, _TYPES_WITH.get(method, TENSORS)) for node in nodes]
+
+
+def holder_key(finding: FindingData) -> str:
+    """The same in a patched run, even if the finding is of another kind there."""
+    holder = next(iter(finding["holders"]), None)
+    return f"{holder['scope']}:{holder['path']}" if holder else finding["kind"]
 
 
 class Alters(enum.IntEnum):
@@ -48,6 +64,9 @@ class Change:
     # Whether it is right for whatever the edited function is given.
     suits_any_caller: bool = False
     doubt: Doubt | None = None
+    needs: Sequence[Need] = ()
+    # The `holder_key` of the finding that it is for.
+    holder: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,6 +98,21 @@ class Case:
     @property
     def holds_graph(self) -> bool:
         return bool(self.holder and self.holder["graph_nodes"])
+
+    @property
+    def has_slight_graph(self) -> bool:
+        """Whether the values themselves are the bulk."""
+        holder = self.holder
+        return bool(
+            holder
+            and holder["graph_bytes"]
+            and 2 * holder["graph_bytes"] < holder["tensor_bytes"] + holder["host_bytes"]
+        )
+
+    @property
+    def is_kept_by_library(self) -> bool:
+        library = self.finding["library"]
+        return bool(library and library["keeps"])
 
     @property
     def has_library_loop(self) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from whyoom.fix import syntax
-from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.remedies.case import Alters, Case, Change, Need
 from whyoom.fix.source import Source, Unpatchable
 
 _REDUCERS = ("cat", "concat", "concatenate", "stack", "sum", "mean", "median", "tensor")
@@ -86,7 +86,10 @@ def keep_the_newest(case: Case) -> Iterator[Change]:
     if depths:
         line = f"del {source.of(container)}[:-{max(depths)}]"
         what = f"keep only the newest {max(depths)}, since no more are ever read"
-        yield Change(what, [source.after(statement, line)], trims=_owners(case, container))
+        # A deque has no slices. A list in a dict of them is not looked at.
+        needs: list[Need] = [] if isinstance(container, ast.Subscript) else [(container, ("list",))]
+        edits = [source.after(statement, line)]
+        yield Change(what, edits, trims=_owners(case, container), needs=needs)
 
 
 def clear_after_use(case: Case) -> Iterator[Change]:

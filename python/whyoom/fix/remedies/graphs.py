@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 from whyoom.fix import syntax
-from whyoom.fix.remedies.case import Alters, Case, Change
+from whyoom.fix.remedies.case import TENSORS, Alters, Case, Change, Need
 from whyoom.fix.remedies.flow import DIFFERENTIATES
 from whyoom.fix.source import Source, Unpatchable
+from whyoom.report.model import ValueType
 from whyoom.thresholds import TRUNCATION_WINDOW
 
 _DETACH_ONE = "{0}.detach()"
@@ -112,6 +113,14 @@ def _detach_forms(case: Case, name: str) -> list[str]:
     return [_DETACH_EACH, _DETACH_ONE] if is_tuple else [_DETACH_ONE, _DETACH_EACH]
 
 
+def _needs(names: list[str], form: str) -> list[Need]:
+    types: tuple[ValueType, ...] = ("tuple", "list") if form == _DETACH_EACH else TENSORS
+    try:
+        return [(ast.parse(name, mode="eval").body, types) for name in names]
+    except SyntaxError as error:  # a path such as `layers.0.state`
+        raise Unpatchable from error
+
+
 def _cutting(case: Case, name: str, what: str, source: Source) -> tuple[str, Alters, str | None]:
     recurrent = {state.rpartition(".")[2] for state in syntax.carried(source.tree)}
     loop = case.finding["loop"]
@@ -145,7 +154,8 @@ def detach_between_iterations(case: Case) -> Iterator[Change]:
     for form in forms:
         line = f"{', '.join(together)} = {', '.join(map(form.format, together))}"
         cuts = [use for each in together for use in syntax.uses(loop, each)]
-        yield Change(what, [source.after(loop.body[-1], line)], alters, warning, cuts)
+        edits = [source.after(loop.body[-1], line)]
+        yield Change(what, edits, alters, warning, cuts, needs=_needs(together, form))
 
 
 def detach_on_entry(case: Case) -> Iterator[Change]:
@@ -159,7 +169,8 @@ def detach_on_entry(case: Case) -> Iterator[Change]:
         for name in names:
             lines += [f"if {name} is not None:", f"\t{name} = {form.format(name)}"]
         cuts = [use for name in names for use in syntax.uses(statement, name)]
-        yield Change(what, [source.before(statement, *lines)], alters, warning, cuts)
+        edits = [source.before(statement, *lines)]
+        yield Change(what, edits, alters, warning, cuts, needs=_needs(names, form))
 
 
 def unset_gradients(case: Case) -> Iterator[Change]:
@@ -239,4 +250,5 @@ def truncate(case: Case) -> Iterator[Change]:
             Alters.GRADIENTS,
             f"This is truncated backpropagation: gradients reach back {TRUNCATION_WINDOW} "
             "iterations at most, so the model learns differently.",
+            needs=_needs(states, form),
         )

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from whyoom.fix import syntax
-from whyoom.fix.remedies.case import Case, Change
+from whyoom.fix.remedies.case import Case, Change, Need, needs_of
+from whyoom.fix.remedies.observed import Observed
 from whyoom.fix.remedies.values import (
     is_plain,
     kept_values,
@@ -16,6 +17,7 @@ from whyoom.fix.remedies.values import (
     stored_parts,
 )
 from whyoom.fix.source import Source
+from whyoom.report.model import ValueType
 
 
 def _is_used_as_tensor(case: Case) -> bool:
@@ -51,17 +53,23 @@ def _guarded(source: Source, values: list[ast.expr], method: str) -> Iterator[Ch
 def _each_entry(case: Case, source: Source, value: ast.expr, method: str) -> Iterator[Change]:
     """For a dict, tuple or list of results that is kept whole."""
     each = f"v.{method} if torch.is_tensor(v) else v"
-    record = record_named(source, value)
-    if isinstance(record, ast.Dict) or re.search(r'\[\*\]\["[^"]*"\]$', case.path):
-        text = f"{{k: {each} for k, v in {source.of(value)}.items()}}"
-    elif isinstance(record, ast.Tuple) or re.search(r"\[\*\]\[(\*|\d+)\]$", case.path):
-        text = f"tuple({each} for v in {source.of(value)})"
-    elif isinstance(record, ast.List | ast.ListComp):
-        text = f"[{each} for v in {source.of(value)}]"
-    else:
+    record, seen = record_named(source, value), Observed(case).type_of(value)
+    guesses: dict[ValueType, object] = {
+        "dict": isinstance(record, ast.Dict) or re.search(r'\[\*\]\["[^"]*"\]$', case.path),
+        "tuple": isinstance(record, ast.Tuple) or re.search(r"\[\*\]\[(\*|\d+)\]$", case.path),
+        "list": isinstance(record, ast.List | ast.ListComp),
+    }
+    kind = seen if seen in guesses else next((each for each in guesses if guesses[each]), None)
+    if not kind:
         return
+    text = {
+        "dict": f"{{k: {each} for k, v in {source.of(value)}.items()}}",
+        "tuple": f"tuple({each} for v in {source.of(value)})",
+        "list": f"[{each} for v in {source.of(value)}]",
+    }[kind]
     edits = [source.replace(value, text), *source.importing("torch")]
-    yield Change(f"keep `.{method}` of each tensor in it", edits, cuts=[value])
+    what = f"keep `.{method}` of each tensor in it"
+    yield Change(what, edits, cuts=[value], needs=[(value, (kind,))])
 
 
 def drop_graph(case: Case) -> Iterator[Change]:
@@ -80,22 +88,28 @@ def _is_differentiated(source: Source, total: ast.AugAssign) -> bool:
     return any(syntax.uses(call, ast.unparse(total.target)) for call in backwards)
 
 
+def _unless_plain(observed: Observed, nodes: list[ast.expr]) -> list[ast.expr]:
+    return [node for node in nodes if observed.type_of(node) not in ("plain", "array")]
+
+
 def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[Change]:
     targets = [ast.unparse(target) for target in syntax.targets(statement)]
     if syntax.carried(statement) or len(targets) > 1:
         return
-    values = kept_values(source, statement)
+    observed = Observed(case)
+    given = kept_values(source, statement)
+    values = _unless_plain(observed, given)
     terms = [
         operand
         for value in values
-        for operand in operands(value)
+        for operand in _unless_plain(observed, operands(value))
         if ast.unparse(operand) not in targets and not is_plain(source, operand)
     ]
     methods = ["detach()"]
     if case.holder and case.holder["scalar"] and case.runs_whole and not _is_used_as_tensor(case):
         methods.insert(0, "item()")
-    if any(_is_any_entry(source, value) for value in values):
-        yield from _guarded(source, values, methods[0])
+    if any(_is_any_entry(source, value) for value in given):
+        yield from _guarded(source, given, methods[0])
     is_record = case.path.endswith('"]') and isinstance(statement, ast.Expr)
     if is_record and values == stored(statement) and len(values) == 1:
         yield from _each_entry(case, source, values[0], "detach()")
@@ -103,9 +117,11 @@ def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[
     for chosen in (terms, values) if are_tensors else ():
         for method in methods if chosen else ():
             edits = [source.call_on(node, method) for node in chosen]
-            yield Change(f"keep `.{method}` of the value, without its graph", edits, cuts=chosen)
+            what = f"keep `.{method}` of the value, without its graph"
+            yield Change(what, edits, cuts=chosen, needs=needs_of(chosen, method))
+    may_be_tensors = are_tensors and not observed.refutes(needs_of(values, "detach()"))
     for method in methods:
-        yield from _guarded(source, values if are_tensors else [], method)
+        yield from _guarded(source, values if may_be_tensors else [], method)
         if len(values) == 1:
             yield from _each_entry(case, source, values[0], method)
     if not case.runs_whole:
@@ -125,7 +141,8 @@ def copy_part(case: Case) -> Iterator[Change]:
     for method in ("copy()", "clone()") if is_array else ("clone()", "copy()"):
         for chosen in choices:
             edits = [source.call_on(value, method) for value in chosen]
-            yield Change(f"keep a `.{method}`, which has a storage of its own", edits)
+            what = f"keep a `.{method}`, which has a storage of its own"
+            yield Change(what, edits, needs=needs_of(chosen, method))
 
 
 def drop_traceback(case: Case) -> Iterator[Change]:
@@ -139,7 +156,8 @@ def drop_traceback(case: Case) -> Iterator[Change]:
     names = [value for value in kept_values(source, statement) if isinstance(value, ast.Name)]
     if errors := [name for name in names if name.id in caught] or names[-1:]:
         edits = [source.call_on(error, "with_traceback(None)") for error in errors]
-        yield Change("keep the exception without its traceback", edits, drops=kept)
+        needs: list[Need] = [(error, ("exception",)) for error in errors if error.id not in caught]
+        yield Change("keep the exception without its traceback", edits, drops=kept, needs=needs)
         # One that was raised from another leads on to that one's frames.
         edits = [source.replace(error, f"str({error.id})") for error in errors]
-        yield Change("keep only the exception's message", edits, drops=kept)
+        yield Change("keep only the exception's message", edits, drops=kept, needs=needs)

@@ -150,7 +150,12 @@ def schedule_profiler(case: Case) -> Iterator[Change]:
 def bound_cache(case: Case) -> Iterator[Change]:
     if case.owner != "_lru_cache_wrapper":
         return
-    bounded = f"functools.lru_cache(maxsize={BOUNDED_CACHE_ENTRIES})"
+    loop = case.finding["loop"]
+    # A bound has to be well under what the cache came to, and one model is enough to keep.
+    is_short = bool(loop and loop["iterations"] <= 2 * BOUNDED_CACHE_ENTRIES)
+    has_models = bool(case.holder and case.holder["parameters"])
+    entries = 1 if is_short or has_models else BOUNDED_CACHE_ENTRIES
+    bounded = f"functools.lru_cache(maxsize={entries})"
     for source in case.sources():
         for function in syntax.find(source.tree, ast.FunctionDef):
             for decorator in function.decorator_list:
