@@ -47,10 +47,10 @@ void wo_write_types(wo_buffer *out, const wo_recorded *process, const wo_holder_
     wo_json_open(out, "operands", '[');
     WO_EACH (operand, process->recording.operands) {
         const char *name = wo_text_of(process, operand->name);
-        if (!site || operand->site != site->id || !name || !type_name(operand->type)) continue;
+        if (!site || operand->site != site->id || !name) continue;
         wo_json_open(out, NULL, '{');
         wo_json_text(out, "name", name);
-        wo_json_text(out, "type", type_name(operand->type));
+        wo_json_text(out, "type", type_name(operand->type) ? type_name(operand->type) : "mixed");
         wo_json_close(out, '}');
     }
     wo_json_close(out, ']');

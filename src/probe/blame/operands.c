@@ -5,24 +5,31 @@
 #include "probe/compat/torch/value_types.h"
 #include "probe/output/recording_state.h"
 
-enum { MOST_OPERANDS = 2048, MOST_OF_A_SITE = 48, MOST_ENTRIES = 12 };
+enum { MOST_OPERANDS = 2048, MOST_OF_A_SITE = 48, MOST_ENTRIES = 12, MOST_LOOKS = 24 };
 
 typedef struct {
     uint32_t site;
-    size_t first; /* of its rows */
+    int added;
     char name[WO_NAME_SIZE];
 } statement;
 
-static void add(const statement *self, const char *name, int type) {
-    if (wo_output.operands.len - self->first >= MOST_OF_A_SITE) return;
-    wo_operand_row row = {self->site, wo_intern(&wo_output, name), type};
-    for (size_t i = self->first; i < wo_output.operands.len; i++)
-        if (wo_output.operands.at[i].name == row.name) return;
-    WO_PUSH(wo_output.operands, row);
+static bool is_tensor(int64_t type) { return type == WO_TYPE_SCALAR || type == WO_TYPE_TENSOR; }
+
+static void add(statement *self, const char *name, int type) {
+    WO_EACH (row, wo_output.operands) {
+        if (row->site != self->site || strcmp(wo_string(&wo_output, row->name), name) != 0)
+            continue;
+        if (row->type != type)
+            row->type = is_tensor(row->type) && is_tensor(type) ? WO_TYPE_TENSOR : WO_TYPE_UNKNOWN;
+        return;
+    }
+    if (self->added++ < MOST_OF_A_SITE && wo_output.operands.len < MOST_OPERANDS)
+        WO_PUSH(wo_output.operands,
+                (wo_operand_row){self->site, wo_intern(&wo_output, name), type});
 }
 
 /* A record of results, such as `outputs['loss']` or `hidden[0]`. Only its tensors are named. */
-static void add_entries(const statement *self, PyObject *record) {
+static void add_entries(statement *self, PyObject *record) {
     char key_text[WO_NAME_SIZE], name[3 * WO_NAME_SIZE];
     Py_ssize_t length = wo_length(record), at = 0;
     for (Py_ssize_t i = 0; length <= MOST_ENTRIES && i < length; i++) {
@@ -36,7 +43,7 @@ static void add_entries(const statement *self, PyObject *record) {
                      wo_utf8(key, key_text, sizeof key_text));
         }
         int type = wo_value_type(value);
-        if (type == WO_TYPE_SCALAR || type == WO_TYPE_TENSOR) add(self, name, type);
+        if (is_tensor(type)) add(self, name, type);
     }
 }
 
@@ -63,10 +70,10 @@ static wo_range span_of_line(PyCodeObject *code, const wo_accesses *accesses, in
 }
 
 void wo_record_operands(uint32_t site, const wo_call *call) {
-    WO_EACH (row, wo_output.operands)
-        if (row->site == site) return;
-    if (wo_output.operands.len >= MOST_OPERANDS) return;
-    statement self = {.site = site, .first = wo_output.operands.len};
+    static wo_map looks;
+    if (!wo_output.operands.len) wo_map_free(&looks);
+    if ((*wo_map_slot(&looks, site))++ >= MOST_LOOKS) return;
+    statement self = {.site = site};
     wo_accesses accesses = {0};
     wo_bytecode_accesses(call->code, &accesses);
     wo_range span = span_of_line(call->code, &accesses, call->offset);

@@ -4,8 +4,8 @@
 
 #include "probe/compat/cpython/frames.h"
 
-/* Records them once for a site, whose frame `call` must be alive. Needs the GIL, and may leave
- * torch functions off. */
+/* Records them for a site, whose frame `call` must be alive. One that differs from time to time
+ * becomes unknown. Needs the GIL, and may leave torch functions off. */
 void wo_record_operands(uint32_t site, const wo_call *call);
 
 #endif

@@ -93,11 +93,11 @@ def _remedies(case: Case) -> tuple[_Remedy, ...]:
 
 def _suits(change: Change, case: Case, observed: Observed) -> bool:
     """What is handed to a library may be changed only if it is the very kind that is kept."""
-    if not (change.needs or change.suits_any_caller) or not case.is_kept_by_library:
+    if not change.needs or not case.is_kept_by_library:
         return not observed.refutes(change.needs)
     keeps_tensors = case.holder is not None and case.holder["type"] in TENSORS
     is_handed_over = isinstance(case.blamed()[1], ast.Expr) and keeps_tensors
-    return is_handed_over and bool(change.needs) and observed.confirms(change.needs)
+    return is_handed_over and observed.confirms(change.needs)
 
 
 def _offers(case: Case) -> Iterator[tuple[Change, Patch]]:

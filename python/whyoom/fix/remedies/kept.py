@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from whyoom.fix import syntax
-from whyoom.fix.remedies.case import Case, Change, Need, needs_of
+from whyoom.fix.remedies.case import TENSORS, Case, Change, Need, needs_of
 from whyoom.fix.remedies.observed import Observed
 from whyoom.fix.remedies.values import (
     is_plain,
@@ -47,7 +47,9 @@ def _guarded(source: Source, values: list[ast.expr], method: str) -> Iterator[Ch
             text = "{0}.{1} if torch.is_tensor({0}) else {0}".format(source.of(value), method)
             is_operand = isinstance(source.parents[value], ast.BinOp | ast.UnaryOp | ast.IfExp)
             edits.append(source.replace(value, f"({text})" if is_operand else text))
-        yield Change(f"keep `.{method}` of each tensor", edits, cuts=values, suits_any_caller=True)
+        needs: list[Need] = [(value, (*TENSORS, "mixed", "plain")) for value in values]
+        what = f"keep `.{method}` of each tensor"
+        yield Change(what, edits, cuts=values, suits_any_caller=True, needs=needs)
 
 
 def _each_entry(case: Case, source: Source, value: ast.expr, method: str) -> Iterator[Change]:
@@ -119,12 +121,11 @@ def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[
             edits = [source.call_on(node, method) for node in chosen]
             what = f"keep `.{method}` of the value, without its graph"
             yield Change(what, edits, cuts=chosen, needs=needs_of(chosen, method))
-    may_be_tensors = are_tensors and not observed.refutes(needs_of(values, "detach()"))
     for method in methods:
-        yield from _guarded(source, values if may_be_tensors else [], method)
+        yield from _guarded(source, values if are_tensors else [], method)
         if len(values) == 1:
             yield from _each_entry(case, source, values[0], method)
-    if not case.runs_whole:
+    if not (case.runs_whole and observed.confirms(needs_of(terms, "detach()"))):
         yield from _guarded(source, terms if are_tensors else [], "detach()")
 
 

@@ -57,6 +57,8 @@ class Observed:
             return whole if whole in (*TENSORS, "array") else None
         if isinstance(node, ast.BinOp | ast.UnaryOp):
             types = set(map(self._derived, operands(node)))
+            if "mixed" in types:
+                return "mixed"
             if types & set(TENSORS):
                 return "scalar" if types <= {"scalar", "plain"} else "tensor"
         return None
@@ -104,14 +106,32 @@ class Observed:
         derived, implied = self._derived(node), self._implied.get(node)
         return implied if derived is None or (derived, implied) == ("tensor", "scalar") else derived
 
+    @cached_property
+    def _given_by_others(self) -> set[str]:
+        """The parameters of a function that has several callers, who were not all seen."""
+        with contextlib.suppress(Unpatchable):
+            function = syntax.scope_of(*self._case.blamed())
+            project = self._case.project
+            if isinstance(function, syntax.Function):
+                calls = [project.parent(read) for read in project.reads(function.name)]
+                given = {ast.unparse(call).partition("(")[2] for call in calls}
+                if len(given) > 1:
+                    return {parameter.arg for parameter in syntax.find(function.args, ast.arg)}
+        return set()
+
+    def _sure_type(self, node: ast.expr) -> ValueType | None:
+        seen = self.type_of(node)
+        is_given = any(ast.unparse(term) in self._given_by_others for term in operands(node))
+        return "mixed" if seen and is_given else seen
+
     def confirms(self, needs: Iterable[Need]) -> bool:
-        return all(self.type_of(node) in types for node, types in needs)
+        return all(self._sure_type(node) in types for node, types in needs)
 
     def refutes(self, needs: Iterable[Need]) -> bool:
         """A part of a tensor may have one element, though that is not known."""
         for node, types in needs:
             seen = self.type_of(node)
             may_be_scalar = seen == "tensor" and ast.unparse(node) not in self._named
-            if seen and seen not in types and not (may_be_scalar and "scalar" in types):
+            if seen not in (None, "mixed", *types) and not (may_be_scalar and "scalar" in types):
                 return True
         return False
