@@ -26,12 +26,17 @@ def for_each_line(case: Case) -> Iterator[Case]:
             yield dataclasses.replace(case, finding=own)
 
 
-def surest_change(case: Case) -> Change | None:
-    """The first that is valid for the types which were seen, and that the text finds harmless."""
+def surest_change(case: Case, keep_tensors: bool = False) -> Change | None:
+    """The first that is valid for the types which were seen, and that the text finds harmless.
+
+    With `keep_tensors` none is turned into a number, since numbers round differently.
+    """
     observed, lacks_types = Observed(case), False
     # The line that made a value need not be the one that keeps it.
     is_guess = case.finding["evidence"] == "made" and case.runs_backward
     for change, _ in candidates(case):
+        if keep_tensors and any(".item()" in edit.text for edit in change.edits):
+            continue
         if not observed.confirms(change.needs):
             lacks_types = True
         elif change.needs and case.is_kept_by_library:

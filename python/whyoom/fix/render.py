@@ -108,7 +108,7 @@ def _compared(comparison: ComparisonData, noun: str) -> str:
 
 def _rows(fix: FixData) -> Iterator[tuple[str, str]]:
     if fix["patch"] and (after := fix["after"]):
-        yield from (("change", change) for change in fix["changes"])
+        yield from (("change", change) for change in dict.fromkeys(fix["changes"]))
         yield "before", _measures(fix["before"])
         yield "after", _measures(after)
         for key, (label, noun) in _RESULTS.items():

@@ -106,17 +106,22 @@ class Search:
     ) -> Iterator[Attempt]:
         """The surest change for each line, all in one run. Only those that should leave the
         results as they are take part, so that none can hide another's harm."""
-        cases = (Case(finding, patch, self._standard.before.is_whole) for finding in findings)
-        surest = (surest_change(one) for case in cases for one in for_each_line(case))
-        harmless = (c for c in surest if c and c.edits and not (c.alters or c.doubt))
-        chosen, extended = combine(patch, harmless)
-        if len(chosen) < 2 or len(self.attempts) >= self._allowed or extended.diff() in self._seen:
-            return
-        self._seen.add(extended.diff())
-        attempt = self._attempt((*changes, *chosen), extended, len(chosen))
-        yield attempt
-        if attempt.findings and _has_mended(attempt, chosen):
-            yield from self._explore(attempt.changes, extended, attempt.findings)
+        whole = self._standard.before.is_whole
+        cases = [one for each in findings for one in for_each_line(Case(each, patch, whole))]
+        for keep_tensors in False, True:
+            surest = (surest_change(case, keep_tensors) for case in cases)
+            harmless = (c for c in surest if c and c.edits and not (c.alters or c.doubt))
+            chosen, extended = combine(patch, harmless)
+            is_new = extended.diff() not in self._seen
+            if len(chosen) < 2 or not is_new or len(self.attempts) >= self._allowed:
+                return
+            self._seen.add(extended.diff())
+            attempt = self._attempt((*changes, *chosen), extended, len(chosen))
+            yield attempt
+            if attempt.findings and not attempt.fault:
+                if _has_mended(attempt, chosen):
+                    yield from self._explore(attempt.changes, extended, attempt.findings)
+                return
 
     def _explore(
         self, changes: tuple[Change, ...], patch: Patch, findings: list[FindingData]
