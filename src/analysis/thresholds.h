@@ -160,6 +160,13 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_CONTAINER_DIVISOR 2
 /* An inventory names a path in place of its parent if it has this much of the parent's bytes. */
 #define WO_WHOLE_PATH_PERCENT 90
+/* An inventory lists this much host memory under one holder. Libraries have some MiB of their own.
+ */
+#define WO_LISTED_HOST_BYTES (1 << 20)
+#define WO_LISTED_LIBRARY_BYTES (32 << 20)
+/* After attaching, host memory that no holder explains counts only if resident memory rose by this
+ * share of it. */
+#define WO_ATTACHED_RESIDENT_SHARE 0.5
 /* Another path shares a holder if it leads to this part of it, and a retainer is listed if it leads
  * to this part. */
 #define WO_SHARER_DIVISOR 4

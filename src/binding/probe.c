@@ -1,5 +1,6 @@
 /* whyoom._probe: the probe, as the module that the program's process loads. */
 #define PY_SSIZE_T_CLEAN
+#include "probe/attachment.h"
 #include "probe/requests.h"
 #include "probe/session.h"
 
@@ -17,9 +18,43 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
                                      &owners.package_marks, &PyList_Type, &owners.library_paths,
                                      &PyList_Type, &owners.own_paths, &limit, &helper))
         return NULL;
-    wo_session_start(&(wo_options){PyBytes_AS_STRING(folder), owners, limit, helper});
+    wo_session_start(&(wo_options){
+        .folder = PyBytes_AS_STRING(folder), .owners = owners, .limit = limit, .helper = helper});
     Py_DECREF(folder);
     Py_RETURN_NONE;
+}
+
+static PyObject *attach(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *lock, *folder;
+    wo_options options = {.attached = true};
+    wo_owners *owners = &options.owners;
+    int helper, forked;
+    if (!PyArg_ParseTuple(arguments, "O&O&O!O!O!kpp", PyUnicode_FSConverter, &lock,
+                          PyUnicode_FSConverter, &folder, &PyList_Type, &owners->package_marks,
+                          &PyList_Type, &owners->library_paths, &PyList_Type, &owners->own_paths,
+                          &options.main_thread, &helper, &forked))
+        return NULL;
+    options.folder = PyBytes_AS_STRING(folder);
+    options.helper = helper;
+    options.forked = forked;
+    const char *failure = wo_attach(&options, PyBytes_AS_STRING(lock));
+    Py_DECREF(lock);
+    Py_DECREF(folder);
+    return failure ? PyUnicode_DecodeFSDefault(failure) : Py_NewRef(Py_None);
+}
+
+static PyObject *is_new(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    static int calls;
+    return PyBool_FromLong(!calls++);
+}
+
+static PyObject *stay_attached(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    wo_stay_attached();
+    Py_RETURN_NONE;
+}
+
+static PyObject *attached_by(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return wo_attached_by() ? PyUnicode_DecodeFSDefault(wo_attached_by()) : Py_NewRef(Py_None);
 }
 
 static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *died_of_memory) {
@@ -29,6 +64,7 @@ static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *died_of_memory) {
 
 static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     wo_session_after_fork();
+    wo_attachment_after_fork();
     Py_RETURN_NONE;
 }
 
@@ -86,6 +122,10 @@ static PyObject *inventory(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyMethodDef functions[] = {
     {"start", (PyCFunction)(void (*)(void))start, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"attach", attach, METH_VARARGS, NULL},
+    {"is_new", is_new, METH_NOARGS, NULL},
+    {"stay_attached", stay_attached, METH_NOARGS, NULL},
+    {"attached_by", attached_by, METH_NOARGS, NULL},
     {"stop", stop, METH_O, NULL},
     {"after_fork", after_fork, METH_NOARGS, NULL},
     {"note_import", note_import, METH_NOARGS, NULL},

@@ -25,15 +25,18 @@ static bool died_of_memory(const wo_recorded *process, bool job_failed) {
 
 static void write_end(wo_buffer *out, const wo_recorded *processes, size_t count,
                       wo_ending ending) {
-    bool ran_out = false, killed = ending.status == -SIGKILL, all_exited = count;
+    bool ran_out = false, killed = ending.status == -SIGKILL, all_exited = count, detached = false;
     for (const wo_recorded *process = processes; process < processes + count; process++) {
         ran_out |= died_of_memory(process, ending.status);
         killed |= process->row.state == WO_RUNNING && (ending.status || !ending.ended);
         all_exited &= process->row.state != WO_RUNNING;
+        detached |= process->row.state == WO_DETACHED ||
+                    (process->row.attached && process->row.state == WO_STOPPED);
     }
     bool by_kernel = ending.oom_killed && killed && !ending.running;
     const char *how = ending.status < 0 ? "signal" : "exit";
     if (!ending.ended && !all_exited) how = "unknown";
+    if (detached) how = "detached";
     if (ran_out || by_kernel) how = "out-of-memory";
     wo_json_open(out, "end", '{');
     wo_json_text(out, "how", ending.running ? "running" : how);

@@ -33,6 +33,7 @@ static pthread_t main_thread;
 static atomic_bool main_thread_woken;
 static bool working; /* some thread is in run(), where an audit hook may let others run */
 static bool was_on_at_fork;
+static bool attached; /* `whyoom attach` started the latest session, and does the talking */
 
 static void write_file(void *Py_UNUSED(unused)) {
     static char reason[256];
@@ -49,7 +50,7 @@ static void forget_program(void) {
 static void give_up(void *Py_UNUSED(unused)) {
     wo_probe.on = false;
     forget_program();
-    wo_notice_stopped(wo_probe.failure);
+    if (!attached) wo_notice_stopped(wo_probe.failure);
     if (!wo_output.processes.len) return;
     wo_output_process()->state = WO_STOPPED;
     wo_output_process()->stop_reason = wo_intern(&wo_output, wo_probe.failure);
@@ -75,16 +76,17 @@ static void run(void (*work)(void *), void *argument) {
     errno = saved_errno;
 }
 
-static void finish(void *died_of_memory) {
+static void finish(void *state) {
     wo_output_timeline_point();
-    wo_output_process()->state = *(bool *)died_of_memory ? WO_DIED_OF_MEMORY : WO_EXITED;
+    wo_output_process()->state = *(int *)state;
     write_file(NULL);
     wo_probe.on = false;
     forget_program();
 }
 
 void wo_session_stop(bool died_of_memory) {
-    if (wo_probe.on && getpid() == recorded_pid && !working) run(finish, &died_of_memory);
+    int state = died_of_memory ? WO_DIED_OF_MEMORY : WO_EXITED;
+    if (wo_probe.on && getpid() == recorded_pid && !working) run(finish, &state);
     wo_probe.on = false;
 }
 
@@ -100,6 +102,23 @@ static wo_hook_set hook_sets[10];
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
     wo_hook_parameters();
+}
+
+static void unhook(void *Py_UNUSED(unused)) {
+    forget_program();
+    wo_unpatch_libraries(hook_sets, WO_COUNT(hook_sets));
+    wo_unhook_parameters();
+    wo_unhook_python_allocator();
+    wo_codes_stop();
+}
+
+bool wo_session_detach(void) {
+    if (!attached) return true;
+    if (working) return false;
+    if (wo_probe.on && getpid() == recorded_pid) run(finish, &(int){WO_DETACHED});
+    wo_probe.on = false;
+    run(unhook, NULL);
+    return true;
 }
 
 static void do_due_work(void *argument) {
@@ -168,9 +187,7 @@ static void install(const wo_options *options) {
     if (wo_probe.wake_main_thread) return;
     wo_probe.wake_main_thread = wake_main_thread;
     wo_owners_start(&options->owners);
-    wo_codes_start();
     pthread_atfork(NULL, NULL, after_fork_in_child);
-    wo_hook_python_allocator();
     hook_sets[0] = wo_torch_hooks(at_safe_point);
     hook_sets[1] = wo_host_hooks();
     hook_sets[2] = wo_gil_hooks();
@@ -185,7 +202,10 @@ static void install(const wo_options *options) {
 
 static void start(void *argument) {
     const wo_options *options = argument;
+    attached = options->attached;
     install(options);
+    wo_codes_start();
+    wo_hook_python_allocator();
     if (getpid() != recorded_pid) wo_repair_tables();
     wo_locks_adopt();
     clear_history();
@@ -195,8 +215,10 @@ static void start(void *argument) {
     wo_probe.limit = options->limit;
     wo_probe.gpu_visible = options->limit && wo_gpu_is_in_sight();
     wo_probe.roles_are_stale = true;
-    main_thread = pthread_self();
+    wo_probe.forked |= options->forked;
+    main_thread = options->main_thread ? options->main_thread : pthread_self();
     wo_file_begin(options->folder, options->helper);
+    wo_output_process()->attached = attached;
     wo_fit_run_begin(options->folder, options->helper);
     if (!wo_gc_check()) {
         wo_probe.failure = "this Python's garbage collector is not laid out as expected";
@@ -220,6 +242,7 @@ static void restart(void *Py_UNUSED(unused)) {
     wo_probe.backwards_running = 0;
     main_thread = pthread_self();
     wo_file_begin_again();
+    wo_output_process()->attached = attached;
     wo_fit_run_begin_again();
     wo_probe.on = true;
 }

@@ -21,7 +21,7 @@
 
 typedef int64_t wo_text;
 
-enum { WO_RUNNING, WO_EXITED, WO_DIED_OF_MEMORY, WO_STOPPED };
+enum { WO_RUNNING, WO_EXITED, WO_DIED_OF_MEMORY, WO_STOPPED, WO_DETACHED };
 
 typedef struct {
     int64_t pid, parent_pid, rank; /* rank is -1 outside a distributed job */
@@ -42,6 +42,7 @@ typedef struct {
     int64_t snapshots, snapshot_us;
     int64_t rising_pinned; /* the peak of pinned host memory, if that was rising unseen */
     int64_t simulated; /* 1 if its GPUs were, and so its resident memory has their contents too */
+    int64_t attached;  /* 1 if it had run for a while before it was recorded */
 } wo_process_row;
 
 enum {

@@ -68,6 +68,7 @@ class Launch:
     status: int | None = None
     oom_killed: bool = False
     format: int = 1
+    detached: bool = False  # `whyoom attach` has let the job go on alone
 
     def __post_init__(self) -> None:
         self.command = mask_command(self.command)
@@ -86,23 +87,23 @@ class Launch:
     def _kills_went_up(self) -> bool:
         return self.oom_kills is not None and (_oom_kills(self.oom_counter) or 0) > self.oom_kills
 
-    def _path(self, folder: Path) -> Path:
+    def path(self, folder: Path) -> Path:
         return folder / f"{self.host}-{self.pid}{_SUFFIX}"
 
     def save(self, folder: Path) -> None:
         """The program must not suffer if the folder is gone or full. The probe reports that."""
-        draft = self._path(folder).with_suffix(".part")
+        draft = self.path(folder).with_suffix(".part")
         with contextlib.suppress(OSError):
             draft.write_text(json.dumps(asdict(self)))
-            draft.replace(self._path(folder))
+            draft.replace(self.path(folder))
 
     def is_running(self, folder: Path) -> bool:
-        if self.status is not None:
+        if self.status is not None or self.detached:
             return False
         if self.host == socket.gethostname():
             return bool(self.identity) and _process_identity(self.pid) == self.identity
         with contextlib.suppress(OSError, ValueError):
-            return time.time() - self._path(folder).stat().st_mtime < _SILENCE_SECONDS
+            return time.time() - self.path(folder).stat().st_mtime < _SILENCE_SECONDS
         return False
 
     def was_oom_killed(self) -> bool:

@@ -9,6 +9,7 @@ from typing import TypeVar
 _Content = TypeVar("_Content")
 _RECORDING_NAME = re.compile(r"[^.].*-\d+-\d+\.whyoom")
 _LARGEST_NOTE = 1 << 16
+UNATTACHED = ".unattached"
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,13 @@ def unrecorded_interpreters(folder: Path) -> list[str]:
     """A sentence for each note that inject/boot/_whyoom_unrecorded.py has left."""
     notes = list(folder.glob("python-*.unrecorded"))
     return list(read_each(notes, _describe_interpreter, []).values())
+
+
+def unattached_processes(folder: Path) -> list[str]:
+    """A sentence for each process of the job that `whyoom attach` did not get into."""
+    notes = read_each(
+        list(folder.glob(f"process-*{UNATTACHED}")),
+        lambda path: read_bounded(path, _LARGEST_NOTE),
+        [],
+    )
+    return [note.decode(errors="replace") for note in notes.values()]

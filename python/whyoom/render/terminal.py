@@ -108,7 +108,7 @@ def report_text(report: ReportData) -> str:
     return stream.getvalue().strip()
 
 
-def _show_inventory(console: Console, inventory: Inventory) -> None:
+def show_inventory(console: Console, inventory: Inventory) -> None:
     print_headline(console, inventory.headline)
     for row in inventory.rows:
         lead = f"  {format_size(row.size):>10}  "
@@ -126,7 +126,7 @@ def _show_inventory(console: Console, inventory: Inventory) -> None:
 
 def inventory_text(inventory: Inventory) -> str:
     stream = io.StringIO()
-    _show_inventory(open_console(stream), inventory)
+    show_inventory(open_console(stream), inventory)
     return stream.getvalue().strip()
 
 
@@ -140,7 +140,7 @@ def print_inventories(report: ReportData, stream: TextIO) -> None:
             headline = f"{overview.process_name(process)}: {inventory.headline}"
             inventory = inventory._replace(headline=headline)
         console.print()
-        _show_inventory(console, inventory)
+        show_inventory(console, inventory)
 
 
 def print_growth_so_far(finding: FindingData, stream: TextIO) -> None:

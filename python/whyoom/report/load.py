@@ -10,7 +10,13 @@ from whyoom import _engine
 from whyoom.errors import WhyoomError
 from whyoom.launch.metadata import Launch, read_launches
 from whyoom.launch.run_dir import RECORDINGS
-from whyoom.launch.run_files import Skipped, read_bounded, read_each, unrecorded_interpreters
+from whyoom.launch.run_files import (
+    Skipped,
+    read_bounded,
+    read_each,
+    unattached_processes,
+    unrecorded_interpreters,
+)
 from whyoom.report.allowlist import allow_growth
 from whyoom.report.fingerprint import fingerprint
 from whyoom.report.messages import add_words
@@ -86,7 +92,7 @@ def read_report(source: Path, own: Launch | None = None, allowed: Sequence[str] 
     complete_report(report, allowed)
     lost = [file.path.name for file in skipped if file.hides_a_process]
     missing = [f"the process of {name}: its recording cannot be read" for name in lost]
-    missing += unrecorded_interpreters(source)
+    missing += unrecorded_interpreters(source) + unattached_processes(source)
     report["unwatched"] += missing
     report["peak"]["unwatched"] += missing
     return report

@@ -20,6 +20,7 @@ typedef struct {
 static young_parameter young[MOST_YOUNG];
 static int born_this_step;
 static allocfunc real_alloc;
+static PyTypeObject *hooked_type;
 
 static void follow(PyObject *parameter) {
     young_parameter *entry = young;
@@ -42,10 +43,17 @@ static PyObject *allocate_parameter(PyTypeObject *type, Py_ssize_t items) {
 }
 
 void wo_hook_parameters(void) {
-    PyTypeObject *type = real_alloc ? NULL : wo_torch()->parameter;
+    PyTypeObject *type = hooked_type ? NULL : wo_torch()->parameter;
     if (!type) return;
     real_alloc = type->tp_alloc;
     type->tp_alloc = allocate_parameter;
+    hooked_type = type;
+}
+
+void wo_unhook_parameters(void) {
+    if (!hooked_type || hooked_type->tp_alloc != allocate_parameter) return;
+    hooked_type->tp_alloc = real_alloc;
+    hooked_type = NULL;
 }
 
 static void count_death(uint32_t site, wo_map *this_step) {

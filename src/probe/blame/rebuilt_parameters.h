@@ -3,8 +3,9 @@
 #ifndef WO_PROBE_BLAME_REBUILT_PARAMETERS_H
 #define WO_PROBE_BLAME_REBUILT_PARAMETERS_H
 
-/* Does nothing until torch.nn is imported, or after it has once succeeded. */
+/* Does nothing until torch.nn is imported, or while its hook is in. */
 void wo_hook_parameters(void);
+void wo_unhook_parameters(void);
 /* After a backward(). Needs wo_guarded(). */
 void wo_age_parameters(void);
 void wo_parameters_clear(void);

@@ -113,28 +113,46 @@ static int64_t bulk(const wo_path *path) {
     return path->tally.sum[WO_SUM_TENSOR_BYTES] + path->tally.sum[WO_SUM_ARRAY_BYTES];
 }
 
+static int64_t all_bytes(const wo_path *path) {
+    return path->tally.sum[WO_SUM_TENSOR_BYTES] + path->tally.sum[WO_SUM_HOST_BYTES];
+}
+
+/* Python objects and autograd's nodes. A program that asks a question wants only its tensors. */
+static bool is_mostly_objects(const wo_request *request, const wo_path *root) {
+    bool is_users = root->variable && !root->variable->in_library;
+    int64_t bytes = all_bytes(root) - bulk(root);
+    return request->row.reason == WO_FOR_INVENTORY && !request->question && bytes > bulk(root) &&
+           bytes >= (is_users ? WO_LISTED_HOST_BYTES : WO_LISTED_LIBRARY_BYTES);
+}
+
 /* One holder for each root with tensors, named as far down as nearly all of them lie. */
 static void pick_inventory(wo_heap_walk *walk) {
     const wo_paths *paths = &walk->paths;
     uint32_t *heir = WO_NEW(uint32_t, paths->all.len);
+    bool *by_objects = WO_NEW(bool, paths->all.len);
     for (uint32_t id = 1; id < paths->all.len; id++) {
         const wo_path *path = &paths->all.at[id], *parent = &paths->all.at[path->parent];
+        by_objects[id] =
+            path->parent ? by_objects[path->parent] : is_mostly_objects(walk->request, path);
+        int64_t (*size)(const wo_path *) = by_objects[id] ? all_bytes : bulk;
         /* An inventory has to add up, and names a model whole. */
         bool is_model = path->variable && path->variable->rank == WO_RANK_MODEL;
         if (walk->request->row.reason == WO_FOR_INVENTORY &&
             (is_model || bulk(path) < bulk(parent)))
             continue;
-        if (100 * bulk(path) >= WO_WHOLE_PATH_PERCENT * bulk(parent) && parent->tally.count < 2)
+        if (100 * size(path) >= WO_WHOLE_PATH_PERCENT * size(parent) && parent->tally.count < 2)
             heir[path->parent] = id;
     }
     for (uint32_t id = 1; id < paths->all.len; id++) {
-        if (paths->all.at[id].parent || !bulk(&paths->all.at[id])) continue;
+        if (paths->all.at[id].parent || !(by_objects[id] || bulk(&paths->all.at[id]))) continue;
         wo_holder holder = {.path = id};
         while (heir[holder.path]) holder.path = heir[holder.path];
-        holder.row.sum[WO_SUM_TENSOR_BYTES] = bulk(&paths->all.at[holder.path]);
+        holder.row.sum[WO_SUM_TENSOR_BYTES] =
+            (by_objects[id] ? all_bytes : bulk)(&paths->all.at[holder.path]);
         WO_PUSH(walk->holders, holder);
     }
     free(heir);
+    free(by_objects);
 }
 
 /* While picking, `sum` holds just what ranks a holder that may not have grown. */

@@ -65,6 +65,8 @@ void wo_file_note_worker(void) {
 /* A long job starts workers without end, and nearly all have nothing to report. */
 static bool is_worth_writing(const wo_process_row *process) {
     if (wo_output.ooms.len || process->snapshot_failure || process->stop_reason) return true;
+    WO_EACH (snapshot, wo_output.snapshots)
+        if (snapshot->reason == WO_FOR_INVENTORY) return true;
     if (!process->worker && (!(is_helper || process->forked) || WO_LOAD(wo_probe.work)))
         return true;
     WO_EACH (holder, wo_output.holders) {

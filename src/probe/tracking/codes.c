@@ -19,6 +19,7 @@ static uint32_t code_count = 1;
 static _Atomic uint64_t by_address[CACHE_SIZE];
 
 static destructor real_dealloc;
+static bool is_hooked;
 static PyObject *import_code;
 
 static _Atomic uint64_t *cache_entry(const void *object) {
@@ -32,10 +33,19 @@ static void forget_address(PyObject *object) {
 }
 
 void wo_codes_start(void) {
-    if (real_dealloc) return;
+    if (is_hooked) return;
+    /* Objects have died unseen since the last stop. */
+    for (size_t i = 0; real_dealloc && i < CACHE_SIZE; i++) WO_STORE(by_address[i], 0);
+    is_hooked = true;
     import_code = wo_import_code();
     real_dealloc = PyCode_Type.tp_dealloc;
     PyCode_Type.tp_dealloc = forget_address;
+}
+
+void wo_codes_stop(void) {
+    if (PyCode_Type.tp_dealloc != forget_address) return;
+    PyCode_Type.tp_dealloc = real_dealloc;
+    is_hooked = false;
 }
 
 static wo_code_role role_of(PyCodeObject *object, const char *file, const char *name) {

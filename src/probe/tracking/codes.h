@@ -42,8 +42,9 @@ typedef struct {
     wo_code_loop *loops;
 } wo_code;
 
-/* Needs the GIL. */
+/* These need the GIL. A code keeps its number from one start to the next. */
 void wo_codes_start(void);
+void wo_codes_stop(void);
 
 /* No GIL is needed for code on the thread's own stack. 0 if the table is full. */
 uint32_t wo_code_id(PyCodeObject *object);
