@@ -1,6 +1,7 @@
 #include "probe/heap/spanning_tree.h"
 
 #include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/compat/torch/objects.h"
 
 typedef struct {
     wo_edge edge;
@@ -12,6 +13,7 @@ typedef struct {
     wo_heap *heap;
     size_t next; /* in `order`: the first whose edges have not been followed */
     WO_VEC(graph_entry) entries;
+    wo_edges borrowed; /* to parameters */
 } builder;
 
 static bool is_in_tree(const builder *self, uint32_t node) {
@@ -31,8 +33,18 @@ static bool may_enter_module(const wo_heap *heap, const wo_node *from) {
     return PyModule_Check(from->object);
 }
 
-/* Breadth first, up to but not into autograd's graphs. */
-static void spread(builder *self) {
+/* An optimizer has parameters in lists and as keys. Its way to them is shorter than the model's. */
+static bool only_borrows(const wo_node *source, const wo_node *target) {
+    if (target->kind != WO_NODE_TENSOR || !source->items ||
+        !wo_is(target->object, wo_torch()->parameter))
+        return false;
+    PyObject *key;
+    return PyList_Check(source->object) ||
+           (PyDict_Check(source->object) &&
+            PyDict_Next(source->object, &(Py_ssize_t){0}, &key, NULL) && !PyUnicode_Check(key));
+}
+
+static void follow_edges(builder *self) {
     wo_heap *heap = self->heap;
     for (; self->next < self->tree->order.len; self->next++) {
         uint32_t from = self->tree->order.at[self->next];
@@ -44,9 +56,22 @@ static void spread(builder *self) {
             if (target->flags & WO_NODE_MODULE && !may_enter_module(heap, source)) continue;
             if (target->kind == WO_NODE_AUTOGRAD && !folded)
                 WO_PUSH(self->entries, (graph_entry){{from, *to}, target->detail});
+            else if (!folded && only_borrows(source, target))
+                WO_PUSH(self->borrowed, (wo_edge){from, *to});
             else
                 take(self, from, *to, folded || target->kind == WO_NODE_STORAGE);
         }
+    }
+}
+
+/* Breadth first, up to but not into autograd's graphs. */
+static void spread(builder *self) {
+    follow_edges(self);
+    while (self->borrowed.len) {
+        WO_EACH (edge, self->borrowed)
+            if (!is_in_tree(self, edge->to)) take(self, edge->from, edge->to, false);
+        self->borrowed.len = 0;
+        follow_edges(self);
     }
 }
 
@@ -198,4 +223,5 @@ void wo_spanning_tree_build(wo_spanning_tree *tree, wo_heap *heap) {
     add_exit_callbacks(&self);
     add_the_rest(&self);
     WO_FREE(self.entries);
+    WO_FREE(self.borrowed);
 }

@@ -3,6 +3,7 @@
 #include "analysis/thresholds.h"
 #include "probe/tracking/alloc_trace.h"
 #include "probe/tracking/iterations.h"
+#include "probe/tracking/layers.h"
 #include "probe/tracking/loops.h"
 
 static wo_oom_row last_oom;
@@ -67,13 +68,16 @@ static void begin_forward(wo_thread *thread) {
     if (WO_LOAD(wo_probe.roles_are_stale)) thread->due |= WO_DUE_ROLES;
 }
 
-/* The module whose call is innermost is that frame's first variable. */
+/* The module that is being called is the frame's first variable. */
+static PyObject *module_of(const wo_call *call) {
+    PyObject *module = wo_frame_local(call->frame, 0);
+    return module && PyCell_Check(module) ? PyCell_GET(module) : module;
+}
+
 static uint32_t running_module(const wo_thread *thread, const wo_site *site) {
     int level = site->module_depth - 1;
     if (level < 0 || site->depth != thread->depth) return 0;
-    PyObject *module = wo_frame_local(thread->stack.calls[level].frame, 0);
-    if (module && PyCell_Check(module)) module = PyCell_GET(module);
-    return (uint32_t)((uintptr_t)module >> 4);
+    return (uint32_t)((uintptr_t)module_of(&thread->stack.calls[level]) >> 4);
 }
 
 /* Notes which part of a step the thread is in, and returns that as a block's flags. */
@@ -95,6 +99,8 @@ static unsigned follow_phase(wo_thread *thread, const wo_site *site, bool new_op
     if (module && module <= thread->depth &&
         thread->levels[module - 1].activation != thread->forward_activation) {
         thread->forward_activation = thread->levels[module - 1].activation;
+        wo_note_module_call(thread, thread->levels[module - 1].site,
+                            (uintptr_t)module_of(&thread->stack.calls[module - 1]));
         begin_forward(thread);
     }
     /* Building a model moves autograd's counter too, with no model being run. */

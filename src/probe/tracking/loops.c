@@ -110,6 +110,7 @@ void wo_loops_clear(void) {
     measured_count = 0;
     for (wo_loop *loop = loops; loop < loops + loop_count; loop++) {
         wo_loop_row row = loop->row;
+        row.inner &= !loop->layers.holds;
         free(loop->metrics);
         *loop = (wo_loop){.text = loop->text, .code = loop->code};
         loop->row = (wo_loop_row){.id = row.id,

@@ -24,6 +24,13 @@ typedef struct {
     uint64_t sequence;
 } wo_clocks;
 
+/* See layers.h. */
+typedef struct {
+    uintptr_t first, last; /* the thread's `other_module`, at those iterations of the run */
+    long parameters;       /* made before the run */
+    bool holds, refuted;
+} wo_layer_check;
+
 typedef struct wo_loop {
     wo_lock lock;
     wo_loop_row row;
@@ -52,6 +59,7 @@ typedef struct wo_loop {
     long next_slow_iteration;
     long seen_iterations, last_run; /* of the run under way, and of the one before */
     bool wakes_tracer;
+    wo_layer_check layers;
 } wo_loop;
 
 /* The loop with that index in the frame at `level` of the thread's stack, and the innermost loop of

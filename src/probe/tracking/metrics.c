@@ -1,6 +1,7 @@
 #include "probe/tracking/metrics.h"
 
 #include "analysis/thresholds.h"
+#include "probe/tracking/layers.h"
 #include "probe/tracking/schedule.h"
 
 static void measure(wo_thread *thread, wo_loop *loop, int metric, long level, long quantum) {
@@ -103,6 +104,7 @@ static void count_iteration(wo_thread *thread, wo_loop *loop, int level) {
     loop->row.iterations++;
     loop->run_iteration++;
     loop->row.longest_run = WO_MAX(loop->row.longest_run, loop->run_iteration + 1);
+    if (!loop->row.counts) wo_check_for_layers(thread, loop);
     if (!loop->row.inner) {
         loop->runs_user_code |= wo_site_at(thread->site)->user_depth > level;
         measure_iteration(thread, loop);

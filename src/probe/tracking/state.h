@@ -107,6 +107,8 @@ typedef struct {
     unsigned due;
     long backwards, retains, work;
     uint64_t sequence;
+    /* The last module that each site called, and the latest to take another's place there. */
+    uintptr_t called_modules[16], other_module;
 
     struct wo_loop *loop;    /* the last outer loop to make an iteration */
     struct wo_loop *suspect; /* the loop that a heap snapshot is for */
