@@ -109,6 +109,8 @@ LOGS = [
     ("device-assertion", f"CUDA error: device-side assert triggered\n{FULL}", "GPU (line 2)"),
     ("illegal-access", f"an illegal memory access was encountered\n{CUBLAS}", "this is a bug"),
     ("process-died", WORKER_GONE, "does not say why"),
+    ("weights", "ValueError: Some modules are dispatched on the CPU or the disk.", "do not fit"),
+    ("unfamiliar", "engine: Failed to allocate a buffer of size 99", "does not know"),
     ("rank-lost", WAITED, "all the ranks' logs"),
     ("full", f"{FULL}\n{WAITED}\n{RANK_KILLED}", "a process that was killed (line 3)"),
     ("full", f"{FULL}\n{WAITED}\nCANCELLED DUE TO TIME LIMIT", "GPU 0 is full"),

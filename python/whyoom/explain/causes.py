@@ -178,6 +178,13 @@ CAUSES: dict[Cause, Words] = {
         "trial batch, and must hold one request of the greatest length.{cache_figures}",
         "{more_cache} A quantized model, an 8-bit cache or more GPUs also leave more room.",
     ),
+    "weights": Words(
+        "the quantized model's weights do not fit in the GPU's free memory",
+        'device_map="auto" had to put some layers on the CPU or the disk, where quantized ones '
+        "cannot run.",
+        "Check with {monitor} that nothing else is on the GPU, such as an earlier copy in a "
+        "notebook. Otherwise load it in 4 bits, take a smaller model, or add a GPU.",
+    ),
     "server-share": Words(
         "vLLM asks for a larger share of the GPU than is free",
         "gpu_memory_utilization is a share of the whole GPU, and some of that was already in use "
@@ -231,6 +238,12 @@ CAUSES: dict[Cause, Words] = {
         "A kill for lack of host RAM looks like this, and so do a full /dev/shm and a crash.",
         "Look further up the log, and pipe `dmesg -T` into `whyoom explain`. With a DataLoader, "
         "num_workers=0 shows a worker's own error.",
+    ),
+    "unfamiliar": Words(
+        "the log mentions a lack of memory, but in words that whyoom does not know",
+        "They are not those of PyTorch's allocators, so it cannot tell whether the GPU or the "
+        "host's RAM ran out, or whether that ended the job.",
+        f"Watch {{monitor}} and `free -h` during a run. {_RUN} shows what holds either.",
     ),
     "rank-lost": Words(
         "this rank lost contact with another; this log shows no lack of memory",

@@ -29,6 +29,7 @@ _LONGEST_LINE = 2**18  # a longer one is read as if it were wrapped
 _WEIGHTS: dict[Cause, int] = {
     "rank-lost": -20,
     "process-died": -10,
+    "unfamiliar": -5,
     "killed": 15,
     "time-limit": 16,
     "bus-error": 17,

@@ -31,6 +31,7 @@ Cause = Literal[
     "pinned-memory",
     "nccl",
     "kv-cache",
+    "weights",
     "server-share",
     "server-warm-up",
     "buffer-limit",
@@ -40,6 +41,7 @@ Cause = Literal[
     "library-failed",
     "process-died",
     "rank-lost",
+    "unfamiliar",
 ]
 Part = Literal[
     "tensors", "private_pools", "fragments", "overhead", "other_processes", "rest", "free"

@@ -39,6 +39,7 @@ SIGNS = (
         "a container",
         *("oom killed!:?=?false", "node was low on resource: memory"),
         "killed due to memory usage",
+        "condition: [memorypressure]",
     ),
     *_signs(
         "oom-killer",
@@ -68,7 +69,13 @@ SIGNS = (
         "killed",
         None,
         *("exit code:?=? -9", "return code:?=? -9", "with code -9", "exit status:? -9"),
-        *("exit code:?=? 137", "return code:?=? 137", "with code 137", "exit status:? 137"),
+        *(
+            "exit code:?=? 137",
+            "return code:?=? 137",
+            "with code 137",
+            "status code:? 137",
+            "exit status:? 137",
+        ),
         *("exited (137)", "signal 9 (sigkill)", "signal 9 (killed)", "with signal sigkill"),
         *("signals.sigkill", "sigkill(-9)", "was sent sigkill", "by signal 9"),
         *(
@@ -143,14 +150,15 @@ SIGNS = (
     *_signs(
         "kv-cache",
         "vLLM",
-        *("no available memory for the cache blocks", "s max seq len (#)|length"),
+        *("no available memory for the cache blocks", "s max seq len (#),|length"),
         *("($ kv cache is needed|needed", "larger than the available kv cache memory ($|available"),
         *(
             "estimated maximum model length is #.|fitting_length",
-            "stored in kv cache (#)|fitting_length",
+            "stored in kv cache (#).|fitting_length",
         ),
     ),
     *_signs("kv-cache", "SGLang", "try to increase --mem-fraction-static"),
+    *_signs("weights", "Transformers", "dispatched on the cpu or the disk"),
     *_signs("server-share", "vLLM", "less than desired gpu memory utilization"),
     *_signs("server-warm-up", "vLLM", "occurred when warming up"),
     *_signs("buffer-limit", "MPS", "invalid buffer size: $|requested", backend="mps"),
@@ -183,11 +191,12 @@ SIGNS = (
     *_signs(
         "library-failed",
         "Intel's XPU runtime",
-        *("result_error_out_of_resources", "pi_error_out_of_resources"),
+        *("result_error_out_of_resources", "pi_error_out_of_resources", "cl_out_of_resources"),
         backend="xpu",
     ),
     *_signs("library-failed", "NCCL", "ncclunhandledcudaerror", "unhandled cuda error"),
     *_signs("process-died", "a DataLoader worker", ") exited unexpectedly"),
+    *_signs("process-died", "the DataLoader's pinning thread", "pin memory thread exited"),
     *_signs("process-died", "a Ray worker", "worker died or was killed", "worker process has died"),
     *_signs("process-died", "a pool's worker", "pool was terminated abruptly"),
     *_signs(
@@ -199,6 +208,12 @@ SIGNS = (
         "rank-lost",
         None,
         *("caught collective operation timeout", "ncclremoteerror", "connection closed by peer"),
+    ),
+    *_signs(
+        "unfamiliar",
+        None,
+        *("out of memory", "not enough memory", "insufficient memory", "cannot allocate memory"),
+        *("failed to allocate", "unable to allocate", "could not allocate", "oom when allocating"),
     ),
 )
 # Healthy jobs print this on every line.

@@ -58,6 +58,8 @@ WORDINGS = (
     _opening("cudaerrormemoryallocation", "cuda", "driver"),
     _opening("cuda_error_out_of_memory", "cuda", "driver"),
     _opening("error 2: out of memory", "cuda", "driver"),
+    _opening("cudamalloc failed: out of memory", "cuda", "driver"),
+    _opening("cuda failed with error out of memory", "cuda", "driver"),
     _library("cublas_status_alloc_failed", "cuBLAS"),
     _library("cudnn_status_alloc_failed", "cuDNN"),
     _library("error_device_allocation_failed", "cuDNN"),
