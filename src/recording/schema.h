@@ -398,6 +398,58 @@ typedef struct {
     int64_t kernel_iteration, kernel_site;       /* of the latest */
 } wo_resident_row;
 
+enum { WO_MOST_DIMENSIONS = 8 };
+
+typedef struct {
+    int64_t type; /* PyTorch's number for the dtype, plus one; 0 if the shape is unknown */
+    int64_t rank, sizes[WO_MOST_DIMENSIONS];
+} wo_shape;
+
+/* Tensors of one shape and part that one site made, at a device's peak or at the latest error. */
+typedef struct {
+    int64_t device, part, site;
+    wo_text module; /* with `*` for each number, if several made them */
+    wo_text variable;
+    int64_t count, bytes;
+    int64_t in_backward; /* 1 if a backward() made them */
+    wo_shape shape;
+} wo_tensor_row;
+
+enum {
+    WO_WASTE_VARIABLE,  /* only variables that are never read again lead to it */
+    WO_WASTE_GRAPH,     /* saved for a backward() that does not come */
+    WO_WASTE_GRADIENTS, /* of parameters that are in no optimizer */
+    WO_WASTE_REDUCED,   /* temporaries that are at once reduced to something small */
+    WO_WASTE_OPTIMIZER, /* the temporaries of an optimizer's step */
+    WO_WASTES
+};
+
+/* Memory that the results do not need, at a device's peak or at the latest error. */
+typedef struct {
+    int64_t device, kind, bytes;
+    int64_t to_come; /* how many of the bytes were not allocated yet */
+    wo_text name;    /* the variables, or the module */
+    wo_text file, function;
+    int64_t line; /* where the variable was last used, or the tensors were made */
+} wo_waste_row;
+
+enum { WO_PHASE_OTHER, WO_PHASE_FORWARD, WO_PHASE_BACKWARD, WO_PHASE_OPTIMIZER, WO_PHASES };
+
+/* What the program was doing at the latest out-of-memory error. */
+typedef struct {
+    int64_t phase;
+    int64_t backwards; /* that had begun */
+    int64_t runs;      /* of the error's loop */
+    int64_t trains;    /* 1 if a backward() was running, or may have been to come */
+    int64_t per_batch; /* the bytes that depend on the input's size, with the request */
+    int64_t new_state; /* optimizer state that the iteration before had made */
+    wo_text module;    /* the innermost that was running */
+    wo_text model;     /* the outermost that was given `input` */
+    /* The largest tensor among its arguments, and the largest before if that was smaller: */
+    wo_shape input, earlier_input;
+    wo_shape request;
+} wo_failure_row;
+
 #define WO_TABLES(TABLE)                         \
     TABLE(wo_process_row, processes)             \
     TABLE(wo_site_row, sites)                    \
@@ -423,6 +475,11 @@ typedef struct {
     TABLE(wo_package_row, packages)              \
     TABLE(wo_library_row, libraries)             \
     TABLE(wo_operand_row, operands)              \
-    TABLE(wo_resident_row, residents)
+    TABLE(wo_resident_row, residents)            \
+    TABLE(wo_tensor_row, peak_tensors)           \
+    TABLE(wo_tensor_row, error_tensors)          \
+    TABLE(wo_waste_row, peak_wastes)             \
+    TABLE(wo_waste_row, error_wastes)            \
+    TABLE(wo_failure_row, failures)
 
 #endif
