@@ -56,3 +56,10 @@ void wo_write_device(wo_buffer *out, const char *key, int64_t device) {
     if (device) snprintf(name, sizeof name, "cuda:%lld", (long long)device - 1);
     wo_json_text(out, key, name);
 }
+
+const char *wo_part_name(int64_t part) {
+    static const char *const NAMES[WO_PARTS] = {"other",       "parameters",  "gradients",
+                                                "optimizer",   "activations", "inputs",
+                                                "temporaries", "buckets"};
+    return NAMES[(uint64_t)part < WO_PARTS ? part : WO_PART_OTHER];
+}

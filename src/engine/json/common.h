@@ -16,4 +16,6 @@ void wo_write_loop(wo_buffer *out, const char *key, const wo_recorded *process,
 /* "cpu" or "cuda:n". */
 void wo_write_device(wo_buffer *out, const char *key, int64_t device);
 
+const char *wo_part_name(int64_t part);
+
 #endif

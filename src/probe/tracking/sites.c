@@ -1,6 +1,7 @@
 #include "probe/tracking/sites.h"
 
 #include "probe/compat/cpython/stdlib_objects.h"
+#include "probe/compat/torch/code.h"
 #include "recording/schema.h"
 
 enum { MOST_SITES = 1 << 16, INDEX_SIZE = 2 * MOST_SITES };
@@ -58,6 +59,8 @@ static void describe(wo_site *site, uint32_t parent_id, uint32_t code_id, const 
     site->line = wo_code_line(call->code, call->offset);
     site->flags = flags_below(parent, code);
     site->depth = parent->depth + 1;
+    site->starts_backward = code->is_kernel ? parent->starts_backward
+                                            : code->in_torch && wo_is_autograd_entry(code->file);
     site->user_depth = code->user ? site->depth : parent->user_depth;
     site->module_depth = module ? site->depth : parent->module_depth;
     site->outer_module_depth =

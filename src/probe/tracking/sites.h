@@ -25,6 +25,8 @@ typedef struct {
     uint8_t depth, user_depth, outer_module_depth, module_depth, handler_depth;
     bool dispatches; /* a function of the user's that is called from here is a handler */
     bool in_coroutine;
+    bool starts_backward;             /* backward() is getting ready here */
+    atomic_bool reduced;              /* a temporary made here gave way to something much smaller */
     atomic_bool tracked;              /* autograd recorded an operation here */
     _Atomic uint32_t reshapes, rises; /* changes of the largest tensor's size, and new highs */
     wo_counter largest, last_size, rise_tick;

@@ -2,62 +2,7 @@
 
 #include <opcode.h>
 
-typedef struct {
-    int opcode, argument, offset, next;
-} instruction;
-
-typedef WO_VEC(instruction) instructions;
-
-/* The instructions as compiled: without specialisation, instrumentation or caches. */
-static instructions decode(PyCodeObject *code) {
-    instructions all = {0};
-#if PY_MINOR_VERSION == 10
-    PyObject *bytes = Py_NewRef(code->co_code);
-#else
-    PyObject *bytes = PyCode_GetCode(code);
-#endif
-    if (!bytes) {
-        PyErr_Clear();
-        return all;
-    }
-    const uint8_t *units = (const uint8_t *)PyBytes_AS_STRING(bytes);
-    int count = (int)(PyBytes_GET_SIZE(bytes) / 2);
-    unsigned argument = 0;
-    for (int offset = 0; offset < count; offset++, units += 2) {
-        argument = argument << 8 | units[1];
-        if (units[0] == EXTENDED_ARG) continue;
-        if (units[0])
-            WO_PUSH(all, (instruction){units[0], (int)argument, offset, offset + 1});
-        else if (all.len)
-            WO_LAST(all).next = offset + 1;
-        argument = 0;
-    }
-    Py_DECREF(bytes);
-    return all;
-}
-
-/* Where the instruction jumps back to, or -1. */
-static int backward_target(const instruction *jump) {
-    switch (jump->opcode) {
-#if PY_MINOR_VERSION == 10
-    case JUMP_ABSOLUTE:
-    case POP_JUMP_IF_FALSE:
-    case POP_JUMP_IF_TRUE:
-        return jump->argument <= jump->offset ? jump->argument : -1;
-#else
-#if PY_MINOR_VERSION == 11
-    case POP_JUMP_BACKWARD_IF_FALSE:
-    case POP_JUMP_BACKWARD_IF_TRUE:
-    case POP_JUMP_BACKWARD_IF_NONE:
-    case POP_JUMP_BACKWARD_IF_NOT_NONE:
-#endif
-    case JUMP_BACKWARD:
-        return jump->next - jump->argument;
-#endif
-    default:
-        return -1;
-    }
-}
+#include "probe/compat/cpython/instructions.h"
 
 #if PY_MINOR_VERSION >= 12
 /* An entry of the exception table is four numbers, of six bits a byte; the third is a handler. */
@@ -93,11 +38,11 @@ static void merge_jump(wo_ranges *loops, wo_range jump) {
 }
 
 int wo_bytecode_loops(PyCodeObject *code, wo_ranges *loops) {
-    instructions all = decode(code);
+    wo_instructions all = wo_decode(code);
     int handlers = first_handler(code);
     wo_ranges jumps = {0};
     WO_EACH (jump, all) {
-        int target = backward_target(jump);
+        int target = wo_backward_target(jump);
         if (target >= 0 && jump->offset < handlers)
             WO_PUSH(jumps, (wo_range){target, jump->offset, INT_MAX, 0});
     }
@@ -126,10 +71,10 @@ static bool leaves_a_loop(int opcode) {
 
 /* A comprehension adds its item, and then each of its loops jumps back, from the inside out. */
 bool wo_bytecode_in_comprehension(PyCodeObject *code, int offset) {
-    instructions all = decode(code);
+    wo_instructions all = wo_decode(code);
     bool added = false, inside = false;
     WO_EACH (one, all) {
-        int target = backward_target(one);
+        int target = wo_backward_target(one);
         if (target >= 0)
             inside |= added && target <= offset && offset <= one->offset;
         else if (!leaves_a_loop(one->opcode))
@@ -148,7 +93,7 @@ static void add_name(wo_accesses *out, PyCodeObject *code, wo_access_kind kind, 
     WO_PUSH(*out, (wo_access){kind, PyTuple_GET_ITEM(code->co_names, index), at});
 }
 
-static void add_accesses(wo_accesses *out, PyCodeObject *code, const instruction *one) {
+static void add_accesses(wo_accesses *out, PyCodeObject *code, const wo_instruction *one) {
     int argument = one->argument, at = one->offset;
     int first_cell = PY_MINOR_VERSION == 10 ? code->co_nlocals : 0;
     switch (one->opcode) {
@@ -207,7 +152,7 @@ static void add_accesses(wo_accesses *out, PyCodeObject *code, const instruction
 }
 
 void wo_bytecode_accesses(PyCodeObject *code, wo_accesses *accesses) {
-    instructions all = decode(code);
+    wo_instructions all = wo_decode(code);
     WO_EACH (one, all) add_accesses(accesses, code, one);
     WO_FREE(all);
 }

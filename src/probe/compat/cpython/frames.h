@@ -42,6 +42,11 @@ PyCodeObject *wo_frame_code(wo_frame *frame);
 PyObject *wo_frame_globals(wo_frame *frame);
 /* NULL if unbound. A cell variable gives its cell. */
 PyObject *wo_frame_local(wo_frame *frame, int index);
+/* What the variable holds, whether or not that is in a cell. */
+static inline PyObject *wo_frame_value(wo_frame *frame, int index) {
+    PyObject *value = wo_frame_local(frame, index);
+    return value && PyCell_Check(value) ? PyCell_GET(value) : value;
+}
 /* A slot of the value stack, below co_stacksize. The depth of a running frame is not stored, so
  * this may be a dead pointer: compare it, never follow it. */
 const void *wo_frame_stack_slot(wo_frame *frame, int index);

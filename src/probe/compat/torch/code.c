@@ -31,6 +31,26 @@ bool wo_is_module_call(const char *file, const char *function) {
     return strcmp(function, "_call_impl") == 0 && strstr(file, "/torch/nn/");
 }
 
+bool wo_is_autograd_entry(const char *file) { return strstr(file, "/torch/autograd/__init__.py"); }
+
+static bool is_listed(const char *name, const char *const *names) {
+    while (*names && strcmp(name, *names) != 0) names++;
+    return *names;
+}
+
+bool wo_is_about_gradients(const char *name) {
+    static const char *const NAMES[] = {"grad", "_autograd_grad", "vjp", NULL};
+    return strstr(name, "backward") || is_listed(name, NAMES);
+}
+
+bool wo_is_reduction(const char *name) {
+    static const char *const NAMES[] = {
+        "sum",    "mean", "prod",     "min",           "max",  "amin",        "amax",      "argmin",
+        "argmax", "topk", "kthvalue", "median",        "norm", "vector_norm", "logsumexp", "std",
+        "var",    "any",  "all",      "count_nonzero", "diag", "diagonal",    "trace",     NULL};
+    return is_listed(name, NAMES);
+}
+
 bool wo_rebuilds_parameter(const char *function) {
     return strncmp(function, "_rebuild_parameter", strlen("_rebuild_parameter")) == 0;
 }

@@ -17,6 +17,12 @@ bool wo_is_fetch_file(const char *file);
 
 /* The function through which every call of an nn.Module goes. Its first variable is the module. */
 bool wo_is_module_call(const char *file, const char *function);
+/* Where backward() and grad() get ready. */
+bool wo_is_autograd_entry(const char *file);
+/* For a name in any code: whether it may run or follow a backward pass, and whether it is an
+ * operation that makes a small result of a large tensor. */
+bool wo_is_about_gradients(const char *name);
+bool wo_is_reduction(const char *name);
 /* It makes a parameter while unpickling. */
 bool wo_rebuilds_parameter(const char *function);
 /* The index of the variable that has the rank, if this is where a process of

@@ -23,3 +23,7 @@ PyObject *wo_group_parameters(PyObject *group) { return wo_dict_item(group, "par
 PyObject *wo_optimizer_state(PyObject *optimizer) {
     return wo_dict_item(wo_own_dict(optimizer), "state");
 }
+
+bool wo_is_in_eval_mode(PyObject *module) {
+    return wo_dict_item(wo_own_dict(module), "training") == Py_False;
+}

@@ -19,4 +19,6 @@ PyObject *wo_group_parameters(PyObject *group);
 /* A dict for each parameter, whose values are tensors or lists of them. */
 PyObject *wo_optimizer_state(PyObject *optimizer);
 
+bool wo_is_in_eval_mode(PyObject *module);
+
 #endif
