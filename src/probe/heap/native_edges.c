@@ -25,7 +25,7 @@ typedef struct {
     PyObject *storage_address, *storage_size, *array_size;
 } walk;
 
-static uint32_t storage_node(wo_heap *heap, const wo_block *block, unsigned flags) {
+uint32_t wo_heap_storage(wo_heap *heap, const wo_block *block, unsigned flags) {
     uint32_t id = (uint32_t)wo_map_get(&heap->storage_ids, block->address);
     if (id) return id;
     WO_PUSH(heap->blocks, *block);
@@ -38,7 +38,7 @@ static uint32_t storage_node(wo_heap *heap, const wo_block *block, unsigned flag
 }
 
 static void link_storage(wo_heap *heap, uint32_t from, const wo_block *block, unsigned flags) {
-    uint32_t storage = storage_node(heap, block, flags);
+    uint32_t storage = wo_heap_storage(heap, block, flags);
     WO_PUSH(heap->edges, (wo_edge){from, storage});
 }
 

@@ -11,4 +11,7 @@ void wo_heap_add_native_edges(wo_heap *heap, uint32_t untraversed);
 /* Leads each CUDA graph to its private pool, if the request has that. */
 void wo_heap_link_pools(wo_heap *heap, const wo_request *request);
 
+/* The block's node, perhaps new. */
+uint32_t wo_heap_storage(wo_heap *heap, const wo_block *block, unsigned flags);
+
 #endif

@@ -4,6 +4,7 @@
 #include "probe/heap/contents.h"
 #include "probe/heap/naming.h"
 #include "probe/heap/native_edges.h"
+#include "probe/heap/overlaps.h"
 #include "probe/heap/retainers.h"
 #include "probe/heap/roots.h"
 #include "probe/heap/sharing.h"
@@ -26,6 +27,7 @@ static void read_heap(wo_heap *heap, const wo_request *request) {
     if (request->row.reason == WO_FOR_INVENTORY) wo_heap_add_question(heap, request->question);
     if (request->row.reason >= WO_FOR_OOM) wo_heap_put_models_first(heap);
     wo_heap_add_native_edges(heap, untraversed);
+    wo_heap_merge_overlaps(heap);
     wo_heap_link_pools(heap, request);
     heap->graph = wo_graph_build((uint32_t)heap->nodes.len, heap->edges.at, heap->edges.len);
     wo_heap_mark_feeds(heap);
