@@ -25,6 +25,8 @@ enum {
     WO_DUE_STILL_LOOP = 1 << 10, /* a loop whose frame does not move may have gone round */
     WO_DUE_NEW_THREAD = 1 << 11,
     WO_DUE_FIT_RUN = 1 << 12, /* a traced step has ended */
+    WO_DUE_WASTE = 1 << 9,
+    WO_DUE_INPUT = 1 << 20, /* the model that is running may have its largest input yet */
 };
 
 /* Things for each of which the caching allocator keeps memory apart. */
@@ -107,6 +109,8 @@ typedef struct {
     unsigned due;
     long backwards, retains, work;
     uint64_t sequence;
+    long last_size;                          /* of the tensors that it made */
+    uint32_t cued_forward, measured_forward; /* activations */
     /* The last module that each site called, and the latest to take another's place there. */
     uintptr_t called_modules[16], other_module;
 
@@ -129,11 +133,12 @@ typedef struct {
     size_t countdown; /* bytes until the next sample */
     uint64_t seed;
     wo_thread *thread;
-    bool busy;    /* inside the probe: hooks pass straight through */
-    bool refuse;  /* the next aligned allocation must fail */
-    bool worked;  /* it asked for a tensor, or ran backward(), since it gave up the GIL */
-    bool gone;    /* the thread is exiting */
-    uint8_t role; /* the WO_PART_ of every tensor that it makes now, or 0 */
+    bool busy;      /* inside the probe: hooks pass straight through */
+    bool refuse;    /* the next aligned allocation must fail */
+    bool worked;    /* it asked for a tensor, or ran backward(), since it gave up the GIL */
+    bool gone;      /* the thread is exiting */
+    uint8_t role;   /* the WO_PART_ of every tensor that it makes now, or 0 */
+    uint16_t shape; /* the number of the shape of the tensor that it is making, or 0 */
     /* The call in which PyTorch gave up the GIL. Other code may take that back unseen, so this can
      * be stale, and is only compared. */
     wo_call caller;
@@ -156,6 +161,11 @@ static inline bool wo_in_backward(const wo_thread *thread) {
 
 static inline uint64_t wo_sequence(void) {
     return wo_probe.peek_sequence ? wo_probe.peek_sequence() : 0;
+}
+
+/* A block's `module`. */
+static inline uint32_t wo_module_number(const PyObject *module) {
+    return (uint32_t)((uintptr_t)module >> 4);
 }
 
 long wo_now_us(void);
