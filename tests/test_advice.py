@@ -10,6 +10,7 @@ START = """
 import collections, types, torch
 torch.manual_seed(0)
 model, args = torch.nn.Linear(256, 256), types.SimpleNamespace(size=4)
+head = torch.nn.Linear(256, 8)
 all_preds, stats, recent, total = [], {}, collections.deque(), 0
 def log(name, value):
     stats.setdefault(name, []).append(value)
@@ -42,7 +43,7 @@ def test_values_that_are_the_bulk_get_no_advice_about_graphs_or_about_their_name
     [
         ("total += loss * args.size", "total += loss.item() * args.size"),
         ("all_preds.append(torch.cos(loss))", "all_preds.append(torch.cos(loss).item())"),
-        ("all_preds.append((loss.sum(), args))", None),
+        ("all_preds.append((loss.sum(), args))", "(loss.sum().item(), args)"),
         ("all_preds.append((step, divmod(2, 1), loss))", None),
         ("log('a', loss); log('b', 0.5)", "(value.item() if torch.is_tensor(value) else value)"),
         ("recent.append(out.detach()); recent[-1]", None),
@@ -53,9 +54,8 @@ def test_an_unproved_patch_suits_the_types_on_its_line(tmp_path, line, patched):
     patch = finding["likely_patch"]
     if patched:
         assert patched in patch["lines"][0]["source"]
-    elif patch:
-        fixed = record(tmp_path / "again", program(patch["lines"][0]["source"]))
-        assert (fixed.status, fixed.findings) == (0, [])
+    else:
+        assert patch is None
 
 
 @pytest.mark.slow
@@ -69,7 +69,7 @@ def test_several_leaks_are_mended_in_one_run(tmp_path):
 
 @pytest.mark.slow
 def test_advice_that_fix_has_disproved_is_not_given_again(tmp_path):
-    source = program("all_preds.append(model(out.detach()).exp().sum())")
+    source = program("all_preds.append(head(out.detach()).exp().sum())")
     report = fix(tmp_path, source + "(sum(all_preds) + model.bias.sum()).backward()\n")
     assert not report["fix"]["proved"]
     (finding,), (remaining,) = report["findings"], report["fix"]["remaining"]

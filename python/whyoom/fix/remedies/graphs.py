@@ -95,12 +95,21 @@ def call_without_grad(case: Case) -> Iterator[Change]:
             yield _enclose(source, statement, f"this call of `{callee}`")
 
 
+def _fills_a_tensor(case: Case) -> bool:
+    """As `bank[rows] = features` does."""
+    targets = syntax.targets(case.blamed()[1])
+    return any(isinstance(t, ast.Subscript) for t in targets) and not case.path.endswith("[*]")
+
+
 def update_without_grad(case: Case) -> Iterator[Change]:
     """For running statistics and averaged weights, above all those updated in place."""
     source, statement = case.blamed()
     is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr)
+    # Storing a tensor that is already made keeps its graph in any mode.
+    only_stores = _computed(statement) in ([], syntax.calls(statement, "append|extend"))
     if (
         is_simple
+        and (isinstance(statement, ast.AugAssign) or not only_stores or _fills_a_tensor(case))
         and not syntax.carried(statement)
         and not _differentiates(source, statement, set())
     ):

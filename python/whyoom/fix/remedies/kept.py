@@ -91,7 +91,10 @@ def _is_differentiated(source: Source, total: ast.AugAssign) -> bool:
 
 
 def _unless_plain(observed: Observed, nodes: list[ast.expr]) -> list[ast.expr]:
-    return [node for node in nodes if observed.type_of(node) not in ("plain", "array")]
+    """Beside a tensor, an object of another type is taken to have no graph either."""
+    types = [observed.type_of(node) for node in nodes]
+    plain = ("plain", "array", "other") if set(types) & set(TENSORS) else ("plain", "array")
+    return [node for node, seen in zip(nodes, types, strict=True) if seen not in plain]
 
 
 def _drop_graph_at(case: Case, source: Source, statement: ast.stmt) -> Iterator[Change]:
