@@ -69,7 +69,8 @@ def iterations(report: ReportData, loop: Loop, patch: Patch) -> int:
         row
         for row in report["loops"]
         if (row["file"], row["function"]) == (loop["file"], loop["function"])
-        and first <= row["line"] <= max(first, last)
+        and (row["counts"] == "iterations") == (loop["counts"] == "iterations")
+        and (loop["counts"] != "iterations" or first <= row["line"] <= max(first, last))
     ]
     head = min((row["line"] for row in rows), default=0)
     return sum(row["iterations"] for row in rows if row["line"] == head)

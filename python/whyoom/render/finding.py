@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from whyoom.report.messages.libraries import keeping_library
-from whyoom.report.messages.phrases import cite, count, duration, roughly, scoped_name
+from whyoom.report.messages.phrases import cite, count, duration, roughly, scoped_name, unit_of
 from whyoom.report.model import (
     FindingData,
     Forecast,
@@ -50,12 +50,12 @@ def _contents(holder: HolderData) -> str:
     return "".join(f" -> {step}" for step in steps) + (f", {format_size(size)}" if size else "")
 
 
-def _held_by(holder: HolderData, counted_at: int | None) -> Iterator[tuple[str, str]]:
+def _held_by(holder: HolderData, counted_at: int | None, unit: str) -> Iterator[tuple[str, str]]:
     if holder["root"] == "cycle":
         yield "held by", f"no variable, only this cycle: {holder['path']}"
         return
     contents = _contents(holder)
-    when = f" at iteration {counted_at:,}" if contents and counted_at else ""
+    when = f" at {unit} {counted_at:,}" if contents and counted_at else ""
     yield "held by", scoped_name(holder) + contents + when
     tail = holder["tail"]
     if tail and not tail.endswith("a saved tensor"):
@@ -70,10 +70,10 @@ def _quoted(place: Place, report: ReportData) -> str:
     return f"{cite(place, report)}  {(place['source'] or '').strip()}"
 
 
-def _forecast(forecast: Forecast) -> str:
+def _forecast(forecast: Forecast, unit: str) -> str:
     return (
         f"{format_size(forecast['free'])} is free {_BOUNDS[forecast['against']]}: out of memory in "
-        f"about {count(roughly(forecast['steps']), 'more iteration')}, "
+        f"about {count(roughly(forecast['steps']), f'more {unit}')}, "
         f"{duration(forecast['seconds'])} at this pace"
     )
 
@@ -101,12 +101,13 @@ def _patch_rows(likely: LikelyPatch, report: ReportData) -> Iterator[tuple[str, 
 
 
 def finding_rows(finding: FindingData, report: ReportData) -> Iterator[tuple[str, str]]:
+    unit = unit_of(finding["loop"])
     if finding["where"]:
         yield "in", finding["where"]
     if "error" in finding:
         yield from _error_rows(finding["error"], finding, report)
     elif finding["holders"]:
-        yield from _held_by(finding["holders"][0], finding["counted_at"])
+        yield from _held_by(finding["holders"][0], finding["counted_at"], unit)
         for other in finding["holders"][1:]:
             yield "and by", scoped_name(other) + _contents(other)
     if keeping_library(finding):
@@ -124,7 +125,7 @@ def finding_rows(finding: FindingData, report: ReportData) -> Iterator[tuple[str
         more = format_size(finding["peak_bytes_per_iteration"])
         yield "besides", f"each iteration needs {more} more at its peak than the last"
     if finding["forecast"]:
-        yield "forecast", _forecast(finding["forecast"])
+        yield "forecast", _forecast(finding["forecast"], unit)
     yield "fix", finding["advice"]
     if likely := finding.get("likely_patch"):
         yield from _patch_rows(likely, report)

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 
 from whyoom.report.messages.peak import describe_waste
-from whyoom.report.messages.phrases import cite, cite_loop, count
+from whyoom.report.messages.phrases import cite, cite_iterations, count
 from whyoom.report.messages.simulation import describe_simulation
 from whyoom.report.messages.unwatched import why_unjudged
 from whyoom.report.model import Peak, Process, ReportData, present
@@ -24,7 +24,7 @@ def verdict(report: ReportData) -> str:
         return "; ".join(doubts)
     loop = present(report["loop"])
     verb = "nothing leaks" if report["notes"] else "nothing grows"
-    return f"{verb} over {count(loop['iterations'], 'iteration')} of {cite_loop(loop, report)}"
+    return f"{verb} over {cite_iterations(loop, report, loop['iterations'])}"
 
 
 def ending(report: ReportData) -> str | None:

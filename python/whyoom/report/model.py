@@ -22,6 +22,9 @@ FindingKind = Literal[
     "view-pins",
     "shared-memory-kept",
     "descriptors-kept",
+    "threads-pile-up",
+    "tasks-pile-up",
+    "backlog",
     "values-kept",
     "value-extended",
     "step-grows",
@@ -174,6 +177,13 @@ class HolderData(Reference):
     operands: list[Operand]  # what that line reads
 
 
+class Waiting(TypedDict):
+    """The threads or tasks that stood at one line, at the last heap snapshot."""
+
+    count: int
+    at: Place
+
+
 class Caches(TypedDict):
     """The streams but the busiest, or the private pools, and what is reserved for them."""
 
@@ -249,6 +259,7 @@ class FindingData(_OfSomeFindings):
     peak_bytes_per_iteration: int
     reserved_bytes_per_iteration: int
     caches: Caches | None
+    waiting: Waiting | None
     descriptors_per_100_iterations: int
     graph_iterations: int | None
     steps: int | None

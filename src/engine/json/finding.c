@@ -174,6 +174,18 @@ static void write_caches(wo_buffer *out, const wo_finding *finding) {
     wo_json_close(out, '}');
 }
 
+static void write_waiting(wo_buffer *out, const wo_finding *finding) {
+    const wo_holder_row *holder = finding->holder;
+    if (!holder || !(holder->flags & (WO_HOLDER_THREADS | WO_HOLDER_TASKS))) {
+        wo_json_null(out, "waiting");
+        return;
+    }
+    wo_json_open(out, "waiting", '{');
+    wo_json_int(out, "count", holder->waiters);
+    wo_write_place(out, "at", finding->process, wo_waiting_place(finding->process, holder));
+    wo_json_close(out, '}');
+}
+
 /* Until then it may be the first tooth of a sawtooth, and is not worth interrupting anyone for. */
 static bool has_lasted(const wo_finding *finding) {
     const wo_loop_row *loop = finding->loop;
@@ -197,6 +209,7 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     wo_json_int(out, "peak_bytes_per_iteration", wo_whole(finding->working_rate));
     wo_json_int(out, "reserved_bytes_per_iteration", wo_whole(finding->reserve_rate));
     write_caches(out, finding);
+    write_waiting(out, finding);
     wo_json_int(out, "descriptors_per_100_iterations", wo_whole(100 * finding->descriptor_rate));
     wo_json_maybe(out, "graph_iterations", finding->graph_iterations > 0,
                   wo_whole(finding->graph_iterations));

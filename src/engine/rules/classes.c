@@ -4,6 +4,7 @@
 
 #include "engine/blame.h"
 #include "engine/forecast.h"
+#include "engine/rules/piles.h"
 #include "engine/rules/rules.h"
 #include "engine/workspaces.h"
 
@@ -22,6 +23,16 @@ typedef struct {
 static double peak_of(const wo_growth *self) {
     return wo_peak_without_workspaces(self->finding.process, self->finding.holder->device);
 }
+
+static bool keeps_threads(const wo_growth *self) {
+    return self->finding.holder->flags & WO_HOLDER_THREADS;
+}
+
+static bool keeps_tasks(const wo_growth *self) {
+    return self->finding.holder->flags & WO_HOLDER_TASKS;
+}
+
+static bool is_backlog(const wo_growth *self) { return wo_is_backlog(&self->finding); }
 
 static bool keeps_frames(const wo_growth *self) {
     return self->finding.holder->flags & WO_HOLDER_FRAMES && !self->finding.holder->capacity;
@@ -87,9 +98,12 @@ static bool gains_objects(const wo_growth *self) {
 }
 
 static const row CLASSES[] = {
+{keeps_threads, WO_THREADS_PILE_UP, VALUES},
+{keeps_tasks, WO_TASKS_PILE_UP, VALUES},
     {keeps_frames, WO_TRACEBACK_KEPT, WASTE},  {keeps_values_beside_graphs, WO_VALUES_KEPT, WASTE},
     {keeps_graphs, WO_GRAPH_KEPT, WASTE}, /* wo_graph_kind() says which kind */
-    {keeps_files, WO_DESCRIPTORS_KEPT, WASTE}, {keeps_shared_files, WO_SHARED_MEMORY_KEPT, WASTE},
+    {is_backlog, WO_BACKLOG, VALUES},
+{keeps_files, WO_DESCRIPTORS_KEPT, WASTE}, {keeps_shared_files, WO_SHARED_MEMORY_KEPT, WASTE},
     {keeps_heavy_keys, WO_VALUES_KEPT, WASTE}, {keeps_shared_memory, WO_SHARED_MEMORY_KEPT, EXCESS},
     {keeps_views, WO_VIEW_PINS, EXCESS},       {is_kept_from_c, WO_NATIVE_LEAK, VALUES},
     {gains_objects, WO_VALUES_KEPT, VALUES},   {NULL, WO_VALUE_EXTENDED, VALUES},
@@ -104,9 +118,11 @@ static bool is_training_state(const wo_growth *self) {
                         gain[WO_SUM_TENSOR_BYTES]);
 }
 
-/* A little for each epoch is less still for each step. */
+/* A little for each epoch is less still for each step. A thread's stack is not counted, and is not
+ * small. */
 static bool is_small(const wo_growth *self) {
     const wo_finding *finding = &self->finding;
+    if (keeps_threads(self)) return false;
     double iterations = wo_iterations_in(finding->process, finding->snapshot, finding->loop),
            steps = iterations;
     WO_EACH (loop, finding->process->recording.loops)
@@ -159,7 +175,7 @@ static bool is_collected(const wo_growth *self) {
     const wo_loop_row *loop = finding->loop;
     /* A producer's loop runs no model either, but it runs beside the loop that does. */
     const wo_loop_row *measured = wo_find_loop(finding->process, finding->snapshot->loop);
-    if (wo_runs_backward(loop) || wo_runs_backward(measured) ||
+    if (wo_runs_backward(loop) || wo_runs_backward(measured) || loop->counts == WO_COUNTS_REQUESTS ||
         wo_runs_model(measured) > wo_runs_model(loop))
         return false;
     if (!loop->backwards && process->backwards) return true;
@@ -169,10 +185,15 @@ static bool is_collected(const wo_growth *self) {
            wo_rate(finding) * (double)loop->iterations < WO_COLLECTED_PEAK_SHARE * peak_of(self);
 }
 
+static bool starts_workers(const wo_growth *self) {
+    return wo_starts_workers(wo_find_loop(self->finding.process, self->finding.snapshot->loop));
+}
+
 /* Here the gravity is the most that each excuses. */
 static const row EXCUSES[] = {
     {is_bounded, WO_BOUNDED, EXCESS},
     {is_training_state, WO_TRAINING_STATE, EXCESS},
+    {starts_workers, WO_COLLECTED, WASTE},
     {is_small, WO_SMALL_VALUES, VALUES},
     {is_part_of_one_generation, WO_RELEASED_AGAIN, VALUES},
     {is_slight_for_a_short_loop, WO_COLLECTED, VALUES},
@@ -186,6 +207,7 @@ static gravity set_class(wo_growth *self) {
     finding->kind = found->kind == WO_GRAPH_KEPT
                         ? wo_graph_kind(finding->process, finding->holder, finding->loop)
                         : found->kind;
+    if (keeps_threads(self) || keeps_tasks(self)) wo_blame_waiters(finding);
     return found->gravity;
 }
 

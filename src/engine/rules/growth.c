@@ -49,6 +49,8 @@ static bool keeps_rising(const comparison *self, const wo_holder_row *holder, in
     bool is_overwritten = holder->root == WO_ROOT_TRANSIENT,
          in_storage = wo_grew_in_storage(holder);
     bool survived = (double)holder->oldest_birth <= middle || !(in_storage || is_overwritten);
+    /* Plain objects do not show their age, and a server always has some for the requests in hand. */
+    if (self->loop->counts && !in_storage && !holder->gain[WO_SUM_NODES]) survived = false;
     if (survived && wo_spans_iterations(holder)) return true;
     /* Each trial may make a larger model than the last, and each step a longer graph. */
     if (is_overwritten || (verdict.is_short && !survived) ||

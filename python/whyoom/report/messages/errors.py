@@ -73,7 +73,7 @@ def describe_error(it: Phrases) -> Words:
     match error["cause"]:
         case "growth":
             return Words(
-                f"{situation}. The cause is growth, of {it.rate} on every iteration of {it.loop}",
+                f"{situation}. The cause is growth, of {it.rate} on every {it.iteration}",
                 f"makes {it.name} keep more on every iteration"
                 if it.holders
                 else "needs more on every iteration",

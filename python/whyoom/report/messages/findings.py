@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from whyoom.report.messages.libraries import library_remedy
 from whyoom.report.messages.phrases import Phrases, Words, count
+from whyoom.report.messages.waiting import backlog, tasks_pile_up, threads_pile_up
 from whyoom.report.model import present
 from whyoom.sizes import format_size
 from whyoom.thresholds import TRUNCATION_WINDOW
@@ -50,6 +51,12 @@ def _graph_kept(it: Phrases) -> Words:
 def _graph_unused(it: Phrases) -> Words:
     if it.loop_facts["runs_backward"]:
         advice = "Compute this value under `torch.no_grad()`, or `.detach()` it before it is kept."
+    elif it.unit != "iteration":
+        advice = (
+            f"Run the model under `with torch.no_grad():` in each {it.unit}, with no `await` "
+            "inside. `model.eval()` does not turn autograd off, and `no_grad` holds only on the "
+            "thread that entered it, and does nothing as the decorator of an `async def`."
+        )
     else:
         advice = (
             "Run the loop under `torch.no_grad()`. `model.eval()` does not turn autograd off, and "
@@ -102,7 +109,7 @@ def _cycle_stuck(it: Phrases) -> Words:
 
 def _cycle_late(it: Phrases) -> Words:
     return Words(
-        f"unreachable tensors pile up by {it.rate} on every iteration of {it.loop}",
+        f"unreachable tensors pile up by {it.rate} on every {it.iteration}",
         "makes a reference cycle, which waits for Python's garbage collector. That counts "
         "objects, not bytes, so it comes late",
         _break_cycle(it.first["path"] or ""),
@@ -149,12 +156,20 @@ def _descriptors_kept(it: Phrases) -> Words:
 def _values_kept(it: Phrases) -> Words:
     loop = it.loop_facts
     advice = "Keep only what you need of each, or empty it once it has been used."
-    if not loop["runs_backward"] and loop["runs"] == 1:
+    if loop["counts"] == "requests":
+        advice = (
+            "A server never reaches an end at which this is freed. Bound it: keep only the newest "
+            "entries, as `deque(maxlen=...)` and `functools.lru_cache(maxsize=...)` do, or remove "
+            "each entry when its request or session ends."
+        )
+    elif not loop["runs_backward"] and loop["runs"] == 1:
         total = format_size(it.finding["bytes_per_iteration"] * loop["iterations"])
         advice = (
             f"If you collect these on purpose, they came to {total}. To need less, reduce each "
             "one before it is kept, or write them out as you go."
         )
+        if it.unit == "call":
+            advice += " If it is a cache or a history, bound it: keep only its newest entries."
     if it.holders and it.first["pinned"]:
         advice += (
             " A copy with `non_blocking=True` lands in pinned memory, which cannot be swapped out "
@@ -174,7 +189,7 @@ def _value_extended(it: Phrases) -> Words:
 
 def _step_grows(it: Phrases) -> Words:
     summary = (
-        f"each iteration of {it.loop} needs {it.rate} more than the last, because its input grows; "
+        f"each {it.iteration} needs {it.rate} more than the last, because its input grows; "
         "no tensor is kept"
     )
     if not it.holders:
@@ -249,7 +264,7 @@ def _unexplained(it: Phrases) -> Words:
 def _parameters_rebuilt(it: Phrases) -> Words:
     times = present(it.finding["steps"])
     return Words(
-        f"nothing grows, but new parameters are made on every iteration of {it.loop}, so they "
+        f"nothing grows, but new parameters are made on every {it.iteration}, so they "
         "cannot learn",
         f"makes parameters that are dropped after one backward() ({times:,} times)",
         "Build the layers once, before the loop or in `__init__`, and reuse them.",
@@ -266,6 +281,9 @@ _BY_KIND: dict[str, Callable[[Phrases], Words]] = {
     "view-pins": _view_pins,
     "shared-memory-kept": _shared_memory_kept,
     "descriptors-kept": _descriptors_kept,
+    "threads-pile-up": threads_pile_up,
+    "tasks-pile-up": tasks_pile_up,
+    "backlog": backlog,
     "values-kept": _values_kept,
     "value-extended": _value_extended,
     "step-grows": _step_grows,

@@ -7,7 +7,7 @@ from whyoom.sizes import format_size
 
 def describe_note(it: Phrases) -> str:
     note = it.finding
-    grows = f"{it.name} grows by {it.rate} per iteration of {it.loop}"
+    grows = f"{it.name} grows by {it.rate} per {it.iteration}"
     grown = format_size(note["grown"] or 0)
     match note["kind"]:
         case "small-values":

@@ -42,7 +42,20 @@ def cite(place: Location, report: ReportData) -> str:
     return f"{short_path(place['file'], report)}:{place['line']}"
 
 
+def unit_of(loop: Loop | None) -> str:
+    """`iteration`, or for a handler `call` or `request`."""
+    return loop["counts"].removesuffix("s") if loop else "iteration"
+
+
+def cite_iterations(loop: Loop, report: ReportData, number: int | None = None) -> str:
+    """`iteration of the loop at train.py:60`, or `300 requests to `embed` at app.py:16`."""
+    units = unit_of(loop) if number is None else count(number, unit_of(loop))
+    return f"{units} {'to' if loop['counts'] == 'requests' else 'of'} {cite_loop(loop, report)}"
+
+
 def cite_loop(loop: Loop, report: ReportData) -> str:
+    if loop["counts"] != "iterations":
+        return f"`{loop['function']}` at {cite(loop, report)}"
     if loop["called_from"]:
         return (
             f"the loop in {PurePath(loop['file']).name}, run by {cite(loop['called_from'], report)}"
@@ -107,6 +120,12 @@ class Phrases:
         self.report = report
         self.holders = finding["holders"]
         self.loop = cite_loop(finding["loop"], report) if finding["loop"] else "the program"
+        self.unit = unit_of(finding["loop"])
+        self.iteration = (
+            cite_iterations(finding["loop"], report)
+            if finding["loop"]
+            else "iteration of the program"
+        )
         self.rate = format_size(finding["bytes_per_iteration"])
 
     def cite(self, place: Location) -> str:
@@ -152,7 +171,7 @@ class Phrases:
             split = f"tensors{on_device}"
         else:
             split = f"{format_size(tensors)} tensors{on_device}, {format_size(host)} host"
-        return f"memory grows by {self.rate} on every iteration of {self.loop} ({split})"
+        return f"memory grows by {self.rate} on every {self.iteration} ({split})"
 
     @property
     def processes(self) -> str | None:
