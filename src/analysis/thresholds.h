@@ -307,6 +307,18 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Findings are ordered by their rate times a weight for each precedence in engine/finding.h. */
 #define WO_PRECEDENCE_WEIGHTS {8, 4, 2, 1, 0, 1}
 
+/* ---- Servers, queues and threads ---- */
+
+/* A holder is made of waiting threads or tasks if this many stand at one line, and they are this
+ * part of its objects. */
+#define WO_LEAST_WAITERS 3
+#define WO_WAITER_DIVISOR 2
+/* Their rate is given for the innermost loop that adds this many an iteration. */
+#define WO_WAITERS_AN_ITERATION 0.5
+/* Up to this many calls, which then work for longer than they took to start, are a pool's workers.
+ */
+#define WO_MOST_WORKERS 128
+
 /* ---- Growth without a holder ---- */
 
 /* Tensors that no object explains must be this many, and this share of the tensors' rise. */

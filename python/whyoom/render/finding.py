@@ -50,7 +50,8 @@ def _contents(holder: HolderData) -> str:
     return "".join(f" -> {step}" for step in steps) + (f", {format_size(size)}" if size else "")
 
 
-def _held_by(holder: HolderData, counted_at: int | None, unit: str) -> Iterator[tuple[str, str]]:
+def _held_by(holder: HolderData, finding: FindingData) -> Iterator[tuple[str, str]]:
+    counted_at, unit = finding["counted_at"], unit_of(finding["loop"])
     if holder["root"] == "cycle":
         yield "held by", f"no variable, only this cycle: {holder['path']}"
         return
@@ -60,7 +61,7 @@ def _held_by(holder: HolderData, counted_at: int | None, unit: str) -> Iterator[
     tail = holder["tail"]
     if tail and not tail.endswith("a saved tensor"):
         yield "", f"by way of {tail.removeprefix(' -> ')}"
-    if holder["shared_with"]:
+    if holder["shared_with"] and not finding["waiting"]:
         alone = format_size(max(holder["exclusive_bytes"], 0))
         other = holder["shared_with"]
         yield "shared", f"`{other}` leads there too, so dropping this alone frees {alone}"
@@ -107,7 +108,7 @@ def finding_rows(finding: FindingData, report: ReportData) -> Iterator[tuple[str
     if "error" in finding:
         yield from _error_rows(finding["error"], finding, report)
     elif finding["holders"]:
-        yield from _held_by(finding["holders"][0], finding["counted_at"], unit)
+        yield from _held_by(finding["holders"][0], finding)
         for other in finding["holders"][1:]:
             yield "and by", scoped_name(other) + _contents(other)
     if keeping_library(finding):

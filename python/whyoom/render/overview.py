@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 
 from whyoom.report.messages.peak import describe_waste
-from whyoom.report.messages.phrases import cite, cite_iterations, count
+from whyoom.report.messages.phrases import cite, cite_iterations
 from whyoom.report.messages.simulation import describe_simulation
 from whyoom.report.messages.unwatched import why_unjudged
 from whyoom.report.model import Peak, Process, ReportData, present

@@ -40,7 +40,8 @@ void wo_write_holder(wo_buffer *out, const char *key, const wo_recorded *process
     wo_json_bool(out, "pinned", holder->flags & WO_HOLDER_PINNED);
     wo_json_bool(out, "has_pools", holder->flags & WO_HOLDER_POOLS);
     wo_json_bool(out, "on_ctx", holder->flags & WO_HOLDER_CTX);
-    wo_json_maybe(out, "graph_bytes", holder->graph_bytes && holder->root <= WO_ROOT_NATIVE, holder->graph_bytes);
+    wo_json_maybe(out, "graph_bytes", holder->graph_bytes && holder->root <= WO_ROOT_NATIVE,
+                  holder->graph_bytes);
     wo_write_types(out, process, holder);
     wo_json_close(out, '}');
 }

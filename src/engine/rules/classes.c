@@ -98,15 +98,20 @@ static bool gains_objects(const wo_growth *self) {
 }
 
 static const row CLASSES[] = {
-{keeps_threads, WO_THREADS_PILE_UP, VALUES},
-{keeps_tasks, WO_TASKS_PILE_UP, VALUES},
-    {keeps_frames, WO_TRACEBACK_KEPT, WASTE},  {keeps_values_beside_graphs, WO_VALUES_KEPT, WASTE},
+    {keeps_threads, WO_THREADS_PILE_UP, VALUES},
+    {keeps_tasks, WO_TASKS_PILE_UP, VALUES},
+    {keeps_frames, WO_TRACEBACK_KEPT, WASTE},
+    {keeps_values_beside_graphs, WO_VALUES_KEPT, WASTE},
     {keeps_graphs, WO_GRAPH_KEPT, WASTE}, /* wo_graph_kind() says which kind */
     {is_backlog, WO_BACKLOG, VALUES},
-{keeps_files, WO_DESCRIPTORS_KEPT, WASTE}, {keeps_shared_files, WO_SHARED_MEMORY_KEPT, WASTE},
-    {keeps_heavy_keys, WO_VALUES_KEPT, WASTE}, {keeps_shared_memory, WO_SHARED_MEMORY_KEPT, EXCESS},
-    {keeps_views, WO_VIEW_PINS, EXCESS},       {is_kept_from_c, WO_NATIVE_LEAK, VALUES},
-    {gains_objects, WO_VALUES_KEPT, VALUES},   {NULL, WO_VALUE_EXTENDED, VALUES},
+    {keeps_files, WO_DESCRIPTORS_KEPT, WASTE},
+    {keeps_shared_files, WO_SHARED_MEMORY_KEPT, WASTE},
+    {keeps_heavy_keys, WO_VALUES_KEPT, WASTE},
+    {keeps_shared_memory, WO_SHARED_MEMORY_KEPT, EXCESS},
+    {keeps_views, WO_VIEW_PINS, EXCESS},
+    {is_kept_from_c, WO_NATIVE_LEAK, VALUES},
+    {gains_objects, WO_VALUES_KEPT, VALUES},
+    {NULL, WO_VALUE_EXTENDED, VALUES},
 };
 
 static bool is_bounded(const wo_growth *self) { return self->finding.holder->capacity; }
@@ -175,7 +180,8 @@ static bool is_collected(const wo_growth *self) {
     const wo_loop_row *loop = finding->loop;
     /* A producer's loop runs no model either, but it runs beside the loop that does. */
     const wo_loop_row *measured = wo_find_loop(finding->process, finding->snapshot->loop);
-    if (wo_runs_backward(loop) || wo_runs_backward(measured) || loop->counts == WO_COUNTS_REQUESTS ||
+    if (wo_runs_backward(loop) || wo_runs_backward(measured) ||
+        loop->counts == WO_COUNTS_REQUESTS || wo_outruns_a_consumer(finding) ||
         wo_runs_model(measured) > wo_runs_model(loop))
         return false;
     if (!loop->backwards && process->backwards) return true;
@@ -185,15 +191,10 @@ static bool is_collected(const wo_growth *self) {
            wo_rate(finding) * (double)loop->iterations < WO_COLLECTED_PEAK_SHARE * peak_of(self);
 }
 
-static bool starts_workers(const wo_growth *self) {
-    return wo_starts_workers(wo_find_loop(self->finding.process, self->finding.snapshot->loop));
-}
-
 /* Here the gravity is the most that each excuses. */
 static const row EXCUSES[] = {
     {is_bounded, WO_BOUNDED, EXCESS},
     {is_training_state, WO_TRAINING_STATE, EXCESS},
-    {starts_workers, WO_COLLECTED, WASTE},
     {is_small, WO_SMALL_VALUES, VALUES},
     {is_part_of_one_generation, WO_RELEASED_AGAIN, VALUES},
     {is_slight_for_a_short_loop, WO_COLLECTED, VALUES},

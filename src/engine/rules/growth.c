@@ -3,6 +3,7 @@
 #include "analysis/thresholds.h"
 #include "engine/blame.h"
 #include "engine/rules/classes.h"
+#include "engine/rules/piles.h"
 #include "engine/rules/rules.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
 const wo_heap_snapshot_row *wo_last_comparison(const wo_recorded *process,
                                                const wo_loop_row *loop) {
     const wo_heap_snapshot_row *last = NULL;
+    if (wo_starts_workers(loop)) return NULL;
     WO_EACH (snapshot, process->recording.snapshots)
         if (snapshot->loop == loop->id && snapshot->baseline_tick && (snapshot->complete || !last))
             last = snapshot;
@@ -49,7 +51,8 @@ static bool keeps_rising(const comparison *self, const wo_holder_row *holder, in
     bool is_overwritten = holder->root == WO_ROOT_TRANSIENT,
          in_storage = wo_grew_in_storage(holder);
     bool survived = (double)holder->oldest_birth <= middle || !(in_storage || is_overwritten);
-    /* Plain objects do not show their age, and a server always has some for the requests in hand. */
+    /* Plain objects do not show their age, and a server always has some for the requests in hand.
+     */
     if (self->loop->counts && !in_storage && !holder->gain[WO_SUM_NODES]) survived = false;
     if (survived && wo_spans_iterations(holder)) return true;
     /* Each trial may make a larger model than the last, and each step a longer graph. */

@@ -2,9 +2,6 @@
 
 #include "engine/blame.h"
 
-#define WO_WAITERS_AN_ITERATION 0.5
-#define WO_MOST_WORKERS 128
-
 /* It gains items, and yet its oldest is a newer one at each heap snapshot. */
 static bool loses_its_oldest(const wo_finding *finding) {
     const wo_holder_row *later = finding->holder;
@@ -21,6 +18,21 @@ static bool loses_its_oldest(const wo_finding *finding) {
 bool wo_is_backlog(const wo_finding *finding) {
     int64_t flags = finding->holder->flags;
     return flags & WO_HOLDER_QUEUE || (flags & WO_HOLDER_MULTIPLIES && loses_its_oldest(finding));
+}
+
+static bool is_on_a_thread(const wo_recorded *process, const wo_loop_row *loop) {
+    const wo_site_row *site = wo_find_site(process, loop->site);
+    while (site && wo_caller(process, site)) site = wo_caller(process, site);
+    return site && wo_same_text(wo_text_of(process, site->function), "_bootstrap");
+}
+
+/* The main thread may fill a queue first, and only then start those that read it. A pool's workers
+ * are always there. */
+bool wo_outruns_a_consumer(const wo_finding *finding) {
+    const wo_recorded *process = finding->process;
+    return wo_is_backlog(finding) &&
+           (loses_its_oldest(finding) || is_on_a_thread(process, finding->loop) ||
+            !wo_same_text(wo_text_of(process, finding->holder->owner), "Queue"));
 }
 
 bool wo_starts_workers(const wo_loop_row *loop) {
@@ -43,15 +55,25 @@ static void count_in(wo_finding *finding, const wo_loop_row *loop) {
     finding->host_rate = (double)WO_MAX(gain[WO_SUM_HOST_BYTES], 0) / iterations;
 }
 
-/* A thread for each epoch is started from within the step's own `for`, which asks for a batch. */
+/* The calls of the function that the waiters run, if they made what they hold. */
+static const wo_loop_row *own_calls(const wo_finding *finding) {
+    const wo_recorded *process = finding->process;
+    for (const wo_site_row *site = wo_find_site(process, finding->holder->made_site); site;
+         site = wo_caller(process, site))
+        WO_EACH (loop, process->recording.loops)
+            if (loop->counts && wo_same_text(wo_loop_place(process, loop).function,
+                                             wo_text_of(process, site->function)))
+                return loop;
+    return NULL;
+}
+
+/* A thread for each epoch is started from within the step's own `for`, which asks for a batch. The
+ * loop around that may allocate nothing, and go unseen, so the threads' own calls count best. */
 static void count_in_starting_loop(wo_finding *finding) {
     const wo_holder_row *holder = finding->holder;
     double size = (double)holder->sum[WO_SUM_TENSOR_BYTES] + (double)holder->sum[WO_SUM_HOST_BYTES];
-    double each = size / (double)WO_MAX(holder->waiters, 1);
-    for (int hops = 0;
-         hops < WO_MOST_HOPS && finding->loop && wo_rate(finding) < WO_WAITERS_AN_ITERATION * each;
-         hops++)
-        count_in(finding, wo_find_loop(finding->process, finding->loop->parent));
+    double least = WO_WAITERS_AN_ITERATION * size / (double)WO_MAX(holder->waiters, 1);
+    if (wo_rate(finding) < least) count_in(finding, own_calls(finding));
 }
 
 void wo_blame_waiters(wo_finding *finding) {

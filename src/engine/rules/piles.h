@@ -6,6 +6,8 @@
 
 /* Whether it is a queue, or is seen to be used as one. */
 bool wo_is_backlog(const wo_finding *finding);
+/* Whether it is a backlog that something was there to empty. */
+bool wo_outruns_a_consumer(const wo_finding *finding);
 /* Whether the loop's iterations were the starts of a fixed number of workers. */
 bool wo_starts_workers(const wo_loop_row *loop);
 /* For a holder of threads or tasks: blames the line that starts them or else the one that they wait

@@ -4,7 +4,6 @@
 
 /* From an item up to its queue: a deque or a list, and perhaps a dict of attributes. */
 enum { QUEUE_HOPS = 4 };
-enum { WO_LEAST_WAITERS = 3, WO_WAITER_DIVISOR = 2 };
 
 /* The place at which most of a holder's waiters stand. */
 typedef struct {

@@ -5,7 +5,10 @@
 bool wo_deserves_snapshot(const wo_loop *loop) {
     if (wo_runs_model(&loop->row))
         return !loop->parent || loop->row.iterations >= WO_BRIEF_RUN_ITERATIONS * loop->row.runs;
-    if (!loop->runs_user_code || WO_LOAD(wo_probe.steps) != loop->steps_at_start) return false;
+    /* A thread that never runs the model may produce for one that does, and end long before it. */
+    bool may_produce = !loop->last.work && !loop->row.counts;
+    if (!loop->runs_user_code || (WO_LOAD(wo_probe.steps) != loop->steps_at_start && !may_produce))
+        return false;
     int hops = 0;
     for (const wo_loop *above = loop->parent; above && hops++ < 16; above = above->parent)
         if (above->row.iterations >= WO_JUDGED_ITERATIONS) return false;

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 
 from whyoom.fix.patch import Patch
-from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries
+from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries, waiting
 from whyoom.fix.remedies.case import TENSORS, Alters, Case, Change, holder_key
 from whyoom.fix.remedies.observed import Observed
 from whyoom.fix.remedies.unseen import Unseen
@@ -58,6 +58,8 @@ _BY_KIND: dict[str, tuple[_Remedy, ...]] = {
     "view-pins": (kept.copy_part,),
     "shared-memory-kept": (kept.copy_part,),
     "values-kept": _LET_GO,
+    "backlog": (waiting.bound_queue, waiting.bound_executor),
+    "threads-pile-up": (waiting.stop_producer,),
     "step-grows": (containers.copy_rows,),
     "context-buffers": (libraries.schedule_profiler,),
 }

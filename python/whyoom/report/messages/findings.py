@@ -264,8 +264,7 @@ def _unexplained(it: Phrases) -> Words:
 def _parameters_rebuilt(it: Phrases) -> Words:
     times = present(it.finding["steps"])
     return Words(
-        f"nothing grows, but new parameters are made on every {it.iteration}, so they "
-        "cannot learn",
+        f"nothing grows, but new parameters are made on every {it.iteration}, so they cannot learn",
         f"makes parameters that are dropped after one backward() ({times:,} times)",
         "Build the layers once, before the loop or in `__init__`, and reuse them.",
     )

@@ -149,7 +149,8 @@ class Phrases:
     @property
     def holder(self) -> str | None:
         suffix = ".grad_fn" if self.finding["kind"] in _GRAPH_KINDS else ""
-        text = ", and ".join(holder_name(holder) + suffix for holder in self.holders)
+        named = self.holders[:1] if self.finding["waiting"] else self.holders
+        text = ", and ".join(holder_name(holder) + suffix for holder in named)
         if len(text) > _LONGEST_HOLDER:
             half = _LONGEST_HOLDER // 2 - 3
             return f"{text[:half]} ... {text[-half:]}"
