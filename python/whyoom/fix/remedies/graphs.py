@@ -67,8 +67,23 @@ def _enclose(source: Source, statement: ast.stmt, what: str) -> Change:
     return Change(f"run {what} under `torch.no_grad()`", edits, cuts=_computed(statement))
 
 
+def _serve_without_grad(case: Case, handler: str) -> Iterator[Change]:
+    """The handler's line that builds the graph. The mode must not stay off across an `await`."""
+    stack = case.finding["made_stack"] or case.finding["stack"]
+    for place in [place for place in stack[::-1] if place["function"] == handler] + stack[:1]:
+        source, statement = case.at(place)
+        yield from _decorate(source, syntax.scope_of(source, statement))
+        is_simple = isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr | ast.Return)
+        if is_simple and not _suspends(statement) and not _differentiates(source, statement, set()):
+            yield _enclose(source, statement, "the model")
+
+
 def infer_without_grad(case: Case) -> Iterator[Change]:
     if case.runs_backward:
+        return
+    counted = case.finding["loop"]
+    if counted and counted["counts"] != "iterations":
+        yield from _serve_without_grad(case, counted["function"] or "")
         return
     if case.has_library_loop:
         source, statement = case.blamed()
