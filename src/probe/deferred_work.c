@@ -4,6 +4,7 @@
 #include "probe/blame/heap_snapshots.h"
 #include "probe/blame/line_tracer.h"
 #include "probe/blame/rebuilt_parameters.h"
+#include "probe/blame/resident.h"
 #include "probe/blame/snapshot_request.h"
 #include "probe/fit_run.h"
 #include "probe/out_of_memory.h"
@@ -58,6 +59,7 @@ static void read_slow_metrics(wo_thread *thread) {
         loop->row.counts = WO_COUNTS_REQUESTS;
     wo_loop_measure(thread, loop, WO_METRIC_DESCRIPTORS, wo_open_descriptors(),
                     WO_DESCRIPTOR_QUANTUM);
+    wo_examine_resident(thread, loop);
     if (loop->last.sequence != loop->run_start.sequence)
         wo_loop_measure(thread, loop, WO_METRIC_STORAGES, wo_blocks_count(&wo_probe.ledger.blocks),
                         WO_STORAGE_QUANTUM);

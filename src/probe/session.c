@@ -9,6 +9,7 @@
 #include "probe/compat/torch/objects.h"
 #include "probe/deferred_work.h"
 #include "probe/fit_run.h"
+#include "probe/hooks/cpu_kernels.h"
 #include "probe/hooks/cuda.h"
 #include "probe/hooks/cuda_errors.h"
 #include "probe/hooks/diagnostics.h"
@@ -97,7 +98,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[10];
+static wo_hook_set hook_sets[11];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -198,6 +199,7 @@ static void install(const wo_options *options) {
     hook_sets[7] = wo_cuda_error_hooks();
     hook_sets[8] = wo_gpu_switch_hooks();
     hook_sets[9] = wo_thread_hooks();
+    hook_sets[10] = wo_cpu_kernel_hooks();
 }
 
 static void start(void *argument) {

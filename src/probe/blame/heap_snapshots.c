@@ -4,6 +4,7 @@
 #include "probe/blame/line_tracer.h"
 #include "probe/blame/reserve.h"
 #include "probe/heap/child.h"
+#include "probe/heap/torch_stores.h"
 #include "probe/heap/unexplained.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
@@ -107,6 +108,19 @@ static void take_snapshot(const wo_request *request, wo_answer *answer) {
     WO_PUSH(wo_output.snapshots, request->row);
 }
 
+static void look_in_stores(const wo_request *request) {
+    if (!wo_stores_are_suspect(request, &wo_output)) return;
+    wo_answer answer = {0};
+    if (!wo_work_in_child(wo_measure_stores, request, &wo_output, &answer))
+        for (size_t i = wo_output.holders.len; i < answer.recording.holders.len; i++) {
+            wo_holder_row store = answer.recording.holders.at[i];
+            store.path = wo_intern(&wo_output, wo_string(&answer.recording, store.path));
+            WO_PUSH(wo_output.holders, store);
+        }
+    wo_recording_free(&answer.recording);
+    WO_FREE(answer.tallies);
+}
+
 static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *question) {
     long elapsed_us = wo_elapsed_us(), start = wo_now_us();
     long host_bytes = WO_LOAD(wo_probe.samples.bytes);
@@ -139,6 +153,7 @@ static void snapshot_and_trace(wo_loop *loop, int reason, const wo_question *que
 
     if (before != &none) {
         record_spans(before, request.row.id);
+        if (WO_LAST(wo_output.snapshots).complete) look_in_stores(&request);
 
         const wo_heap_snapshot_row *taken = &WO_LAST(wo_output.snapshots);
         WO_FREE(before->baseline.tallies);

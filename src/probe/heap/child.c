@@ -1,5 +1,6 @@
 #include "probe/heap/child.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -21,6 +22,7 @@ typedef struct {
 } header;
 
 typedef struct {
+    wo_child_work *work;
     const wo_request *request;
     wo_answer answer;
     int pipe;
@@ -29,7 +31,7 @@ typedef struct {
 static void walk_and_reply(void *argument) {
     job *self = argument;
     wo_answer *answer = &self->answer;
-    wo_walk_heap(self->request, answer);
+    self->work(self->request, answer);
     wo_buffer recording = {0}, reply = {0};
     wo_recording_encode(&answer->recording, &recording);
     header sizes = {answer->tallies.len, answer->watchpoints.len, recording.len};
@@ -54,6 +56,17 @@ static void become_unseen(void) {
     dup2(nowhere, STDERR_FILENO);
 }
 
+/* So that no destructor can flush one of the program's files, or speak on one of its sockets. */
+static void close_all_but(int kept) {
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder) _exit(EXIT_FAILURE);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        if (number > STDERR_FILENO && number != kept && number != dirfd(folder)) close(number);
+    }
+    closedir(folder);
+}
+
 /* fork() would run every library's at-fork handlers. With no exit signal the program gets no
  * SIGCHLD either, and its own wait() does not find the child. */
 static pid_t start(job *self) {
@@ -65,6 +78,7 @@ static pid_t start(job *self) {
         wo_probe.in_snapshot = true;
         wo_probe.on = false;
         become_unseen();
+        if (self->work != wo_walk_heap) close_all_but(self->pipe);
         wo_repair_tables();
         _exit(wo_guarded(walk_and_reply, self) ? 0 : NO_MEMORY_STATUS);
     }
@@ -127,13 +141,13 @@ static const char *unpack(const wo_buffer *reply, wo_answer *answer) {
                                sizes->recording_bytes);
 }
 
-static const char *walk_once(const wo_request *request, const wo_recording *recording,
-                             wo_answer *answer) {
+static const char *walk_once(wo_child_work *work, const wo_request *request,
+                             const wo_recording *recording, wo_answer *answer) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) return "no file descriptor was left";
     waiting wait = {.pipe = ends[0]};
     wo_interrupts_listen();
-    wait.child = start(&(job){request, {.recording = *recording}, ends[1]});
+    wait.child = start(&(job){work, request, {.recording = *recording}, ends[1]});
     close(ends[1]);
     if (wait.child < 0) {
         wait.failure = "the process could not fork";
@@ -153,6 +167,11 @@ static const char *walk_once(const wo_request *request, const wo_recording *reco
 /* During a stall the other threads run on, out of their locks, until they need the GIL. */
 const char *wo_walk_in_child(const wo_request *request, const wo_recording *recording,
                              wo_answer *answer) {
-    const char *failure = walk_once(request, recording, answer);
-    return failure == STALLED ? walk_once(request, recording, answer) : failure;
+    const char *failure = walk_once(wo_walk_heap, request, recording, answer);
+    return failure == STALLED ? walk_once(wo_walk_heap, request, recording, answer) : failure;
+}
+
+const char *wo_work_in_child(wo_child_work *work, const wo_request *request,
+                             const wo_recording *recording, wo_answer *answer) {
+    return walk_once(work, request, recording, answer);
 }

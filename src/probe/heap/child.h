@@ -9,4 +9,9 @@
 const char *wo_walk_in_child(const wo_request *request, const wo_recording *recording,
                              wo_answer *answer);
 
+typedef void wo_child_work(const wo_request *request, wo_answer *answer);
+/* The same for other work, which may free things: its child has none of the program's files. */
+const char *wo_work_in_child(wo_child_work *work, const wo_request *request,
+                             const wo_recording *recording, wo_answer *answer);
+
 #endif

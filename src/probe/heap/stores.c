@@ -1,5 +1,7 @@
 #include "probe/heap/stores.h"
 
+#include "probe/heap/in_place.h"
+
 /* How sure it is that a store is the one, from the least. */
 typedef enum {
     NOT_IT,
@@ -167,7 +169,12 @@ static const wo_site *newest_site(const wo_heap *heap, const wo_ids *cycle) {
 
 /* The user's line that made the newest tensor on the cycle. */
 static void cite_newest(const search *self, const wo_ids *cycle) {
-    const wo_site *site = newest_site(&self->walk->heap, cycle);
+    const wo_heap *heap = &self->walk->heap;
+    const wo_site *site = newest_site(heap, cycle);
+    if (wo_saves_itself(heap, cycle)) {
+        self->row->flags |= WO_HOLDER_SAVES_ITSELF;
+        site = wo_site_at(wo_newest_operand(heap, cycle).site);
+    }
     while (site->depth > site->user_depth) site = wo_site_at(site->parent);
     const wo_code *code = wo_code_at(site->code);
     if (site->depth)

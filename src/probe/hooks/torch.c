@@ -152,6 +152,10 @@ wo_hook_set wo_torch_hooks(void (*at_safe_point)(bool unwinding)) {
                 WO_LIBTORCH_CPU, WO_SYMBOL_VERSION_COUNTER);
         wo_torch_native.empty_tensor =
             (const void *)wo_find_function(WO_LIBC10, WO_SYMBOL_EMPTY_TENSOR);
+        wo_torch_native.clear_autocast_cache =
+            wo_find_function(WO_LIBTORCH_CPU, WO_SYMBOL_CLEAR_AUTOCAST_CACHE);
+        wo_torch_native.count_collectives =
+            (size_t (*)(void))wo_find_function(WO_LIBTORCH_CPU, WO_SYMBOL_COUNT_COLLECTIVES);
         wo_probe.peek_sequence =
             (uint64_t (*)(void))wo_find_function(WO_LIBTORCH_CPU, WO_SYMBOL_PEEK_SEQUENCE);
     }

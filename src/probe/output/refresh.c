@@ -134,6 +134,7 @@ static uint8_t *mark_sites(uint32_t count) {
         MARK(reserve->stream_site, CITED | QUOTED);
         MARK(reserve->graph_site, CITED | QUOTED);
     }
+    WO_EACH (resident, wo_output.residents) MARK(resident->kernel_site, CITED | QUOTED);
     MARK(wo_output_process()->release_site, CITED);
     for (uint32_t id = count; --id;) {
         if (WO_LOAD(wo_site_at(id)->tracked)) marks[id] |= COMPUTES;

@@ -25,6 +25,8 @@
 #define WO_SYMBOL_VERSION_COUNTER "_ZN5torch8autograd4impl15version_counterERKN2at6TensorE"
 #define WO_SYMBOL_EMPTY_TENSOR "_ZN3c1019UndefinedTensorImpl10_singletonE"
 #define WO_SYMBOL_PEEK_SEQUENCE "_ZN2at15sequence_number4peekEv"
+#define WO_SYMBOL_CLEAR_AUTOCAST_CACHE "_ZN2at8autocast11clear_cacheEv"
+#define WO_SYMBOL_COUNT_COLLECTIVES "_ZN4c10d22get_work_registry_sizeEv"
 #define WO_SYMBOL_CURRENT_GPU "_ZN3c104cuda14current_deviceEv"
 #define WO_SYMBOL_NEW_STREAM "_ZN3c104cuda17getStreamFromPoolEia"
 #define WO_SYMBOL_NEW_STREAM_BY_FLAG "_ZN3c104cuda17getStreamFromPoolEba"

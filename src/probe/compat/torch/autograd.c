@@ -32,6 +32,20 @@ bool wo_saved_slot_is_plain(PyObject *slot) {
     return empty_tensor && variable && *variable != empty_tensor;
 }
 
+static bool is_packed(PyObject *slot) {
+    return wo_ask(wo_dict_item(wo_type_dict(Py_TYPE(slot)), "unpack_hook"), slot);
+}
+
+bool wo_has_packed_slot(const wo_node_getters *getters, PyObject *node) {
+    WO_EACH (getter, getters->saved) {
+        PyObject *slots = wo_ask(*getter, node);
+        if (slots && !PyTuple_Check(slots) && is_packed(slots)) return true;
+        for (Py_ssize_t i = 0; slots && PyTuple_Check(slots) && i < PyTuple_GET_SIZE(slots); i++)
+            if (is_packed(PyTuple_GET_ITEM(slots, i))) return true;
+    }
+    return false;
+}
+
 /* `_raw_saved_x` goes with `_saved_x`, or in a Function written in Python with `saved_x`. */
 PyObject *wo_unpack_saved(PyObject *raw_getter, PyObject *node) {
     const char *name = ((PyGetSetDescrObject *)raw_getter)->d_getset->name + strlen("_raw");

@@ -21,6 +21,8 @@ bool wo_find_node_getters(PyTypeObject *type, wo_node_getters *getters);
 PyObject *wo_saved_slot_data(PyObject *slot);
 /* Only before PyTorch 2.10: whether it has a tensor, neither freed nor packed by a hook. */
 bool wo_saved_slot_is_plain(PyObject *slot);
+/* Whether any of the node's slots went through a pack hook. Always false before PyTorch 2.10. */
+bool wo_has_packed_slot(const wo_node_getters *getters, PyObject *node);
 /* The tensor or tuple behind one of `saved`, as wo_ask() returns it. This would run the program's
  * unpack hooks, so every slot must be plain. */
 PyObject *wo_unpack_saved(PyObject *raw_getter, PyObject *node);

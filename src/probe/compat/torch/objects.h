@@ -20,6 +20,8 @@ typedef struct {
     const void *empty_tensor; /* the one object that all undefined tensors share */
     const uintptr_t *(*gradient)(uintptr_t tensor);
     const uintptr_t *(*version_counter)(const uintptr_t *tensor);
+    void (*clear_autocast_cache)(void);
+    size_t (*count_collectives)(void);
 } wo_torch_exports;
 
 extern wo_torch_exports wo_torch_native;
