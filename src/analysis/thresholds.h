@@ -456,6 +456,30 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* The least memory that a trace needs is found to within this part. */
 #define WO_CAP_PRECISION_DIVISOR 200
 
+/* ---- Waste, and the step that failed ---- */
+
+/* A run that fits is told of waste from these bytes and this share of the peak. */
+#define WO_WASTE_NOTE_BYTES (8 * WO_MIB)
+#define WO_WASTE_NOTE_SHARE 0.2
+/* Any line has temporaries. They are waste from this share, and get a note from that one. */
+#define WO_REDUCED_SHARE 0.5
+#define WO_REDUCED_NOTE_SHARE 0.75
+/* A temporary was reduced if the last tensor before its release is this many times smaller. */
+#define WO_REDUCTION_RATIO 8
+/* An optimizer's temporaries are waste if they are over this many times the request. */
+#define WO_OPTIMIZER_TEMPORARIES 2
+/* This many passes that start at a new high are scanned for idle variables. After them, the high
+ * has to be up by one part in so many. */
+#define WO_EAGER_WASTE_SCANS 32
+#define WO_WASTE_SCAN_DIVISOR 8
+/* An optimizer may have master weights if one part in so many of a model's bytes is in no module.
+ */
+#define WO_MASTER_WEIGHT_DIVISOR 256
+/* An input stands out at this many times the elements of the largest before it, after this many
+ * calls of any model. */
+#define WO_LARGER_INPUT_RATIO 1.1
+#define WO_USUAL_INPUT_CALLS 3
+
 /* ---- whyoom fit ---- */
 
 /* A trial run ends after this many backward() calls, or calls of a model that does not train. */
