@@ -41,7 +41,8 @@ uint64_t wo_ask_number(PyObject *descriptor, PyObject *object);
     ASK(grad) ASK(grad_fn) ASK(is_leaf) ASK(_base) ASK(_version) ASK(data_ptr) ASK(numel)     \
     ASK(element_size) ASK(storage_offset) ASK(untyped_storage) ASK(get_device) ASK(is_sparse) \
     ASK(_values) ASK(_indices) ASK(is_sparse_csr) ASK(values) ASK(crow_indices) ASK(col_indices) \
-    ASK(is_cpu) ASK(is_cuda) ASK(is_meta) ASK(device) ASK(_cdata) ASK(const_data_ptr)
+    ASK(is_cpu) ASK(is_cuda) ASK(is_meta) ASK(device) ASK(_cdata) ASK(const_data_ptr)     \
+    ASK(shape) ASK(dtype) ASK(is_nested) ASK(requires_grad)
 // clang-format on
 
 typedef struct {
