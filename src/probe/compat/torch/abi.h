@@ -18,6 +18,14 @@
 #define WO_SYMBOL_EXECUTE                                                                      \
     "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_" \
     "EEbbbS7_"
+#define WO_SYMBOL_EMPTY_START                                                                  \
+    "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_" \
+    "10ScalarTypeE"
+#define WO_SYMBOL_EMPTY WO_SYMBOL_EMPTY_START "St8optionalINS1_12MemoryFormatEE"
+#define WO_SYMBOL_EMPTY_UP_TO_2_1 WO_SYMBOL_EMPTY_START "NS1_8optionalINS1_12MemoryFormatEEE"
+#define WO_SYMBOL_EMPTY_STRIDED                                                      \
+    "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_" \
+    "14DispatchKeySetENS1_10ScalarTypeE"
 #define WO_SYMBOL_WARN "_ZN3c104warnERKNS_7WarningE"
 #define WO_SYMBOL_UNWIND "_ZN5torch6unwind6unwindEv"
 #define WO_SYMBOL_SYMBOLIZE_MODE "_ZN5torch18get_symbolize_modeEv"
