@@ -142,6 +142,14 @@ bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role) {
     return slot;
 }
 
+void wo_blocks_set_idle(wo_blocks *table, uintptr_t address, unsigned mark) {
+    wo_shard *shard = lock_shard(table, address);
+    if (!shard) return;
+    wo_block *slot = lookup(shard, address);
+    if (slot) slot->idle = mark;
+    wo_release(&shard->lock);
+}
+
 #define EACH_SHARD(shard, table) \
     for (wo_shard * (shard) = (table)->shards; (shard) < (table)->shards + WO_SHARDS; (shard)++)
 

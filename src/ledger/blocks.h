@@ -7,9 +7,12 @@
 #include <stdint.h>
 
 #include "base/lock.h"
+#include "ledger/shapes.h"
 #include "recording/schema.h"
 
 #define WO_SEQUENCE_MASK 0xffffffU
+
+enum { WO_IDLE_BITS = 4 };
 
 typedef struct {
     uintptr_t address;
@@ -19,8 +22,10 @@ typedef struct {
     uint64_t flags : 7;
     uint64_t birth : 40;    /* a tick */
     uint64_t sequence : 24; /* the low bits of autograd's next node number */
-    uint32_t site;
-    uint32_t module; /* identifies the innermost module that was running */
+    uint16_t site;
+    uint16_t shape : WO_SHAPE_BITS;
+    uint16_t idle : WO_IDLE_BITS; /* a mark for the unused variables that alone keep it, or 0 */
+    uint32_t module;              /* identifies the innermost module that was running */
 } wo_block;
 
 enum { WO_SHARDS = 32 };
@@ -49,6 +54,7 @@ bool wo_blocks_take(wo_blocks *table, uintptr_t address, wo_block *block);
 bool wo_blocks_find(wo_blocks *table, uintptr_t address, wo_block *block);
 /* A bucket stays one, though gradients may be views of it. */
 bool wo_blocks_set_role(wo_blocks *table, uintptr_t address, unsigned role);
+void wo_blocks_set_idle(wo_blocks *table, uintptr_t address, unsigned mark);
 void wo_blocks_flag_all(wo_blocks *table, unsigned flag);
 /* `visit` gets copies and runs with no lock held, so it may allocate. Needs wo_guarded(). */
 void wo_blocks_each(wo_blocks *table, void (*visit)(const wo_block *, void *), void *argument);

@@ -35,25 +35,37 @@ static int part_of(wo_ledger *ledger, const wo_block *block, fate end) {
     return brief ? WO_PART_TEMPORARIES : WO_PART_ACTIVATIONS;
 }
 
-static wo_breakdown_row share_of(wo_ledger *ledger, const wo_block *block, fate end) {
-    long size = (long)block->size;
-    return (wo_breakdown_row){.device = (int64_t)block->device,
-                              .part = part_of(ledger, block, end),
-                              .site = block->site,
-                              .module = block->module,
-                              .bytes = size,
-                              .tracked = block->flags & WO_BLOCK_TRACKED ? size : 0,
-                              .consumed = end == FREED_IN_BACKWARD ? size : 0};
+static wo_share share_of(wo_ledger *ledger, const wo_block *block, fate end) {
+    long size = (long)block->size, tracked = block->flags & WO_BLOCK_TRACKED ? size : 0;
+    return (wo_share){.bytes = size,
+                      .count = 1,
+                      .tracked = tracked,
+                      .unused = (long)block->birth > WO_LOAD(ledger->backward_tick) ? tracked : 0,
+                      .consumed = end == FREED_IN_BACKWARD ? size : 0,
+                      .module = block->module,
+                      .site = block->site,
+                      .shape = block->shape,
+                      .device = block->device,
+                      .part = (uint8_t)part_of(ledger, block, end),
+                      .flags = block->flags,
+                      .idle = block->idle};
 }
 
-static uint64_t key_of(const wo_breakdown_row *share) {
-    return wo_hash_pair((uint64_t)share->site << 8 | (uint64_t)share->part,
-                        (uint64_t)share->module);
+wo_share wo_ledger_share(wo_ledger *ledger, const wo_block *block, bool in_backward) {
+    return share_of(ledger, block, in_backward ? LIVE_IN_BACKWARD : STILL_LIVE);
 }
 
-static void add_to(wo_breakdown_row *sum, const wo_breakdown_row *share) {
+static uint64_t key_of(const wo_share *share) {
+    return wo_hash_pair((uint64_t)share->site << 32 | (uint64_t)share->shape << 16 |
+                            (uint64_t)share->idle << 8 | share->part,
+                        share->module);
+}
+
+static void add_to(wo_share *sum, const wo_share *share) {
     sum->bytes += share->bytes;
+    sum->count += share->count;
     sum->tracked += share->tracked;
+    sum->unused += share->unused;
     sum->consumed += share->consumed;
 }
 
@@ -62,7 +74,7 @@ static __attribute__((noinline)) bool grow_departed(wo_device *device) {
     wo_breakdown *list = &device->departed;
     size_t cap = 2 * list->cap + 64;
     wo_release(&device->lock);
-    wo_breakdown_row *spare = reallocarray(NULL, cap, sizeof *spare);
+    wo_share *spare = reallocarray(NULL, cap, sizeof *spare);
     bool grown = spare && wo_acquire(&device->lock);
     if (grown) {
         if (list->cap < cap) {
@@ -78,7 +90,7 @@ static __attribute__((noinline)) bool grow_departed(wo_device *device) {
 }
 
 /* Without memory to remember it, the block ends up in the peak's "other". */
-static void depart(wo_device *device, const wo_breakdown_row *share) {
+static void depart(wo_device *device, const wo_share *share) {
     wo_breakdown *list = &device->departed;
     while (wo_acquire(&device->lock)) {
         if (device->departed_from != WO_LOAD(device->peak_tick)) list->len = 0;
@@ -102,7 +114,7 @@ static void settle(wo_ledger *ledger, const wo_block *block, fate end) {
     if (block->flags & WO_BLOCK_SHARED)
         WO_ADD(ledger->padding, (long)block->size - wo_block_footprint(block));
     if ((long)block->birth > WO_LOAD(device->peak_tick)) return;
-    wo_breakdown_row share = share_of(ledger, block, end);
+    wo_share share = share_of(ledger, block, end);
     depart(device, &share);
 }
 
@@ -180,7 +192,7 @@ typedef struct {
     wo_map positions;
 } tally;
 
-static void count_share(tally *sum, wo_breakdown_row share) {
+static void count_share(tally *sum, wo_share share) {
     /* Threads that race at the very peak can put a block on the wrong side of it. */
     share.bytes = WO_MIN(share.bytes, sum->missing);
     if (share.bytes <= 0) return;
@@ -201,8 +213,7 @@ static void count_block(const wo_block *block, void *argument) {
 }
 
 /* False past the end of the list. */
-static bool departed_share(wo_device *device, long peak_tick, size_t index,
-                           wo_breakdown_row *share) {
+static bool departed_share(wo_device *device, long peak_tick, size_t index, wo_share *share) {
     if (!wo_acquire(&device->lock)) return false;
     bool found = device->departed_from == peak_tick && index < device->departed.len;
     if (found) *share = device->departed.at[index];
@@ -219,11 +230,11 @@ void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_bre
                  in_backward ? LIVE_IN_BACKWARD : STILL_LIVE,
                  shares,
                  {0}};
-    wo_breakdown_row share;
+    wo_share share;
     for (size_t i = 0; departed_share(account, sum.peak_tick, i, &share); i++)
         count_share(&sum, share);
     wo_blocks_each(&ledger->blocks, count_block, &sum);
-    count_share(&sum, (wo_breakdown_row){.device = device, .bytes = sum.missing});
+    count_share(&sum, (wo_share){.device = device, .bytes = sum.missing});
     wo_map_free(&sum.positions);
 }
 

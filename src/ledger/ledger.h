@@ -9,7 +9,18 @@
 
 enum { WO_DEVICES = 65, WO_PAGE = 4096 };
 
-typedef WO_VEC(wo_breakdown_row) wo_breakdown; /* here `module` is a block's, not a text */
+/* Some blocks that are alike. The narrow members are those of each. */
+typedef struct {
+    long bytes, count;
+    long tracked;  /* how many of the bytes autograd was recording for */
+    long unused;   /* how many of those no backward() began in the life of */
+    long consumed; /* how many of the bytes a backward() freed */
+    uint32_t module;
+    uint16_t site, shape;
+    uint8_t device, part, flags, idle;
+} wo_share;
+
+typedef WO_VEC(wo_share) wo_breakdown;
 
 typedef struct {
     wo_counter live, peak, peak_tick;
@@ -49,6 +60,8 @@ void wo_ledger_take_level(wo_ledger *ledger, bool on_gpus, long *live, long *hig
 long wo_ledger_reserved(wo_ledger *ledger);
 /* Appends shares that sum to the device's peak. Needs wo_guarded(). */
 void wo_ledger_peak(wo_ledger *ledger, unsigned device, bool in_backward, wo_breakdown *shares);
+/* For a block that is live, or was when it was copied. */
+wo_share wo_ledger_share(wo_ledger *ledger, const wo_block *block, bool in_backward);
 /* Makes the present the peak. */
 void wo_ledger_reset_peaks(wo_ledger *ledger);
 void wo_ledger_clear(wo_ledger *ledger);

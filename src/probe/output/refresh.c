@@ -12,6 +12,8 @@
 #include "probe/output/roles.h"
 #include "probe/output/sources.h"
 #include "probe/output/system.h"
+#include "probe/postmortem/largest.h"
+#include "probe/postmortem/waste.h"
 #include "probe/tracking/alloc_trace.h"
 
 enum { MOST_SHARES = 400, GPU_INTERVAL_US = 5000000 };
@@ -21,11 +23,37 @@ static int larger_first(const void *left, const void *right) {
                     ((const wo_breakdown_row *)left)->bytes);
 }
 
+typedef WO_VEC(wo_breakdown_row) share_rows;
+
+/* One for each part, site and module. `module` is still a block's, and no text. */
+static share_rows sum_over_shapes(const wo_breakdown *shares) {
+    share_rows rows = {0};
+    wo_map positions = {0};
+    WO_EACH (share, *shares) {
+        uint64_t key = wo_hash_pair((uint64_t)share->site << 8 | share->part, share->module);
+        uint64_t *position = wo_map_slot(&positions, key);
+        if (!*position) {
+            WO_PUSH(rows, (wo_breakdown_row){share->device, share->part, share->site,
+                                             .module = share->module});
+            *position = rows.len;
+        }
+        rows.at[*position - 1].bytes += share->bytes;
+        rows.at[*position - 1].tracked += share->tracked;
+        rows.at[*position - 1].consumed += share->consumed;
+    }
+    wo_map_free(&positions);
+    return rows;
+}
+
 /* The smallest shares lose their site and module, and keep only their part. */
 static void add_peak(unsigned device) {
-    wo_breakdown shares = {0};
+    wo_breakdown contents = {0};
     wo_breakdown_row rest[WO_PARTS] = {0};
-    wo_ledger_peak(&wo_probe.ledger, device, WO_LOAD(wo_probe.backwards_running), &shares);
+    wo_ledger_peak(&wo_probe.ledger, device, WO_LOAD(wo_probe.backwards_running), &contents);
+    wo_record_peak_tensors(&contents);
+    wo_record_peak_waste(&contents, device);
+    share_rows shares = sum_over_shapes(&contents);
+    WO_FREE(contents);
     WO_SORT(shares, larger_first);
     WO_EACH (share, shares) {
         if (share - shares.at < MOST_SHARES) {
@@ -122,6 +150,8 @@ static uint8_t *mark_sites(uint32_t count) {
 #define MARK(id, how) (marks[(id) < count ? (id) : 0] |= (how))
     WO_EACH (loop, wo_output.loops) MARK(loop->site, CITED);
     WO_EACH (share, wo_output.shares) MARK(share->site, CITED);
+    WO_EACH (tensor, wo_output.peak_tensors) MARK(tensor->site, CITED);
+    WO_EACH (tensor, wo_output.error_tensors) MARK(tensor->site, CITED);
     WO_EACH (snapshot, wo_output.snapshots) MARK(snapshot->site, CITED);
     WO_EACH (rebuilt, wo_output.rebuilt_parameters) MARK(rebuilt->site, CITED);
     WO_EACH (allocation, wo_output.allocations) MARK(allocation->site, CITED | QUOTED);
@@ -173,12 +203,15 @@ static void add_sites(void) {
     }
     WO_EACH (holder, wo_output.holders)
         if (holder->root != WO_ROOT_CONTEXT) wo_cite(holder->store_file, holder->store_line, true);
+    WO_EACH (waste, wo_output.peak_wastes) wo_cite(waste->file, waste->line, true);
+    WO_EACH (waste, wo_output.error_wastes) wo_cite(waste->file, waste->line, true);
     wo_map_free(&computing);
     free(marks);
 }
 
 void wo_refresh_output(void) {
     wo_output.devices.len = wo_output.shares.len = 0;
+    wo_output.peak_tensors.len = wo_output.peak_wastes.len = 0;
     wo_output.loops.len = wo_output.marks.len = wo_output.sites.len = 0;
     wo_process_row *process = wo_output_process();
     bool cgroup_bound;

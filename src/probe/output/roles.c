@@ -10,11 +10,12 @@
 #include "probe/compat/torch/models.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/output/gaps.h"
+#include "probe/postmortem/untrained.h"
 #include "probe/tracking/holds.h"
 
 enum { MOST_MODULES = 20000 };
 
-typedef WO_VEC(PyObject *) objects;
+typedef wo_objects objects;
 
 static wo_map names;
 /* Parameters that start no block. Those of a checkpoint lie inside its one mapped file. */
@@ -24,7 +25,7 @@ static bool missed_gradients;
 static wo_map wrapped_gradients;
 
 static uint64_t module_key(const PyObject *module) {
-    return (uint64_t)(uint32_t)((uintptr_t)module >> 4) + 1;
+    return (uint64_t)wo_module_number(module) + 1;
 }
 
 const char *wo_module_name(uint32_t module) {
@@ -92,17 +93,16 @@ static void add_members(objects *out, PyObject *container) {
         WO_PUSH(*out, wo_hold(PyList_GET_ITEM(container, i)));
 }
 
-static void tag_optimizer(PyObject *optimizer) {
-    objects groups = {0}, parameters = {0}, state = {0};
+/* Appends its parameters. */
+static void tag_optimizer(PyObject *optimizer, objects *parameters) {
+    objects groups = {0}, state = {0};
     add_members(&groups, wo_parameter_groups(optimizer));
-    WO_EACH (group, groups) add_members(&parameters, wo_group_parameters(*group));
-    WO_EACH (parameter, parameters) tag_parameter(*parameter);
+    WO_EACH (group, groups) add_members(parameters, wo_group_parameters(*group));
     add_members(&state, wo_optimizer_state(optimizer));
     for (size_t level = 0, next = 0; level < 2; level++)
         for (size_t end = state.len; next < end; next++) add_members(&state, state.at[next]);
     WO_EACH (value, state) tag(*value, WO_PART_OPTIMIZER);
     WO_FREE(groups);
-    WO_FREE(parameters);
     WO_FREE(state);
 }
 
@@ -146,7 +146,7 @@ static void name_modules(const objects *modules) {
 
 typedef struct {
     const wo_torch_types *types;
-    objects modules, parameters, optimizers;
+    objects modules, parameters, optimizers, optimized;
 } cast;
 
 static void sort_object(PyObject *object, void *argument) {
@@ -167,9 +167,11 @@ void wo_find_roles(void) {
     name_modules(&found.modules);
     missed_gradients = !wo_torch_functions_off();
     if (!missed_gradients) {
-        WO_EACH (optimizer, found.optimizers) tag_optimizer(*optimizer);
+        WO_EACH (optimizer, found.optimizers) tag_optimizer(*optimizer, &found.optimized);
+        WO_EACH (parameter, found.optimized) tag_parameter(*parameter);
         WO_EACH (parameter, found.parameters) tag_parameter(*parameter);
         tag_wrapped_gradients();
+        wo_find_untrained(&found.modules, &found.optimized);
     }
     wo_torch_functions_restore();
     if (strays.len) wo_blocks_each(&wo_probe.ledger.blocks, tag_mapped_file, NULL);
@@ -178,5 +180,6 @@ void wo_find_roles(void) {
     WO_FREE(found.modules);
     WO_FREE(found.parameters);
     WO_FREE(found.optimizers);
+    WO_FREE(found.optimized);
     wo_release_holds();
 }
