@@ -13,6 +13,7 @@ from whyoom.thresholds import CHART_FORECAST_SHARE
 
 _HEADROOM = 1.12
 _MOST_TICKS = 4
+_LEAST_WIDTH = 0.8
 
 
 class Area(NamedTuple):
@@ -53,6 +54,22 @@ def _ticks(start: float, end: float, units: tuple[int, ...]) -> list[float]:
     return [i * step for i in range(math.ceil(start / step), math.floor(end / step) + 1)]
 
 
+def _spans(corners: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Each high was reached at some time since the point before, and is drawn over all of that.
+
+    The highest is wide enough to see, however brief it was.
+    """
+    top = max(range(len(corners)), key=lambda index: corners[index][1])
+    right = max(corners[top][0], _LEAST_WIDTH)
+    left = round(min(corners[max(top - 1, 0)][0], right - _LEAST_WIDTH), 1)
+    outline, start = [], 0.0
+    for index, (end, height) in enumerate(corners):
+        stop = min(end, left) if index < top else max(end, right)
+        outline += [(start, height), (stop, height)]
+        start = stop
+    return outline
+
+
 def draw_chart(series: Series, process: Process, forecast: Forecast | None = None) -> Chart:
     start, now = series.seconds[0], max(series.seconds[-1], series.seconds[0] + 0.001)
     totals = series.totals()
@@ -75,7 +92,9 @@ def draw_chart(series: Series, process: Process, forecast: Forecast | None = Non
     areas, heights = [], [0] * len(totals)
     for layer in series.layers:
         heights = list(map(operator.add, heights, layer.values))
-        edge = (f"{x(t):g},{y(size):g}" for t, size in zip(series.seconds, heights, strict=True))
+        corners = [(x(t), y(size)) for t, size in zip(series.seconds, heights, strict=True)]
+        outline = _spans(corners) if layer.role == "brief" else corners
+        edge = (f"{across:g},{up:g}" for across, up in outline)
         points = f"0,0 {' '.join(edge)} {x(series.seconds[-1]):g},0"
         areas.append(Area(layer.name, layer.role, points, format_size(max(layer.values))))
     events = [(e["kind"], min(own_seconds(process, e["ms"]), now)) for e in process["events"]]

@@ -121,6 +121,7 @@ def memory_series(report: ReportData, index: int) -> Series | None:
     names = {"tensors": f"{other}tensors", "host": f"{other}host memory"}
     highs = [point["tensors_high"] for point in samples]
     # A point has the high since the one before it, so the peak may be in one that was trimmed.
+    highs[0] = max(point["tensors_high"] for point in process["timeline"][: shown[0] + 1])
     highs[-1] = max(point["tensors_high"] for point in process["timeline"][shown[-1] :])
     brief = [max(high - point["tensors"], 0) for high, point in zip(highs, samples, strict=True)]
     layers = [Layer(names[kind], kind, rest[kind]) for kind in kinds] + holders
