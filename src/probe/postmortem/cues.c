@@ -13,6 +13,9 @@ static struct {
 } passes[PASSES];
 static _Atomic uint32_t tracked_modules[TRACKED_SLOTS];
 static wo_scene last_scene;
+static wo_counter operation_tick;
+
+long wo_operation_tick(void) { return WO_LOAD(operation_tick); }
 
 void wo_cues_clear(void) {
     for (int pass = 0; pass < PASSES; pass++) passes[pass].looks = passes[pass].level = 0;
@@ -35,10 +38,12 @@ static void begin_pass(wo_thread *thread, int pass) {
     thread->due |= WO_DUE_WASTE;
 }
 
-void wo_cue_block(wo_thread *thread, const wo_block *block) {
+void wo_cue_block(wo_thread *thread, const wo_block *block, bool first) {
     const wo_site *site = wo_site_at(block->site);
     thread->last_size = (long)block->size;
-    if (block->flags & WO_BLOCK_BACKWARD) return;
+    bool in_backward = block->flags & WO_BLOCK_BACKWARD;
+    if (first || in_backward) WO_STORE(operation_tick, (long)block->birth + in_backward);
+    if (in_backward) return;
     if (site->starts_backward) begin_pass(thread, BEFORE_BACKWARD);
     if (!(block->flags & WO_BLOCK_FORWARD)) return;
     if (block->flags & WO_BLOCK_TRACKED) WO_STORE(*tracked_slot(block->module), block->module);

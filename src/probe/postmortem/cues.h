@@ -5,11 +5,15 @@
 
 #include "probe/tracking/state.h"
 
-/* The block has just been entered into the ledger, or taken out of it outside a backward(). */
-void wo_cue_block(wo_thread *thread, const wo_block *block);
+/* The block has just been entered into the ledger, or taken out of it outside a backward(). `first`
+ * is set for the first block of an operation. */
+void wo_cue_block(wo_thread *thread, const wo_block *block, bool first);
 void wo_cue_release(const wo_thread *thread, const wo_block *block);
 void wo_cues_clear(void);
 
+/* The tick since which no variable can have lost its last use. An operation keeps its arguments
+ * until it has ended, whereas a backward() lets go of tensors as it runs. */
+long wo_operation_tick(void);
 /* Whether autograd recorded an operation of the module that has this `module` of a block. */
 bool wo_module_was_tracked(uint32_t module);
 

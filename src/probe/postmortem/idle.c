@@ -4,6 +4,7 @@
 #include "probe/compat/cpython/flow.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/compat/torch/shapes.h"
+#include "probe/postmortem/cues.h"
 #include "probe/postmortem/deletion.h"
 #include "probe/postmortem/variables.h"
 #include "probe/tracking/holds.h"
@@ -202,7 +203,7 @@ void wo_mark_idle(void) {
             wo_blocks_set_idle(&wo_probe.ledger.blocks, block->address, mark);
             /* At the peak so far it may still have been in use. */
             if ((long)block->birth <= WO_LOAD(wo_probe.ledger.devices[idle.device].peak_tick))
-                marked[mark].since = WO_LOAD(wo_probe.ledger.tick) + 1;
+                marked[mark].since = wo_operation_tick();
         }
     }
     WO_FREE(self.freed);
