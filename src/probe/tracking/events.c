@@ -1,6 +1,7 @@
 #include "probe/tracking/events.h"
 
 #include "analysis/thresholds.h"
+#include "probe/postmortem/cues.h"
 #include "probe/tracking/alloc_trace.h"
 #include "probe/tracking/iterations.h"
 #include "probe/tracking/layers.h"
@@ -135,6 +136,7 @@ static void enter_block(wo_thread *thread, wo_block *block) {
     wo_site_gain(block, first);
     wo_alloc_trace_add(thread, block);
     if (!thread) return;
+    wo_cue_block(thread, block, first);
     if (is_growing_input(thread, wo_site_at(block->site))) thread->due |= WO_DUE_SNAPSHOT;
     if (WO_LOAD(wo_probe.ledger.point_high) > WO_LOAD(wo_probe.clock_held))
         thread->due |= WO_DUE_CLOCK;
@@ -147,6 +149,7 @@ void wo_on_tensor(const void *address, size_t size, unsigned device, unsigned fl
                       .size = size,
                       .device = device,
                       .role = wo_here.role,
+                      .shape = wo_here.shape,
                       .flags = flags};
     enter_block(self.was_busy ? NULL : self.thread, &block);
     leave(self);
@@ -159,6 +162,7 @@ void wo_on_tensor_freed(const void *address) {
     wo_block block;
     if (wo_ledger_remove(&wo_probe.ledger, (uintptr_t)address, in_backward, &block)) {
         wo_site_lose(&block, in_backward);
+        if (self.thread && !in_backward) wo_cue_release(self.thread, &block);
         wo_alloc_trace_end(self.thread, &block);
     }
     leave(self);
@@ -179,10 +183,32 @@ uint32_t wo_current_site(void) {
     return site;
 }
 
+static int phase_at(const wo_thread *thread, const wo_site *site) {
+    if (wo_in_backward(thread)) return WO_PHASE_BACKWARD;
+    if (site->flags & WO_SITE_OPTIMIZER) return WO_PHASE_OPTIMIZER;
+    return site->flags & WO_SITE_FORWARD ? WO_PHASE_FORWARD : WO_PHASE_OTHER;
+}
+
+/* The request may be the first sign of a new iteration, or of a new call of the model. */
+static void observe_failure(wo_thread *thread, const wo_oom_row *figures) {
+    wo_scene scene = {.request = {.size = (uint64_t)WO_MIN(figures->requested, (1L << 47) - 1),
+                                  .device = (uint64_t)figures->device,
+                                  .birth = (uint64_t)WO_LOAD(wo_probe.ledger.tick) + 1,
+                                  .site = (uint16_t)figures->site,
+                                  .shape = wo_here.shape}};
+    scene.phase = phase_at(thread, wo_site_at(scene.request.site));
+    if (thread) {
+        read_stack(thread);
+        scene.request.module = running_module(thread, wo_site_at(observe(thread, WO_SAW_TENSOR)));
+    }
+    wo_cue_failure(scene);
+}
+
 void wo_on_out_of_memory(wo_oom_row figures) {
     if (!WO_LOAD(wo_probe.on)) return;
     entry self = enter();
     figures.site = wo_current_site();
+    observe_failure(self.was_busy ? NULL : self.thread, &figures);
     const wo_loop *loop = wo_step_at_site((uint32_t)figures.site);
     figures.tick = WO_LOAD(wo_probe.ledger.tick);
     figures.loop = loop ? loop->row.id : 0;
