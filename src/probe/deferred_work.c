@@ -13,6 +13,9 @@
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
 #include "probe/output/system.h"
+#include "probe/postmortem/cues.h"
+#include "probe/postmortem/idle.h"
+#include "probe/postmortem/inputs.h"
 #include "probe/tracking/iterations.h"
 #include "probe/tracking/metrics.h"
 
@@ -20,7 +23,11 @@ static struct {
     long role_scans, next_role_work, page_faults, next_point_us;
 } past;
 
-void wo_deferred_work_clear(void) { memset(&past, 0, sizeof past); }
+void wo_deferred_work_clear(void) {
+    memset(&past, 0, sizeof past);
+    wo_cues_clear();
+    wo_inputs_clear();
+}
 
 static void search_loops(wo_thread *thread) {
     wo_stack_read(&thread->stack, PyThreadState_Get());
@@ -74,6 +81,7 @@ static bool keep_time(void) {
     bool surged = high > WO_LOAD(wo_probe.clock_held);
     if (surged)
         WO_STORE(wo_probe.clock_held, high + WO_MAX(high / WO_SURGE_DIVISOR, WO_SURGE_BYTES));
+    if (surged && high >= WO_WASTE_NOTE_BYTES) wo_mark_idle();
     long now = wo_now_us();
     if (surged || now >= past.next_point_us) past.next_point_us = now + wo_output_timeline_point();
     WO_STORE(wo_probe.next_clock_us, WO_MIN(past.next_point_us, now + WO_REQUEST_POLL_US));
@@ -92,6 +100,8 @@ bool wo_do_deferred_work(wo_thread *thread, unsigned due) {
     if (due & WO_DUE_BACKWARD) wo_age_parameters();
     if (due & WO_DUE_ROLES) scan_roles();
     if (due & WO_DUE_METRICS) read_slow_metrics(thread);
+    if (due & WO_DUE_INPUT) wo_measure_input();
+    if (due & WO_DUE_WASTE) wo_mark_idle();
     if (due & WO_DUE_OOM) wo_record_out_of_memory();
     if (due & WO_DUE_SNAPSHOT && thread->suspect) {
         wo_take_heap_snapshot(thread->suspect, thread->snapshot_reason);
