@@ -18,11 +18,14 @@
 #include "probe/hooks/gpu_switches.h"
 #include "probe/hooks/host.h"
 #include "probe/hooks/library_buffers.h"
+#include "probe/hooks/shapes.h"
 #include "probe/hooks/threads.h"
 #include "probe/hooks/torch.h"
 #include "probe/notice.h"
 #include "probe/output/file.h"
 #include "probe/output/recording_state.h"
+#include "probe/postmortem/idle.h"
+#include "probe/postmortem/untrained.h"
 #include "probe/tracking/forks.h"
 #include "probe/tracking/holds.h"
 
@@ -98,7 +101,7 @@ static void hook_exit(int status) {
 }
 
 /* Set by start(), and called by the deferred work that a hook of one of these sets leads to. */
-static wo_hook_set hook_sets[11];
+static wo_hook_set hook_sets[12];
 
 static void patch_libraries(void) {
     wo_patch_libraries(hook_sets, WO_COUNT(hook_sets));
@@ -200,6 +203,7 @@ static void install(const wo_options *options) {
     hook_sets[8] = wo_gpu_switch_hooks();
     hook_sets[9] = wo_thread_hooks();
     hook_sets[10] = wo_cpu_kernel_hooks();
+    hook_sets[11] = wo_shape_hooks();
 }
 
 static void start(void *argument) {
@@ -212,6 +216,8 @@ static void start(void *argument) {
     wo_locks_adopt();
     clear_history();
     wo_ledger_clear(&wo_probe.ledger);
+    wo_idle_clear();
+    wo_untrained_clear();
     wo_samples_clear(&wo_probe.samples);
     wo_sites_clear_counts();
     wo_probe.limit = options->limit;
