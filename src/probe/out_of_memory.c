@@ -11,6 +11,7 @@
 #include "probe/output/nvml.h"
 #include "probe/output/recording_state.h"
 #include "probe/output/system.h"
+#include "probe/postmortem/failure.h"
 #include "probe/tracking/loops.h"
 
 enum { MOST_OTHER_PROCESSES = 8 };
@@ -86,4 +87,5 @@ void wo_record_out_of_memory(void) {
     WO_PUSH(wo_output.ooms, error);
     if (error.count <= WO_EARLY_OOM_SNAPSHOTS || !(error.count & (error.count - 1)))
         wo_take_heap_snapshot(error.loop ? wo_loop_at(error.loop) : NULL, WO_FOR_OOM);
+    wo_record_failure(&error);
 }
