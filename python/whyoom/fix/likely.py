@@ -74,7 +74,9 @@ def _is_as_recorded(finding: FindingData, patch: Patch) -> bool:
 
 
 def _likely_patch(finding: FindingData, original: Patch) -> LikelyPatch | None:
-    if not _is_as_recorded(finding, original):
+    # What a step that is too large holds, it may well need.
+    is_needed = "error" in finding and finding["error"]["cause"] != "growth"
+    if is_needed or not _is_as_recorded(finding, original):
         return None
     case = Case(finding, original, runs_whole=True, follows_imports=False)
     first, *others = map(surest_change, for_each_line(case))
