@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _load_libraries() -> "Any":
+def load_libraries() -> "Any":
     """whyoom/libraries.py, without its package. The simulator may have loaded it already."""
     from importlib.machinery import SourceFileLoader
 
@@ -33,7 +33,7 @@ class _ImportObserver:
 
     def __init__(self, probe: "Any") -> None:
         self.probe = probe
-        self.libraries = _load_libraries()
+        self.libraries = load_libraries()
         self.folder = os.environ["WHYOOM_FOLDER"]
         self.limit = int(os.environ.get("WHYOOM_LIMIT", "0"))
         self.started = False

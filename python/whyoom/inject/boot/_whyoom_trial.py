@@ -2,8 +2,10 @@
 
 It serves patched sources under the paths of the originals, seeds the random generators so that
 two runs can be compared, and notes each value that is differentiated and what gets a gradient.
+For a program that is too big, it also notes each update of the weights, and runs the profiler.
 """
 
+import atexit
 import contextlib
 import functools
 import gc
@@ -20,9 +22,17 @@ from importlib.util import decode_source
 from types import CodeType, ModuleType
 from typing import Any
 
+from _whyoom_start import load_libraries
+from _whyoom_updates import Updates
+
 _FOLDER = os.environ["WHYOOM_TRIAL"]
+# "cpu" or "gpu", for the memory to profile.
+_PROFILED = os.environ.get("WHYOOM_PROFILE")
+_LIBRARIES = load_libraries()
 _MOST_CALL_STACKS = 64
 _calls: Counter[int | None] = Counter()
+_profiler: Any = _PROFILED and __import__("_whyoom_profile").Profiler(_PROFILED == "gpu")
+_updates: Updates | None = None
 
 
 @functools.cache
@@ -42,12 +52,21 @@ def _patched(path: str) -> bytes | None:
     return data
 
 
+def _is_profiled(path: str) -> bool:
+    if not _profiler or not os.path.isfile(path):
+        return False
+    return not _LIBRARIES.is_library(os.path.realpath(path))
+
+
 def _serve_sources() -> None:
     get_code, open_code = SourceFileLoader.get_code, io.open_code
 
     # Cached bytecode is neither read, being the original's, nor written, being the user's.
     def get_patched_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         data = _patched(loader.path)
+        if _is_profiled(loader.path):
+            code: CodeType = _profiler.compile(data or loader.get_data(loader.path), loader.path)
+            return code
         return loader.source_to_code(data, loader.path) if data else get_code(loader, name)
 
     # The way in for runpy, and so for the main script of a spawned process.
@@ -80,6 +99,12 @@ def _note_values(roots: Any) -> None:
         except (AttributeError, RuntimeError):
             continue  # a graph edge, or a tensor without data, as under vmap
         _append("values", f"{time.time()} {value}")
+        if _updates:
+            _updates.loss += value.real
+
+
+def _phase_of_backward(function: Callable[..., Any]) -> Any:
+    return _profiler.backward()(function) if _profiler else function
 
 
 def _note_gradients(receivers: list[Any]) -> None:
@@ -130,8 +155,27 @@ def _gradient_state(leaf: Any) -> tuple[int, int] | None:
     return None
 
 
+def _save_profile() -> None:
+    if _profiler:
+        _profiler.save(os.path.join(_FOLDER, f"{_process_name()}.profile"))
+
+
+def _stop() -> None:
+    """At once: what the program would print or save on an interrupt is no result of its own."""
+    _save_profile()
+    _append("stopped", "")
+    os._exit(0)
+
+
 def _prepare_torch(torch: Any) -> None:
-    backward, grad = torch.autograd.backward, torch.autograd.grad
+    global _updates
+    if _profiler:
+        _profiler.start(torch)
+    if last := os.environ.get("WHYOOM_UPDATES"):
+        _updates = Updates(int(last), _profiler, _append, _stop)
+        _updates.start(torch)
+    backward = _phase_of_backward(torch.autograd.backward)
+    grad = _phase_of_backward(torch.autograd.grad)
 
     @functools.wraps(backward)
     def noted_backward(tensors: Any, *arguments: Any, **options: Any) -> None:
@@ -193,9 +237,10 @@ def run_script() -> None:
 
 def install() -> None:
     # The interpreter reads its script in C, out of reach, so it is started again without one.
-    if _patched(sys.argv[0]):
+    if _patched(sys.argv[0]) or _is_profiled(sys.argv[0]):
         options = sys.orig_argv[1 : -len(sys.argv)]
         start = f"__import__({__name__!r}).run_script()"
         os.execv(sys.executable, [sys.executable, *options, "-c", start, *sys.argv])
+    atexit.register(_save_profile)
     _serve_sources()
     _follow_imports()
