@@ -40,6 +40,52 @@ LARGEST_TEXT_BYTES = 32 << 20
 # A file's time may be off by this much: it comes from a coarser clock than the program's.
 FILE_CLOCK_SECONDS = 0.02
 
+# ---- How `fix` makes a program fit ----
+
+# A level is as good as the peak from this share of it, and a change has helped below it.
+AT_PEAK_SHARE = 0.98
+# A change is tried if it is estimated to save this share of the peak, or all that is needed.
+WORTHWHILE_SHARE = 0.04
+# A change is made stronger for as long as each step leaves less than this share of the peak.
+STRONGER_SHARE = 0.93
+# The search starts at most this often, each time without the first costly change of the last.
+MOST_FRESH_STARTS = 3
+# The most patches that are put to the proof, and the target after one of them has run out.
+MOST_PROOFS = 4
+TIGHTER_SHARE = 0.93
+# For the table, this many more changes that keep the results, and as many that do not.
+MOST_OTHERS = 2
+# The share of a GPU that is left to the tensors by the allocator's rounding.
+USABLE_GPU_SHARE = 0.99
+# To measure what does not fit: a simulated GPU this many times as large, or this share of free RAM.
+ROOMY_GPU_FACTOR = 8
+FREE_MEMORY_SHARE = 0.7
+# A run is not stopped before this many updates, unless this many backward passes bring none.
+LEAST_UPDATES = 3
+MOST_BACKWARDS = 1000
+# The search stops the runs of a program that takes longer than this, once they have seen its peak.
+SHORT_RUN_SECONDS = 20
+# Where the original cannot be computed, its batch is divided by these in turn.
+SMALLER_BATCHES = (4, 16)
+# A lighter optimizer is mentioned from this share of the peak, and fewer weights from twice that.
+HEAVY_STATE_SHARE = 0.2
+
+# ---- What `fix` takes as the same results, when sums are made in another order ----
+
+# The relative difference of the first update and of any printed number; and in half precision.
+ROUNDING = 1e-4
+HALF_ROUNDING = 2e-2
+# That of later updates, and of saved numbers, of which this share has to be so near.
+GROWN_ROUNDING = 1e-3
+NEAR_SHARE = 0.95
+# A difference that grows by this factor in one update is no rounding.
+ROUNDING_JUMP = 100
+# A printed number that is off by more than this has not drifted, unless the training has.
+NEAR_NUMBER = 1e-2
+# Differences are relative to at least this, and printed numbers may always differ by that.
+NEGLIGIBLE_VALUE = 1e-3
+PRINTED_ZERO = 1.5e-5
+
 # ---- How `explain` reads a log ----
 
 # Two phrases that are more characters apart than this belong to different messages.

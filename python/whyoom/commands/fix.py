@@ -8,10 +8,13 @@ import time
 from whyoom.commands.destinations import STDOUT
 from whyoom.commands.options import Commands, add_command, write_json
 from whyoom.errors import WhyoomError
+from whyoom.fix.fitting.fitter import Fitter
+from whyoom.fix.fitting.room import grows, ran_out
+from whyoom.fix.fitting.summary import summarize_fitting
 from whyoom.fix.likely import add_likely_patches
 from whyoom.fix.model import FixReport
 from whyoom.fix.patch import Patch
-from whyoom.fix.proof import Attempt, Standard
+from whyoom.fix.proof import Standard
 from whyoom.fix.render import Progress, print_next_step, print_outcome
 from whyoom.fix.runner import Runner
 from whyoom.fix.search import Search
@@ -20,19 +23,24 @@ from whyoom.launch.program import add_program_arguments, program_from
 from whyoom.render.console import open_console
 from whyoom.render.text import printable
 from whyoom.report.model import ReportData
+from whyoom.simulator.gpus import parse_gpus
+from whyoom.simulator.installation import usable_build
 from whyoom.sizes import parse_size
 
 _NOT_PROVED = 1
 _DEFAULT_SECONDS = 60
+_DEFAULT_BUDGET = 600
 
 
 def register(commands: Commands) -> None:
     parser = add_command(
         commands,
         "fix",
-        "Find a patch for what holds a program's memory, and prove it by running it.",
+        "Find a patch for a program that leaks or does not fit, and prove it by running it.",
         "whyoom fix train.py > fix.diff",
         "whyoom fix --apply train.py --epochs 3",
+        "whyoom fix --gpu 'RTX 4090' train.py",
+        "whyoom fix --limit 8GiB train.py",
     )
     parser.add_argument("--apply", action="store_true", help="write the patch, if it is proved")
     parser.add_argument(
@@ -43,13 +51,30 @@ def register(commands: Commands) -> None:
         help="stop a run after this long, once it has shown enough (default: %(default)s)",
     )
     parser.add_argument(
-        "--limit", type=parse_size, metavar="SIZE", help="cap tensor memory, as `whyoom run` does"
+        "--limit", type=parse_size, metavar="SIZE", help="make its tensors fit in this much"
+    )
+    parser.add_argument(
+        "--gpu",
+        type=parse_gpus,
+        metavar="GPU",
+        help="make it fit a simulated GPU, such as T4, 24GiB or 8xH100",
+    )
+    parser.add_argument(
+        "--budget",
+        type=float,
+        default=_DEFAULT_BUDGET,
+        metavar="SECONDS",
+        help="give up making it fit after this long (default: %(default)s)",
     )
     add_program_arguments(parser)
     parser.set_defaults(handler=_fix)
 
 
-def _find(runner: Runner, progress: Progress, patience: float) -> tuple[FixReport, Attempt | None]:
+def _find(
+    runner: Runner, progress: Progress, patience: float, budget: float
+) -> tuple[FixReport, Patch | None]:
+    """What grows is mended, if it can be. What has run out and does not grow is made to fit."""
+
     def has_shown_growth(report: ReportData, seconds: float) -> bool:
         return seconds >= patience and any(finding["lasting"] for finding in report["findings"])
 
@@ -58,15 +83,23 @@ def _find(runner: Runner, progress: Progress, patience: float) -> tuple[FixRepor
     progress.diagnosed(before)
     standard = Standard(before, patience)
     search = Search(runner, standard, progress.attempted)
-    best = search.best(original)
-    fix = summarize(standard, search.attempts, best)
-    return {**add_likely_patches(before.report), "fix": fix}, best
+    best = search.best(original) if not ran_out(before.report) or grows(before.report) else None
+    fix, patch = summarize(standard, search.attempts, best), best.patch if best else None
+    if ran_out(before.report) and not fix["proved"] and budget:
+        progress.begin_fitting(budget)
+        fitting = Fitter(runner, before, patience, budget, progress.measured).run()
+        if fitting.proof or not grows(before.report):
+            fix, patch = summarize_fitting(before, fitting), fitting.patch
+    return {**add_likely_patches(before.report), "fix": fix}, patch
 
 
 def _fix(arguments: argparse.Namespace) -> int:
     program = program_from(arguments)
-    if not arguments.seconds >= 0:
-        raise WhyoomError("--seconds takes a number that is 0 or more")
+    for option in "seconds", "budget":
+        if not getattr(arguments, option) >= 0:
+            raise WhyoomError(f"--{option} takes a number that is 0 or more")
+    if arguments.gpu:
+        usable_build()
     # The program has a session of its own, so we must live to stop it.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(number) is not signal.SIG_IGN:
@@ -75,18 +108,20 @@ def _fix(arguments: argparse.Namespace) -> int:
     progress = Progress(console)
     progress.warn(program.command)
     started = time.time_ns()
-    runner = Runner(program.command, arguments.limit, progress.announce, progress.update)
+    runner = Runner(
+        program.command, arguments.limit, progress.announce, progress.update, arguments.gpu
+    )
     try:
-        report, best = _find(runner, progress, arguments.seconds)
+        report, patch = _find(runner, progress, arguments.seconds, arguments.budget)
     finally:
         progress.erase()
     fix = report["fix"]
     print_outcome(console, report)
     try:
-        if best and arguments.json != STDOUT:
-            _print_diff(best.patch.diff())
-        if best and best.proved and arguments.apply:
-            best.patch.apply(unchanged_since_ns=started)
+        if patch and patch.changed and arguments.json != STDOUT:
+            _print_diff(patch.diff())
+        if patch and patch.changed and fix["proved"] and arguments.apply:
+            patch.apply(unchanged_since_ns=started)
             fix["applied"] = True
     finally:
         write_json(arguments.json, report)

@@ -1,5 +1,6 @@
 """What `whyoom fix` says while it works, and at the end."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Literal
 
 from rich.console import Console
 
+from whyoom.fix.fitting.render import describe, print_fitting
+from whyoom.fix.fitting.trials import Measured
 from whyoom.fix.model import ComparisonData, FixData, FixReport, Measures
 from whyoom.fix.proof import Attempt
 from whyoom.fix.runner import TrialRun
@@ -18,7 +21,6 @@ from whyoom.report.messages.phrases import cite, count, growing_thing
 from whyoom.report.model import ReportData
 from whyoom.secrets import mask_command
 from whyoom.sizes import format_size
-from whyoom.thresholds import MOST_ATTEMPTS
 
 _LEAD = " " * len("  run 1   ")
 _ERASE_LINE = "\r\x1b[K"
@@ -40,8 +42,7 @@ class Progress:
         name = shlex.join([Path(command[0]).name, *mask_command(command)[1:]])
         print_headline(
             self._console,
-            f"`{name}` will run more than once ({MOST_ATTEMPTS + 4} times at most). "
-            f"{describe_limits()} Ctrl-C stops it.",
+            f"`{name}` will run more than once. {describe_limits()} Ctrl-C stops it.",
         )
 
     def erase(self) -> None:
@@ -73,6 +74,13 @@ class Progress:
             self._say(_LEAD, finding["summary"])
             if blame := finding["blame"]:
                 self._say(_LEAD, f"{cite(blame, before.report)}  {(blame['source'] or '').strip()}")
+
+    def begin_fitting(self, budget: float) -> None:
+        most = f", for {budget:g} s at most" if budget < math.inf else ""
+        self._say(_LEAD, f"looking for a change that makes it fit{most}")
+
+    def measured(self, measured: Measured) -> None:
+        self._say(_LEAD, describe(measured))
 
     def attempted(self, attempt: Attempt) -> None:
         verdict = "rejected: " if attempt.fault else ""
@@ -144,6 +152,9 @@ def _headline(report: FixReport) -> str:
 
 
 def print_outcome(console: Console, report: FixReport) -> None:
+    if fitting := report["fix"]["fitting"]:
+        print_fitting(console, report["fix"], fitting)
+        return
     console.print()
     print_headline(console, _headline(report))
     if rows := list(_rows(report["fix"])):
@@ -157,7 +168,7 @@ def print_next_step(console: Console, fix: FixData) -> None:
         print_headline(console, "the patch is applied")
     elif fix["installed"]:
         print_headline(console, "no file was changed; make this change in your package's source")
-    elif fix["proved"]:
+    elif fix["proved"] and fix["patch"]:
         print_headline(console, f"no file was changed; use `--apply`, or `git apply`{where}")
     elif fix["patch"]:
         print_headline(console, f"no file was changed; `git apply`{where} takes this diff")

@@ -116,7 +116,9 @@ def _has_shown(watch: Watch, folder: Path, seconds: float) -> bool:
     return watch.is_enough(updates, backwards, seconds)
 
 
-def _environment(folder: Path, patch: Patch, limit: int | None, watch: Watch | None) -> dict[str, str]:
+def _environment(
+    folder: Path, patch: Patch, limit: int | None, watch: Watch | None
+) -> dict[str, str]:
     (folder / "sources").write_bytes(b"\0".join(map(os.fsencode, patch.changed)))
     for index, source in enumerate(patch.changed.values()):
         (folder / f"source-{index}").write_bytes(source.data)
@@ -130,7 +132,9 @@ def _environment(folder: Path, patch: Patch, limit: int | None, watch: Watch | N
     return environment | patch.environment
 
 
-def _start(command: list[str], environment: dict[str, str], folder: Path) -> "subprocess.Popen[bytes]":
+def _start(
+    command: list[str], environment: dict[str, str], folder: Path
+) -> "subprocess.Popen[bytes]":
     with open(folder / "output", "wb") as output, open(folder / "errors", "wb") as errors:
         return subprocess.Popen(
             command,
@@ -198,7 +202,11 @@ class Runner:
             return replace(trial, report=report, output=[], values={}, files={})
 
     def _follow(
-        self, sandbox: Sandbox, process: "subprocess.Popen[bytes]", folder: Path, until: Enough | Watch
+        self,
+        sandbox: Sandbox,
+        process: "subprocess.Popen[bytes]",
+        folder: Path,
+        until: Enough | Watch,
     ) -> TrialRun:
         start = time.monotonic()
         launch = Launch.begin(self.command, Path.cwd(), process.pid)

@@ -29,7 +29,7 @@ def _measures(trial: TrialRun, standard: Standard, patch: Patch) -> Measures:
     }
 
 
-def _comparison(comparison: Comparison) -> ComparisonData:
+def comparison_data(comparison: Comparison) -> ComparisonData:
     return {
         "outcome": comparison.outcome.value,
         "compared": comparison.compared,
@@ -64,15 +64,16 @@ def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None)
         "installed": bool(best and best.patch.installed_files()),
         "root": os.fspath(best.patch.root()) if best else None,
         "environment": best.patch.environment if best else {},
+        "command": None,
         "changes": [change.what for change in best.changes] if best else [],
         "warnings": _warnings(best, results) if best and results else [],
         "doubt": best.doubt if best else None,
         "before": _measures(standard.before, standard, Patch()),
         "after": _measures(best.trial, standard, best.patch) if best else None,
-        "values": _comparison(results.values) if results else None,
-        "gradients": _comparison(results.gradients) if results else None,
-        "output": _comparison(results.output) if results else None,
-        "files": _comparison(results.files) if results else None,
+        "values": comparison_data(results.values) if results else None,
+        "gradients": comparison_data(results.gradients) if results else None,
+        "output": comparison_data(results.output) if results else None,
+        "files": comparison_data(results.files) if results else None,
         "remaining": [
             {"kind": finding["kind"], "holder": finding["holder"], "advice": finding["advice"]}
             for finding in (best.findings if best else standard.before.report["findings"])
@@ -81,4 +82,6 @@ def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None)
             {"changes": [change.what for change in each.changes], "rejected": rejection(each)}
             for each in attempts
         ],
+        "options": [],
+        "fitting": None,
     }

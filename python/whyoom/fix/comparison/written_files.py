@@ -25,7 +25,7 @@ def _kind(path: Path) -> tuple[int, str]:
 _LIKENESSES: tuple[Callable[[Path], Hashable], ...] = (str, _without_numbers, _kind)
 
 
-def _pair(old: _Files, new: _Files) -> dict[Path, Path]:
+def pair_files(old: _Files, new: _Files) -> dict[Path, Path]:
     """A name may hold a time, a process id or random letters. Files with names that are merely
     alike are paired in the order in which they were written."""
     pairs: dict[Path, Path] = {}
@@ -85,7 +85,7 @@ def _compare_contents(
 def compare_files(before: TrialRun, after: TrialRun, again: TrialRun | None) -> Comparison:
     old, new, other = before.files, after.files, (again or before).files
     whole = before.is_whole and after.is_whole
-    to_new, to_other = _pair(old, new), _pair(old, other)
+    to_new, to_other = pair_files(old, new), pair_files(old, other)
     series = set(map(_without_numbers, new))
     found = []
     for path in sorted(old):
@@ -102,7 +102,9 @@ def compare_files(before: TrialRun, after: TrialRun, again: TrialRun | None) -> 
         else:
             trio = old[path], new[to_new[path]], other[twin] if twin else None
             found.append(_compare_contents(name, *trio, whole))
-    for path in sorted(new.keys() - to_new.values() - _pair(new, other).keys()) if whole else ():
+    for path in (
+        sorted(new.keys() - to_new.values() - pair_files(new, other).keys()) if whole else ()
+    ):
         verb = "deleted" if new[path].size is None else "written"
         found.append(_different(f"{_shown(path)} is now {verb} too"))
     return worst(found)

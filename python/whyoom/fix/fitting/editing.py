@@ -40,14 +40,20 @@ def within(source: Source, statements: list[ast.stmt], context: str) -> list[Edi
     return [source.before(statements[0], f"with {context}:"), *source.deepen(statements)]
 
 
+def arguments(call: ast.Call) -> list[ast.expr | ast.keyword]:
+    return [*call.args, *call.keywords]
+
+
 def keyword(call: ast.Call, name: str) -> ast.expr | None:
     return next((each.value for each in call.keywords if each.arg == name), None)
 
 
 def set_keywords(source: Source, call: ast.Call, values: Mapping[str, str]) -> list[Edit]:
-    edits = [source.replace(old, text) for name, text in values.items() if (old := keyword(call, name))]
+    edits = [
+        source.replace(old, text) for name, text in values.items() if (old := keyword(call, name))
+    ]
     added = [f"{name}={text}" for name, text in values.items() if not keyword(call, name)]
-    given: list[Node] = [*call.args, *call.keywords]
+    given = arguments(call)
     if not added:
         return edits
     end = source.span(call)[1] - 1
@@ -90,11 +96,15 @@ def deeper(lines: Iterable[str]) -> list[str]:
 
 def operand(source: Source, node: ast.expr) -> str:
     """Its text, in parentheses unless a method can be called on it as it is."""
-    is_primary = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.Constant)
+    is_primary = isinstance(
+        node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.Constant
+    )
     return source.of(node) if is_primary else f"({source.of(node)})"
 
 
-def called(source: Source, statement: ast.stmt, opening: str, clauses: Sequence[str], closing: str) -> str:
+def called(
+    source: Source, statement: ast.stmt, opening: str, clauses: Sequence[str], closing: str
+) -> str:
     """A bracketed expression, on one line if that is not too long."""
     line = f"{opening}{' '.join(clauses)}{closing}"
     first = source.lines[statement.lineno - 1]

@@ -50,11 +50,16 @@ def _first_use(statements: Sequence[ast.AST], name: str) -> bool | None:
         if isinstance(statement, ast.With):
             found = _first_use([*statement.items, *statement.body], name)
         elif isinstance(statement, ast.If):
-            ways = [_first_use([statement.test, *way], name) for way in (statement.body, statement.orelse)]
+            ways = [
+                _first_use([statement.test, *way], name)
+                for way in (statement.body, statement.orelse)
+            ]
             found = True if True in ways else None if None in ways else False
         elif isinstance(statement, ast.For | ast.While):
             found = _enters(statement, name) or _first_use(statement.orelse, name) or None
-            found = found or (isinstance(statement, ast.For) and reads(statement.iter, name)) or None
+            found = (
+                found or (isinstance(statement, ast.For) and reads(statement.iter, name)) or None
+            )
         elif reads(statement, name):
             found = True
         else:
@@ -87,9 +92,9 @@ def is_read_after(source: Source, statement: ast.stmt, name: str) -> bool:
         if found or outer is scope:
             return bool(found)
         handlers = [*getattr(outer, "handlers", ()), *getattr(outer, "finalbody", ())]
-        if any(reads(each, name) for each in [*handlers, *getattr(outer, "orelse", ())]):
-            if not isinstance(outer, ast.If):
-                return True
+        handlers += [] if isinstance(outer, ast.If) else getattr(outer, "orelse", [])
+        if any(reads(each, name) for each in handlers):
+            return True
         if found is False:
             return False
         if isinstance(outer, syntax.Loop) and _enters(outer, name):

@@ -25,14 +25,17 @@ CONTEXTLIB = Need("import contextlib")
 
 def checkpoint_name(source: Source) -> tuple[str, Need]:
     """What to call PyTorch's function by. Many programs have a variable `checkpoint`."""
-    bound = {node.id for node in syntax.find(source.tree, ast.Name) if isinstance(node.ctx, ast.Store)}
+    bound = {
+        node.id for node in syntax.find(source.tree, ast.Name) if isinstance(node.ctx, ast.Store)
+    }
     bound |= {node.arg for node in syntax.find(source.tree, ast.arg)}
     bound |= {node.name for node in syntax.find(source.tree, ast.FunctionDef)}
     ours = Need("from torch.utils.checkpoint import checkpoint")
     bound |= {
         alias.asname or alias.name
         for statement in syntax.find(source.tree, ast.stmt)
-        if isinstance(statement, ast.Import | ast.ImportFrom) and ast.unparse(statement) != ours.text
+        if isinstance(statement, ast.Import | ast.ImportFrom)
+        and ast.unparse(statement) != ours.text
         for alias in statement.names
     }
     if "checkpoint" in bound:
@@ -50,13 +53,14 @@ def _imported(statement: ast.stmt) -> Iterator[str]:
 
 def _opening_imports(source: Source) -> list[ast.stmt]:
     """Up to the first definition or loop. Programs set variables and paths between them."""
-    found = []
+    found: list[ast.stmt] = []
     for statement in source.tree.body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
             found.append(statement)
+        elif isinstance(statement, ast.Try | ast.If):
+            continue
         elif found and (hasattr(statement, "body") or "torch" in "".join(map(ast.unparse, found))):
-            if not isinstance(statement, ast.Try | ast.If):
-                break
+            break
     if not found:
         raise Unpatchable
     return found

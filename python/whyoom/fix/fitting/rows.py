@@ -29,12 +29,16 @@ class Input:
     name: str
 
 
-def _dimension(evidence: Evidence, source: Source, node: ast.expr, size: int, wanted: int) -> int | None:
+def _dimension(
+    evidence: Evidence, source: Source, node: ast.expr, size: int, wanted: int
+) -> int | None:
     value = evidence.site(source, node).value
     if not value or value.is_parameter:
         return None
     if value.kind == "mapping":
-        return 0 if not wanted and all(shape and shape[0] == size for shape in value.shapes) else None
+        return (
+            0 if not wanted and all(shape and shape[0] == size for shape in value.shapes) else None
+        )
     if value.shape[wanted : wanted + 1] == [size]:
         return wanted
     return value.shape.index(size) if size in value.shape else None
@@ -44,7 +48,11 @@ def _uses(
     evidence: Evidence, source: Source, node: ast.AST, inner: set[str], size: int, wanted: int
 ) -> Iterator[tuple[ast.expr, int]]:
     is_operand = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
-    if is_operand and isinstance(node, ast.expr) and not any(liveness.reads(node, n) for n in inner):
+    if (
+        is_operand
+        and isinstance(node, ast.expr)
+        and not any(liveness.reads(node, n) for n in inner)
+    ):
         dimension = _dimension(evidence, source, node, size, wanted)
         # `x[:, 1:]` is left as it is, and `x` is split, if that has the same rows.
         base = getattr(node, "value", None)
@@ -85,7 +93,11 @@ def loop_over(source: Source, inputs: Sequence[Input], parts: int) -> tuple[str,
     chunks = []
     for each in inputs:
         whole, along = source.of(each.nodes[0]), f", dim={each.dimension}" * bool(each.dimension)
-        chunks.append(f"split_batch({whole}, {parts})" if each.is_mapping else f"{whole}.chunk({parts}{along})")
+        chunks.append(
+            f"split_batch({whole}, {parts})"
+            if each.is_mapping
+            else f"{whole}.chunk({parts}{along})"
+        )
     names = ", ".join(each.name for each in inputs)
     iterable = chunks[0] if len(chunks) == 1 else f"zip({', '.join(chunks)})"
     return f"for {names} in {iterable}", [_SPLIT_BATCH] * any(each.is_mapping for each in inputs)

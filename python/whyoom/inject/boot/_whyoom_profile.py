@@ -248,7 +248,9 @@ class Profiler:
         if module.training:
             record = self._modules.records[number]
             settings, classes = record["settings"], record["classes"]
-            is_random = bool(settings.get("dropout") or settings.get("p") and "_DropoutNd" in classes)
+            is_random = bool(
+                settings.get("dropout") or (settings.get("p") and "_DropoutNd" in classes)
+            )
             for outer in self._spans:
                 outer.site.ran_in_training = True
                 outer.site.is_random |= is_random

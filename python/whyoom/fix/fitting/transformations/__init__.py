@@ -1,4 +1,4 @@
-"""The kinds of change that lower a peak. Each reads the measurements, and offers what they favour."""
+"""The kinds of change that lower a peak. Each offers what the measurements favour."""
 
 from whyoom.fix.fitting.change import Change
 from whyoom.fix.fitting.evidence import Evidence

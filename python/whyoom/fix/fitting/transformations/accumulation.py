@@ -38,17 +38,21 @@ def _differentiated(call: ast.Call) -> ast.expr:
     owner = syntax.receiver(call)
     if call.args:
         return call.args[0]
-    return owner.args[0] if isinstance(owner, ast.Call) and syntax.last_name(owner) == "scale" else owner
+    return (
+        owner.args[0]
+        if isinstance(owner, ast.Call) and syntax.last_name(owner) == "scale"
+        else owner
+    )
 
 
 def _step(evidence: Evidence, source: Source, call: ast.Call) -> _Step:
     last = syntax.statement_of(source, call)
-    body, skipped = [last], []
+    body, skipped = [last], list[ast.stmt]()
     for statement in reversed(syntax.preceding(source, last)):
         names = liveness.stored_names(statement)
         is_needed = any(liveness.reads(each, name) for each in body for name in names)
         has_graph = any(site.has_graph for site in _sites(evidence, source, statement))
-        # What is derived from the batch between two such statements has to be derived for each part.
+        # What is derived between two such statements has to be derived for each part.
         if is_needed and has_graph:
             between = [s for s in skipped if s.lineno < body[0].lineno and _feeds(s, body)]
             body = [statement, *reversed(between), *body]
@@ -73,7 +77,10 @@ def _ignored_label(evidence: Evidence, step: _Step) -> str | None:
             module = evidence.module(step.source, call.func)
             if given := editing.keyword(call, "ignore_index"):
                 return step.source.of(given)
-            if module and str(module.settings.get("ignore_index", _IGNORED_LABEL)) != _IGNORED_LABEL:
+            if (
+                module
+                and str(module.settings.get("ignore_index", _IGNORED_LABEL)) != _IGNORED_LABEL
+            ):
                 return f"{step.source.of(call.func)}.ignore_index"
     return _IGNORED_LABEL if any(str(site.least) == _IGNORED_LABEL for site in step.sites) else None
 
@@ -82,7 +89,9 @@ def _is_sum(evidence: Evidence, step: _Step) -> bool:
     calls = [call for statement in step.body for call in syntax.find(statement, ast.Call)]
     modules = [evidence.module(step.source, call.func) for call in calls]
     texts = "".join(map(ast.unparse, step.body))
-    is_summed = "reduction='sum'" in texts or any(m and m.settings.get("reduction") == "sum" for m in modules)
+    is_summed = "reduction='sum'" in texts or any(
+        m and m.settings.get("reduction") == "sum" for m in modules
+    )
     return is_summed and not any(word in texts for word in ("/", "mean"))
 
 
@@ -99,12 +108,19 @@ def _shares(evidence: Evidence, step: _Step, inputs: list[rows.Input]) -> Iterat
         if each.is_mapping
         else (each.name, source.of(each.nodes[0]))
         for each in inputs
-        if each.is_mapping or getattr(evidence.site(source, each.nodes[0]).value, "dtype", "") == "int64"
+        if each.is_mapping
+        or getattr(evidence.site(source, each.nodes[0]).value, "dtype", "") == "int64"
     ]
     if ignored and labels:
         # A language model predicts no label for its first position.
-        is_causal = any("CausalLM" in c or "LMHead" in c for m in evidence.profile.modules for c in m.classes[:1])
-        is_shifted = is_causal or any(f"{labels[-1][1]}[:, 1:]" in source.of(each) for each in step.body)
+        is_causal = any(
+            "CausalLM" in c or "LMHead" in c
+            for m in evidence.profile.modules
+            for c in m.classes[:1]
+        )
+        is_shifted = is_causal or any(
+            f"{labels[-1][1]}[:, 1:]" in source.of(each) for each in step.body
+        )
         counts = (f"({each}{'[:, 1:]' * is_shifted} != {ignored}).sum()" for each in labels[-1])
         yield " / ".join(counts)
     if first.is_mapping:
@@ -130,10 +146,12 @@ def _collected(evidence: Evidence, step: _Step, size: int) -> dict[str, bool]:
     return found
 
 
-def _change(evidence: Evidence, step: _Step, inputs: list[rows.Input], share: str, parts: int) -> Change:
+def _change(
+    evidence: Evidence, step: _Step, inputs: list[rows.Input], share: str, parts: int
+) -> Change:
     source = step.source
     sized = evidence.site(source, inputs[0].nodes[0]).value
-    shape = sized and (sized.shape or sized.shapes[0]) or [0]
+    shape = (sized and (sized.shape or sized.shapes[0])) or [0]
     size = shape[inputs[0].dimension]
     parts = min(parts, size)
     collected = _collected(evidence, step, size)
@@ -156,13 +174,20 @@ def _change(evidence: Evidence, step: _Step, inputs: list[rows.Input], share: st
 
     loop, needs = rows.loop_over(source, inputs, parts)
     body = [f"{weight} = {share}"] * bool(scaled) + moved(step.body)
-    body += [f"{lists[n]}.append({n}.detach(){scaled * is_number})" for n, is_number in collected.items()]
+    body += [
+        f"{lists[n]}.append({n}.detach(){scaled * is_number})" for n, is_number in collected.items()
+    ]
     lines = [*moved(step.before), *(f"{each} = []" for each in lists.values())]
     lines += [f"{loop}:", *editing.deeper(body)]
-    lines += [f"{n} = {'sum' if is_number else 'torch.cat'}({lists[n]})" for n, is_number in collected.items()]
+    lines += [
+        f"{n} = {'sum' if is_number else 'torch.cat'}({lists[n]})"
+        for n, is_number in collected.items()
+    ]
     old = [*step.body, *step.before, *step.after]
     edits = [source.before(step.body[0], *lines, *moved(step.after)), *map(source.remove, old)]
-    activations = evidence.peak - min((site for site in step.sites if site.high), key=lambda s: s.first).start
+    activations = (
+        evidence.peak - min((site for site in step.sites if site.high), key=lambda s: s.first).start
+    )
     return Change(
         f"take the batch in {parts} parts, and add up their gradients",
         f"accumulate {ast.unparse(step.loss)} {share}",
@@ -171,7 +196,9 @@ def _change(evidence: Evidence, step: _Step, inputs: list[rows.Input], share: st
         source,
         edits,
         [*needs, *[TORCH] * (not all(collected.values()))],
-        stronger=lambda: _change(evidence, step, inputs, share, 2 * parts) if parts < size else None,
+        stronger=lambda: (
+            _change(evidence, step, inputs, share, 2 * parts) if parts < size else None
+        ),
     )
 
 

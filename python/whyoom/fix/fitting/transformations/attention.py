@@ -42,7 +42,11 @@ def _operands(call: ast.Call) -> list[ast.expr]:
 def _einsum(call: ast.Call) -> tuple[str, str, str] | None:
     formula = getattr(call.args[0], "value", None) if len(call.args) == 3 else None
     found = isinstance(formula, str) and re.fullmatch(r"(.+),(.+)->(.+)", formula.replace(" ", ""))
-    if syntax.last_name(call) != "einsum" or not found or len({part[:-2] for part in found.groups()}) > 1:
+    if (
+        syntax.last_name(call) != "einsum"
+        or not found
+        or len({part[:-2] for part in found.groups()}) > 1
+    ):
         return None
     return found[1][-2:], found[2][-2:], found[3][-2:]
 
@@ -81,7 +85,9 @@ class _Reader:
                 return operands[0], operands[1], False
         return None
 
-    def _arithmetic(self, left: ast.expr, operator: ast.operator, right: ast.expr) -> _Scores | None:
+    def _arithmetic(
+        self, left: ast.expr, operator: ast.operator, right: ast.expr
+    ) -> _Scores | None:
         scores, other = self.read(left), right
         if not scores and isinstance(operator, ast.Mult | ast.Add):
             scores, other = self.read(right), left
@@ -121,9 +127,12 @@ class _Reader:
             active = editing.keyword(call, "training") or next(iter(operands[2:]), None)
             condition = f" if {self._source.of(active)} else 0.0" if active else ""
             return replace(scores, dropout=(self._source.of(rate) if rate else "0.5") + condition)
-        if name == "masked_fill" and len(operands) == 3 and not (scores.mask or scores.is_softmaxed):
-            if _VERY_NEGATIVE.search(ast.unparse(operands[2])):
-                return replace(scores, mask=self._allowed(operands[1]))
+        if (
+            name == "masked_fill"
+            and len(operands) == 3
+            and not (scores.mask or scores.is_softmaxed)
+        ) and _VERY_NEGATIVE.search(ast.unparse(operands[2])):
+            return replace(scores, mask=self._allowed(operands[1]))
         return None
 
     def read(self, node: ast.expr) -> _Scores | None:
@@ -143,7 +152,9 @@ class _Reader:
         if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
             return statement.targets[0].id, self.read(statement.value)
         if isinstance(statement, ast.AugAssign) and isinstance(statement.target, ast.Name):
-            return statement.target.id, self._arithmetic(statement.target, statement.op, statement.value)
+            return statement.target.id, self._arithmetic(
+                statement.target, statement.op, statement.value
+            )
         if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
             owner = ast.unparse(getattr(call.func, "value", call))
             return (owner, self._call(call)) if owner in self.variables else None
@@ -169,7 +180,9 @@ class _Reader:
 
 def _fused(source: Source, statement: ast.stmt, scores: _Scores, values: str) -> str:
     """The fused kernels take four dimensions."""
-    widen, narrow = {2: ("[None, None]", "[0, 0]"), 3: ("[None]", "[0]")}.get(len(scores.shape), ("", ""))
+    widen, narrow = {2: ("[None, None]", "[0, 0]"), 3: ("[None]", "[0]")}.get(
+        len(scores.shape), ("", "")
+    )
     arguments = [f"{each}{widen}" for each in (scores.queries, scores.keys, values)]
     named = {"attn_mask": scores.mask, "dropout_p": scores.dropout, "scale": scores.scale}
     arguments += [f"{name}={text}" for name, text in named.items() if text]
@@ -184,19 +197,27 @@ def _replacing(evidence: Evidence, source: Source, block: list[ast.stmt]) -> Ite
         if found := reader.product(statement):
             node, scores, values = found
             names = {name for each in scores.statements for name in liveness.stored_names(each)}
-            rest = ast.parse(editing.rewritten(source, statement, {node: "0"}).replace("return", "", 1).strip())
+            rest = ast.parse(
+                editing.rewritten(source, statement, {node: "0"}).replace("return", "", 1).strip()
+            )
             if any(liveness.reads(rest, name) for name in names) or any(
                 liveness.is_read_after(source, statement, name)
                 for name in names - liveness.stored_names(statement)
             ):
                 continue
-            sites = [evidence.site(source, each) for s in (*scores.statements, statement) for each in syntax.find(s, ast.expr)]
+            sites = [
+                evidence.site(source, each)
+                for s in (*scores.statements, statement)
+                for each in syntax.find(s, ast.expr)
+            ]
             if any(map(evidence.leads_to_peak, sites)):
                 edits = [source.remove(each) for each in scores.statements]
                 edits.append(source.replace(node, _fused(source, statement, scores, values)))
                 size = max(site.bytes * max(site.kept_calls, 1) for site in sites)
                 what = "use `scaled_dot_product_attention`"
-                yield Change(what, f"{what} {ast.unparse(node)}", Cost.FREE, size, source, edits, [TORCH])
+                yield Change(
+                    what, f"{what} {ast.unparse(node)}", Cost.FREE, size, source, edits, [TORCH]
+                )
         elif stepped := reader.step(statement):
             name, result = stepped
             reader.variables.pop(name, None)
@@ -208,7 +229,9 @@ def written_out(evidence: Evidence) -> Iterator[Change]:
     for source in evidence.sources:
         for node in ast.walk(source.tree):
             for block in (getattr(node, name, None) for name in ("body", "orelse")):
-                if isinstance(block, list) and any("softmax" in source.of(s).lower() for s in block):
+                if isinstance(block, list) and any(
+                    "softmax" in source.of(s).lower() for s in block
+                ):
                     with contextlib.suppress(Unpatchable, SyntaxError):
                         yield from _replacing(evidence, source, block)
 

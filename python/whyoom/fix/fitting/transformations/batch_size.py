@@ -59,13 +59,19 @@ def _knobs(evidence: Evidence, pattern: re.Pattern[str]) -> list[Knob]:
     found = []
     for index, word in enumerate(evidence.command[1:], 1):
         joined = word if "=" in word else f"{evidence.command[index - 1]}={word}"
-        if (given := re.fullmatch(r"-*([\w.-]+)=(\d+)", joined)) and pattern.fullmatch(given[1].rpartition(".")[2]):
+        if (given := re.fullmatch(r"-*([\w.-]+)=(\d+)", joined)) and pattern.fullmatch(
+            given[1].rpartition(".")[2]
+        ):
             found.append(Knob(given[1], int(given[2]), word=index))
     taken = {each.name.replace("-", "_") for each in found}
     for source in evidence.sources:
         for name, node in _named_values(source):
             value = getattr(node, "value", None)
-            if type(value) is int and pattern.fullmatch(name) and name.replace("-", "_") not in taken:
+            if (
+                type(value) is int
+                and pattern.fullmatch(name)
+                and name.replace("-", "_") not in taken
+            ):
                 found.append(Knob(name, value, source, node))
     return found
 
@@ -74,7 +80,9 @@ def batch_sizes(evidence: Evidence) -> list[Knob]:
     return [
         knob
         for knob in _knobs(evidence, _BATCH)
-        if knob.value > 1 and not _ACCUMULATION.fullmatch(knob.name) and not re.search("idx|index|num|log|max", knob.name)
+        if knob.value > 1
+        and not _ACCUMULATION.fullmatch(knob.name)
+        and not re.search("idx|index|num|log|max", knob.name)
     ]
 
 
@@ -84,7 +92,9 @@ def _activations(evidence: Evidence) -> int:
         return 0
     sites = [module.site for module in evidence.profile.modules]
     sites += [site for _, _, site in evidence.each(ast.Call) if site.has_graph or site.calls > 1]
-    return max((max(site.kept, site.rise) for site in sites if evidence.leads_to_peak(site)), default=0)
+    return max(
+        (max(site.kept, site.rise) for site in sites if evidence.leads_to_peak(site)), default=0
+    )
 
 
 def _is_training(evidence: Evidence) -> bool:
@@ -144,12 +154,16 @@ def _accumulating(evidence: Evidence, batch: Knob, factor: int) -> Change | None
     return Change(
         f"batch {batch.value // factor}, with {steps} accumulation steps",
         f"accumulate {batch.name}",
-        Cost.RANDOM_PARTS if any(site.is_random or site.mixes_rows for site in sites) else Cost.PARTS,
+        Cost.RANDOM_PARTS
+        if any(site.is_random or site.mixes_rows for site in sites)
+        else Cost.PARTS,
         _activations(evidence),
         source or other,
         [*edits, *more],
         words=words,
-        stronger=lambda: _accumulating(evidence, batch, 2 * factor) if factor < batch.value else None,
+        stronger=lambda: (
+            _accumulating(evidence, batch, 2 * factor) if factor < batch.value else None
+        ),
     )
 
 

@@ -95,7 +95,7 @@ def switches(evidence: Evidence) -> Iterator[Change]:
 
 
 def _checkpointed(evidence: Evidence, source: Source, call: ast.Call) -> tuple[str, Need]:
-    arguments = [source.of(each) for each in (call.func, *call.args, *call.keywords)]
+    arguments = [source.of(call.func), *map(source.of, editing.arguments(call))]
     if evidence.site(source, call).mixes_rows:
         if not evidence.module(source, call.func):
             raise Unpatchable
@@ -121,7 +121,9 @@ def _first_iterations(source: Source, call: ast.Call, text: str, count: int) -> 
     return [*edits, source.replace(call, f"{text} if {index} < {count} else {source.of(call)}")]
 
 
-def _repeated(evidence: Evidence, source: Source, call: ast.Call, count: int | None = None) -> Change:
+def _repeated(
+    evidence: Evidence, source: Source, call: ast.Call, count: int | None = None
+) -> Change:
     """A call that runs many times in one step, or only its first `count` in a loop."""
     site = evidence.site(source, call)
     text, need = _checkpointed(evidence, source, call)
@@ -164,7 +166,9 @@ def _is_candidate(evidence: Evidence, source: Source, call: ast.Call) -> bool:
     is_ours = syntax.last_name(call).startswith("checkpoint")
     site = evidence.site(source, call)
     is_callable = evidence.module(source, call.func) or (is_own and not is_ours)
-    return bool(is_callable and _keeps(evidence, site) and site.has_graph and evidence.is_trained(site))
+    return bool(
+        is_callable and _keeps(evidence, site) and site.has_graph and evidence.is_trained(site)
+    )
 
 
 def calls(evidence: Evidence) -> Iterator[Change]:
@@ -175,19 +179,26 @@ def calls(evidence: Evidence) -> Iterator[Change]:
             with contextlib.suppress(Unpatchable):
                 if site.kept_calls > 1:
                     yield _repeated(evidence, source, call)
+    forward = max((s.high for _, _, s in evidence.each(ast.Call) if s.has_graph), default=0)
     for (source, _), found in by_scope.items():
         # Of nested calls, the inner one: the edits must not overlap.
         inner = [c for c in found if not any(o is not c and o in ast.walk(c) for o in found)]
-        inner.sort(key=lambda call, source=source: -evidence.site(source, call).saved)  # type: ignore[misc]
-        most = evidence.site(source, inner[0]).saved
-        large = [call for call in inner if evidence.site(source, call).saved > most / 8]
+        saved = {call: evidence.site(source, call).saved for call in inner}
+        large = [call for call in inner if saved[call] > max(saved.values()) / 8]
+        large.sort(key=saved.__getitem__, reverse=True)
+        # One call alone is all there again in the backward pass, so only what follows it gains.
+        later = forward - evidence.site(source, large[0]).high
         with contextlib.suppress(Unpatchable):
-            if len(large) > 1 or not evidence.holds_peak(evidence.site(source, large[0])):
+            if len(large) > 1 or evidence.is_worthwhile(later):
                 yield _several(evidence, source, large)
 
 
 def _of_layers(
-    source: Source, statement: ast.stmt, stacks: list[str], sites: list[Site], count: int | None = None
+    source: Source,
+    statement: ast.stmt,
+    stacks: list[str],
+    sites: list[Site],
+    count: int | None = None,
 ) -> Change:
     listed = ", ".join(f"`{each}`" for each in stacks)
     layers = stacks[0] if len(stacks) == 1 else f"[{', '.join(f'*{each}' for each in stacks)}]"
@@ -202,8 +213,9 @@ def _of_layers(
         f"for {layer} in {layers}{f'[:{count}]' if count else ''}:",
         f"\t{layer}.forward = functools.partial({function})",
     )
+    some = f"the first {count} of " if count else ""
     return Change(
-        f"checkpoint {f'the first {count} of ' if count else ''}the {len(sites)} layers in {listed}",
+        f"checkpoint {some}the {len(sites)} layers in {listed}",
         f"checkpoint the layers in {listed}",
         Cost.RECOMPUTED,
         # A patch at the call is easier to read, so that goes first.
@@ -211,7 +223,9 @@ def _of_layers(
         source,
         [edit],
         [FUNCTOOLS, need],
-        weaker=_fewer(len(sites), lambda fewer: _of_layers(source, statement, stacks, sites, fewer)),
+        weaker=_fewer(
+            len(sites), lambda fewer: _of_layers(source, statement, stacks, sites, fewer)
+        ),
     )
 
 

@@ -28,7 +28,10 @@ def _without_graph(evidence: Evidence, source: Source, call: ast.Call) -> list[E
     if not any(site.is_differentiated for site in others):
         return editing.within(source, [statement], "torch.no_grad()")
     between = syntax.ancestors(source, call)
-    if any(isinstance(each, ast.comprehension | ast.Lambda | ast.IfExp) or hasattr(each, "generators") for each in between):
+    if any(
+        isinstance(each, ast.comprehension | ast.Lambda | ast.IfExp) or hasattr(each, "generators")
+        for each in between
+    ):
         raise Unpatchable
     name = syntax.fresh_name(source, f"{syntax.last_name(call)}_output")
     lines = editing.lines_of(source, statement, f"{name} = {source.of(call)}")

@@ -97,25 +97,22 @@ class _Tracer:
         last = forward.body[-1]
         if not isinstance(last, ast.Return) or not last.value:
             raise Unpatchable
-        result, first = last.value, last
-        if isinstance(result, ast.Name):
-            first = self._assignment(result)
-            result = first.value
-        inner = _Tracer(self._evidence, source, call).trace(result)
+        first = self._assignment(last.value) if isinstance(last.value, ast.Name) else last
+        inner = _Tracer(self._evidence, source, call).trace(first.value or last.value)
         if inner.edits or not re.search(r"\bself\.", inner.head):
             raise Unpatchable
-        parameters = [*forward.args.args, *forward.args.defaults]
+        parameters: list[ast.arg | ast.expr] = [*forward.args.args, *forward.args.defaults]
         edits = [
             source.append(max(parameters, key=source.span), ", return_hidden=False"),
             source.before(first, "if return_hidden:", f"\treturn {inner.hidden}"),
         ]
-        arguments = [source.of(each) for each in (*call.args, *call.keywords)]
+        arguments = [source.of(each) for each in editing.arguments(call)]
         hidden = f"{owner}({', '.join([*arguments, 'return_hidden=True'])})"
         return _Logits(re.sub(r"\bself\.", f"{owner}.", inner.head), hidden, edits)
 
     def _through_module(self, call: ast.Call, module: Module) -> _Logits:
         owner = self._source.of(call.func)
-        arguments = ", ".join(self._source.of(each) for each in (*call.args, *call.keywords))
+        arguments = ", ".join(self._source.of(each) for each in editing.arguments(call))
         if "Linear" in module.classes:
             return _Logits(owner, editing.operand(self._source, call.args[0]))
         if module.classes[0] == "Sequential":
@@ -133,14 +130,18 @@ class _Tracer:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
             head = f"lambda hidden: hidden @ {editing.operand(source, node.right)}"
             return _Logits(head, editing.operand(source, node.left))
-        if isinstance(node, ast.Attribute) and node.attr == "logits" and isinstance(node.value, ast.Call):
+        if (
+            isinstance(node, ast.Attribute)
+            and node.attr == "logits"
+            and isinstance(node.value, ast.Call)
+        ):
             return _of_transformers(self._evidence, source, node.value)
         if not isinstance(node, ast.Call):
             raise Unpatchable
         if module := self._evidence.module(source, node.func):
             return self._through_module(node, module)
         if syntax.last_name(node) == "linear" and node.args:
-            rest = ", ".join(source.of(each) for each in (*node.args[1:], *node.keywords))
+            rest = ", ".join(source.of(each) for each in editing.arguments(node)[1:])
             head = f"lambda hidden: {source.of(node.func)}(hidden, {rest})"
             return _Logits(head, editing.operand(source, node.args[0]))
         if syntax.last_name(node) in _RESHAPES:
@@ -153,13 +154,19 @@ def _of_transformers(evidence: Evidence, source: Source, call: ast.Call) -> _Log
     if not module or "get_output_embeddings" not in module.switches:
         raise Unpatchable
     owner = source.of(call.func)
-    given = [*call.args, *(each for each in call.keywords if each.arg != "labels")]
+    given = [each for each in editing.arguments(call) if getattr(each, "arg", "") != "labels"]
     hidden = f"{owner}.base_model({', '.join(map(source.of, given))}).last_hidden_state"
     return _Logits(f"{owner}.get_output_embeddings()", hidden)
 
 
 def _change(
-    evidence: Evidence, source: Source, node: ast.expr, logits: _Logits, rest: list[str], size: int, chunks: int
+    evidence: Evidence,
+    source: Source,
+    node: ast.expr,
+    logits: _Logits,
+    rest: list[str],
+    size: int,
+    chunks: int,
 ) -> Change:
     """`rest` are the targets and the options."""
     name, need = checkpoint_name(source)
@@ -194,7 +201,11 @@ def _options(source: Source, call: ast.Call, criterion: Module | None) -> list[s
 
 def _written_out(evidence: Evidence, source: Source, call: ast.Call) -> Iterator[Change]:
     criterion = evidence.module(source, call.func)
-    is_loss = "CrossEntropyLoss" in criterion.classes if criterion else syntax.last_name(call) == "cross_entropy"
+    is_loss = (
+        "CrossEntropyLoss" in criterion.classes
+        if criterion
+        else syntax.last_name(call) == "cross_entropy"
+    )
     if is_loss and len(call.args) == 2:
         size = _COPIES * evidence.site(source, call.args[0]).bytes
         logits = _Tracer(evidence, source, call).trace(call.args[0])
@@ -211,8 +222,12 @@ def _within_model(evidence: Evidence, source: Source, call: ast.Call) -> Iterato
     logits = replace(logits, hidden=f"{logits.hidden}[:, :-1]")
     node: ast.AST = source.parents[call]
     if isinstance(node, ast.Assign) and isinstance(name := node.targets[0], ast.Name):
-        uses = [use for each in syntax.following(source, node) for use in syntax.uses(each, name.id)]
-        if len(uses) != 1 or liveness.is_read_after(source, syntax.statement_of(source, uses[0]), name.id):
+        uses = [
+            use for each in syntax.following(source, node) for use in syntax.uses(each, name.id)
+        ]
+        if len(uses) != 1 or liveness.is_read_after(
+            source, syntax.statement_of(source, uses[0]), name.id
+        ):
             return
         logits, node = replace(logits, edits=[source.remove(node)]), source.parents[uses[0]]
     heads = [each.site for each in module.children.values() if "Linear" in each.classes]

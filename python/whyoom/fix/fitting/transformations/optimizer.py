@@ -21,12 +21,17 @@ def temporaries(evidence: Evidence) -> Iterator[Change]:
         name, options = syntax.last_name(call), site.value.options
         single = {"foreach": "False"}
         fused = {"fused": "True"} | (single if editing.keyword(call, "foreach") else {})
-        on_gpu = any(each.value and each.value.device == "cuda" for _, _, each in evidence.each(ast.expr))
+        on_gpu = any(
+            each.value and each.value.device == "cuda" for _, _, each in evidence.each(ast.expr)
+        )
         forms = [
             (f"use the fused step of `{name}`", fused, "fused"),
             (f"let `{name}` update one tensor at a time", single, "foreach"),
         ]
         for what, values, option in forms if on_gpu else forms[::-1]:
-            if option in options and ast.unparse(editing.keyword(call, option) or call) != values[option]:
+            if (
+                option in options
+                and ast.unparse(editing.keyword(call, option) or call) != values[option]
+            ):
                 edits = editing.set_keywords(source, call, values)
                 yield Change(what, f"{what} {ast.unparse(call)}", Cost.FREE, weights, source, edits)

@@ -27,7 +27,11 @@ def autocast(evidence: Evidence) -> Iterator[Change]:
             edits = editing.set_keywords(source, call, options)
             yield Change(_WHAT, _WHAT, Cost.OTHER_RESULTS, size, source, edits)
             return
-    calls = [each for each in evidence.each(ast.Call) if each[2].has_graph and evidence.leads_to_peak(each[2])]
+    calls = [
+        each
+        for each in evidence.each(ast.Call)
+        if each[2].has_graph and evidence.leads_to_peak(each[2])
+    ]
     for source, call, _ in sorted(calls, key=lambda each: each[2].first)[:1]:
         statements = [syntax.statement_of(source, call)]
         for statement in syntax.following(source, statements[0]):
@@ -37,5 +41,7 @@ def autocast(evidence: Evidence) -> Iterator[Change]:
             statements.append(statement)
         with contextlib.suppress(Unpatchable):
             if not syntax.calls(statements[0], "backward"):
-                edits = editing.within(source, statements, f'torch.autocast("{device}", torch.bfloat16)')
+                edits = editing.within(
+                    source, statements, f'torch.autocast("{device}", torch.bfloat16)'
+                )
                 yield Change(_WHAT, _WHAT, Cost.OTHER_RESULTS, size, source, edits, [TORCH])

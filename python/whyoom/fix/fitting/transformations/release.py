@@ -47,8 +47,12 @@ def _after_last_use(evidence: Evidence, source: Source, made: ast.stmt, name: st
                     return None
                 if not 0 < _first_tick(evidence, source, last) < evidence.profile.peak_tick:
                     return None
-                return editing.then_run(source, last, f"del {name}" if is_sure else f"{name} = None")
-        outer = next((s for s in syntax.ancestors(source, statement) if isinstance(s, ast.stmt)), None)
+                return editing.then_run(
+                    source, last, f"del {name}" if is_sure else f"{name} = None"
+                )
+        outer = next(
+            (s for s in syntax.ancestors(source, statement) if isinstance(s, ast.stmt)), None
+        )
         if not outer or isinstance(outer, syntax.Function | ast.ClassDef):
             return None
         statement, is_sure = outer, is_sure and isinstance(outer, ast.With)
@@ -64,7 +68,9 @@ def _is_running_at_peak(evidence: Evidence, source: Source, scope: syntax.Scope)
 def _releases(evidence: Evidence, source: Source) -> Iterator[_Release]:
     for statement in syntax.find(source.tree, ast.Assign):
         site = evidence.site(source, statement)
-        if not site.calls or not _is_running_at_peak(evidence, source, syntax.scope_of(source, statement)):
+        if not site.calls or not _is_running_at_peak(
+            evidence, source, syntax.scope_of(source, statement)
+        ):
             continue
         for name in (each.id for each in syntax.targets(statement) if isinstance(each, ast.Name)):
             if not evidence.is_worthwhile(size := _weight(evidence, source, statement, name)):
@@ -113,7 +119,9 @@ def stale_gradients(evidence: Evidence) -> Iterator[Change]:
         steps = [
             each
             for each in syntax.following(source, statement)
-            if isinstance(each, ast.Expr) and syntax.calls(each, "step") and owner in source.of(each)
+            if isinstance(each, ast.Expr)
+            and syntax.calls(each, "step")
+            and owner in source.of(each)
         ]
         ran_before = [
             evidence.site(source, inner)
@@ -122,6 +130,9 @@ def stale_gradients(evidence: Evidence) -> Iterator[Change]:
         ]
         if steps and any(map(evidence.holds_peak, ran_before)):
             with contextlib.suppress(Unpatchable):
-                edits = [source.remove(statement), editing.then_run(source, steps[-1], source.of(call))]
+                edits = [
+                    source.remove(statement),
+                    editing.then_run(source, steps[-1], source.of(call)),
+                ]
                 what = f"call `{owner}.zero_grad()` right after the step"
                 yield Change(what, what, Cost.FREE, site.freed, source, edits)

@@ -14,7 +14,14 @@ from whyoom.fix.fitting.profile import Site
 from whyoom.fix.source import Source, Unpatchable
 
 _MOST_OFFERED = 4
-_MEANS = ("mean", "mse_loss", "l1_loss", "cross_entropy", "nll_loss", "binary_cross_entropy_with_logits")
+_MEANS = (
+    "mean",
+    "mse_loss",
+    "l1_loss",
+    "cross_entropy",
+    "nll_loss",
+    "binary_cross_entropy_with_logits",
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,11 @@ def _changed_names(statement: ast.stmt) -> set[str]:
     """Also in place: `x.relu_()` and `x[i] = 0`."""
     if isinstance(statement, ast.Expr) and syntax.last_name(statement.value).endswith("_"):
         return {each.id for each in syntax.find(statement, ast.Name)[:1]}
-    return {each.id for target in syntax.targets(statement) for each in syntax.find(target, ast.Name)[:1]}
+    return {
+        each.id
+        for target in syntax.targets(statement)
+        for each in syntax.find(target, ast.Name)[:1]
+    }
 
 
 def _feeders(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.stmt]:
@@ -57,11 +68,20 @@ def _feeders(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.s
         is_needed = any(liveness.reads(each, name) for each in [result, *chosen] for name in names)
         is_private = not any(
             any(liveness.reads(each, name) for each in outside)
-            or (name not in liveness.stored_names(last) and liveness.is_read_after(source, last, name))
+            or (
+                name not in liveness.stored_names(last)
+                and liveness.is_read_after(source, last, name)
+            )
             for name in names
         )
         size = max(site.bytes, site.rise)
-        if is_needed and is_private and size > least and evidence.is_worthwhile(size) and site.rise + len(chosen):
+        if (
+            is_needed
+            and is_private
+            and size > least
+            and evidence.is_worthwhile(size)
+            and site.rise + len(chosen)
+        ):
             later = {name for each in outside for name in liveness.stored_names(each)}
             if not any(liveness.reads(statement, name) for name in later):
                 chosen.insert(0, statement)
@@ -73,7 +93,11 @@ def _feeders(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.s
 def _regions(evidence: Evidence) -> Iterator[_Region]:
     for source, result, site in evidence.each(ast.expr):
         statement = syntax.statement_of(source, result)
-        if not site.value or isinstance(result, ast.Name) or site.value.kind not in ("tensor", "sequence"):
+        if (
+            not site.value
+            or isinstance(result, ast.Name)
+            or site.value.kind not in ("tensor", "sequence")
+        ):
             continue
         if not evidence.leads_to_peak(evidence.site(source, statement)):
             continue
@@ -106,9 +130,13 @@ def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
         shape = value.shape
     if shape == []:
         module = evidence.module(source, getattr(result, "func", result))
-        if syntax.last_name(result) not in ("sum", *_MEANS) and not (module and "_Loss" in module.classes):
+        if syntax.last_name(result) not in ("sum", *_MEANS) and not (
+            module and "_Loss" in module.classes
+        ):
             return
-        shapes = [evidence.site(source, node) for each in code for node in syntax.find(each, ast.expr)]
+        shapes = [
+            evidence.site(source, node) for each in code for node in syntax.find(each, ast.expr)
+        ]
         sizes = dict(enumerate(max(shapes, key=lambda site: site.bytes).shape[:1]))
     else:
         sizes = dict(enumerate(shape[: max(len(shape) - 1, 1)] if shape else []))
@@ -158,7 +186,9 @@ def _function(evidence: Evidence, slicing: _Slicing, name: str) -> tuple[list[st
         for each in region.statements
         for line in editing.lines_of(source, each, editing.rewritten(source, each, parts))
     ]
-    body += editing.lines_of(source, last, f"return {editing.rewritten(source, region.result, parts)}")
+    body += editing.lines_of(
+        source, last, f"return {editing.rewritten(source, region.result, parts)}"
+    )
     return [f"def {name}({', '.join(parameters)}):", *editing.deeper(body), ""], parameters
 
 
@@ -170,8 +200,10 @@ def _change(evidence: Evidence, slicing: _Slicing, parts: int) -> Change:
     loop, needs = rows.loop_over(source, slicing.inputs, parts)
     renamed = rows.replacements(slicing.inputs)
     part, edits = editing.rewritten(source, result, renamed), []
-    is_plain_call = isinstance(result, ast.Call) and evidence.module(source, result.func) and not any(
-        syntax.find(each, ast.Call) for each in (*result.args, *result.keywords)
+    is_plain_call = (
+        isinstance(result, ast.Call)
+        and evidence.module(source, result.func)
+        and not any(syntax.find(each, ast.Call) for each in (*result.args, *result.keywords))
     )
     callable_and_arguments = []
     if region.statements or (is_trained and not is_plain_call):
@@ -181,7 +213,7 @@ def _change(evidence: Evidence, slicing: _Slicing, parts: int) -> Change:
         edits = [*map(source.remove, region.statements), source.before(statement, *lines)]
         part, callable_and_arguments = f"{name}({', '.join(parameters)})", [name, *parameters]
     elif isinstance(result, ast.Call):
-        pieces = (result.func, *result.args, *result.keywords)
+        pieces = [result.func, *editing.arguments(result)]
         callable_and_arguments = [editing.rewritten(source, each, renamed) for each in pieces]
     elif isinstance(result, ast.BinOp):
         part = f"({part})" if slicing.dimension is None else part
@@ -191,7 +223,9 @@ def _change(evidence: Evidence, slicing: _Slicing, parts: int) -> Change:
         needs.append(need)
     is_many = bool(site.value and site.value.kind == "sequence")
     edits.append(source.replace(result, _combined(slicing, statement, part, loop, is_many)))
-    subject = editing.quoted(getattr(region.statements[0], "value", result) if region.statements else result)
+    subject = editing.quoted(
+        getattr(region.statements[0], "value", result) if region.statements else result
+    )
     cost = Cost.RECOMPUTED_PARTS if is_trained else Cost.PARTS
     return Change(
         f"take {subject} in {parts} {'checkpointed ' * is_trained}slices",
