@@ -83,7 +83,8 @@ class Profiler:
             self._sites.append(_Site())
             return len(self._sites) - 1
 
-        return compile_instrumented(data, path, register)
+        code: CodeType = compile_instrumented(data, path, register)
+        return code
 
     # ---- What the instrumented code calls ----
 

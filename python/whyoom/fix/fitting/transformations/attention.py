@@ -80,9 +80,9 @@ class _Reader:
             first, second, result = letters
             if result in (first[0] + second[0], first[0] + second[1]):
                 return node.args[1], node.args[2], first[1] == second[1]
-        if isinstance(node, ast.Call) and syntax.last_name(node) in ("matmul", "bmm", "mm"):
-            if len(operands := _operands(node)) == 2:
-                return operands[0], operands[1], False
+        operands = _operands(node) if isinstance(node, ast.Call) else []
+        if len(operands) == 2 and syntax.last_name(node) in ("matmul", "bmm", "mm"):
+            return operands[0], operands[1], False
         return None
 
     def _arithmetic(

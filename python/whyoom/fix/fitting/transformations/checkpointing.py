@@ -267,6 +267,6 @@ def layers(evidence: Evidence) -> Iterator[Change]:
                 yield _of_layers(source, statement, stacks, sites)
     for source, call, site in evidence.each(ast.Call):
         callee = evidence.module(source, call.func)
-        if callee and callee.classes[0] == "Sequential" and len(callee.children) > 3 and call.args:
-            if _keeps(evidence, site) and evidence.is_trained(site):
-                yield _in_segments(evidence, source, call, callee)
+        is_flat = callee and callee.classes[0] == "Sequential" and len(callee.children) > 3
+        if callee and is_flat and call.args and _keeps(evidence, site) and site.has_graph:
+            yield _in_segments(evidence, source, call, callee)
