@@ -328,6 +328,9 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
  * rise. */
 #define WO_EXTENDED_SHARE 0.25
 
+/* A step with no larger tensors counts only if it needs more in this share of its iterations. */
+#define WO_EVERY_STEP_SHARE 0.95
+
 /* Host memory that no object explains. Libraries' caches fill more slowly, or stay smaller. */
 #define WO_NATIVE_RATE (8 * WO_KIB)
 #define WO_NATIVE_TOTAL (2.0 * WO_MIB)

@@ -35,6 +35,7 @@
     KIND(TRAINING_STATE, "training-state", 5)         \
     KIND(SETTLED_DOWN, "settled", 5)                  \
     KIND(RELEASED_AGAIN, "released", 5)               \
+    KIND(MORE_OPERATIONS, "more-operations", 5)       \
     KIND(GARBAGE, "garbage", 5)                       \
     KIND(LIBRARY_CACHE, "library-cache", 5)
 

@@ -12,6 +12,7 @@
 #include "engine/json/owners.h"
 #include "engine/json/packages.h"
 #include "engine/json/peak.h"
+#include "engine/rules/rules.h"
 
 enum { REPORT_FORMAT = 1, MOST_NOTES = 6, MOST_TIMELINES = 16 };
 
@@ -82,7 +83,9 @@ static void write_step(wo_buffer *out, const wo_recorded *processes, size_t coun
         wo_write_loop(out, "loop", owner, step);
     else
         wo_json_null(out, "loop");
-    wo_json_bool(out, "judged", best >= WO_JUDGED_ITERATIONS);
+    bool leapt = step && wo_last_comparison(owner, step) &&
+                 wo_loop_verdict(owner, step, WO_METRIC_TENSORS).is_short;
+    wo_json_bool(out, "judged", best >= WO_JUDGED_ITERATIONS || leapt);
 }
 
 /* The loops that ran for long enough to tell whether another run did the same work. */

@@ -97,6 +97,7 @@ static bool gains_objects(const wo_growth *self) {
            holder->count > WO_FEW_OBJECTS;
 }
 
+/* clang-format off */
 static const row CLASSES[] = {
     {keeps_threads, WO_THREADS_PILE_UP, VALUES},
     {keeps_tasks, WO_TASKS_PILE_UP, VALUES},
@@ -113,11 +114,15 @@ static const row CLASSES[] = {
     {gains_objects, WO_VALUES_KEPT, VALUES},
     {NULL, WO_VALUE_EXTENDED, VALUES},
 };
+/* clang-format on */
 
 static bool is_bounded(const wo_growth *self) { return self->finding.holder->capacity; }
 
+/* That of one optimizer. A container that the program fills with optimizers is another matter. */
 static bool is_training_state(const wo_growth *self) {
     const int64_t *gain = self->finding.holder->gain;
+    const wo_site_row *watched = wo_watched_site(self->finding.process, self->finding.holder);
+    if (watched && !(watched->flags & WO_SITE_OPTIMIZER) && gain[WO_SUM_ITEMS] > 0) return false;
     return gain[WO_SUM_PARAMETERS] <= 0 && gain[WO_SUM_TENSOR_BYTES] > 0 &&
            wo_more_than(gain[WO_SUM_TRAINING_BYTES], WO_TRAINING_STATE_SHARE,
                         gain[WO_SUM_TENSOR_BYTES]);

@@ -30,8 +30,9 @@ static void judge_cycle(const wo_recorded *process, const wo_heap_snapshot_row *
     finding.kind = stuck ? WO_CYCLE_STUCK : WO_CYCLE_LATE;
     if (!stuck || wo_rate(&finding) <= 0) {
         finding.loop = wo_find_loop(process, snapshot->loop);
-        if (sum[WO_SUM_PARAMETERS] && holder->count > 0)
-            iterations = WO_MIN(iterations, (double)holder->count);
+        /* Each whole model is one fold's, however unevenly its tensors fall into iterations. */
+        if (sum[WO_SUM_PARAMETERS] && holder->count > 0 && iterations == (double)holder->count + 1)
+            iterations--;
         finding.tensor_rate = (double)sum[WO_SUM_TENSOR_BYTES] / iterations;
         finding.host_rate = (double)sum[WO_SUM_HOST_BYTES] / iterations;
     }

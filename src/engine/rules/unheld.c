@@ -137,6 +137,15 @@ static bool is_explained_by_a_holder(const examination *self, double rate) {
     return false;
 }
 
+/* No tensor gets larger, and some steps need no more than the last: so it is with an adaptive
+ * solver. What a leak adds to the work, it adds every time. */
+static bool only_does_more(const examination *self) {
+    wo_trend trend = wo_loop_trend(self->process, self->loop, WO_METRIC_WORKING);
+    return !self->snapshot->new_sizes &&
+           !wo_at_least(wo_trend_height(&trend), WO_EVERY_STEP_SHARE,
+                        self->loop->iterations - self->loop->runs - 1);
+}
+
 /* The heap snapshot was taken while the first growing tensor of an iteration was being made, so
  * what that line reads is the input. */
 static void find_growing_step(const examination *self) {
@@ -155,6 +164,7 @@ static void find_growing_step(const examination *self) {
                           .working_rate = rate};
     finding.holder =
         top_gainer(self, WO_SUM_ITEMS, WO_ROOT_VARIABLE, WO_ROOT_VARIABLE, WO_HOLDER_FEEDS);
+    if (!finding.holder && only_does_more(self)) finding.kind = WO_MORE_OPERATIONS;
     const wo_site_row *watched = finding.holder ? wo_watched_site(process, finding.holder) : NULL;
     wo_blame_site(&finding, watched ? watched : site, watched ? "watched" : "made");
     WO_PUSH(*self->findings, finding);

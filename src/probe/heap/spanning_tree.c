@@ -161,9 +161,20 @@ typedef struct {
 
 /* How well a member would do as the start of the cycle's description. */
 static int merit_of(const wo_node *node) {
-    if (node->object && PyFunction_Check(node->object)) return 4;
-    if (node->kind == WO_NODE_TENSOR) return 3;
-    return node->outside > 0 ? 2 : 1;
+    if (node->object && PyFunction_Check(node->object)) return 5;
+    if (node->kind == WO_NODE_TENSOR) return 4;
+    if (node->outside > 0) return 3;
+    return node->object && PyType_HasFeature(Py_TYPE(node->object), Py_TPFLAGS_HEAPTYPE) ? 2 : 1;
+}
+
+/* Cycles of one shape must get one name, in whatever order the collector lists their members. */
+static bool is_better_start(const wo_heap *heap, const wo_node *node, const component *group) {
+    int merit = merit_of(node);
+    if (merit != group->merit || merit != 2) return merit > group->merit;
+    PyObject *start = heap->nodes.at[group->start].object;
+    bool is_model = wo_is(node->object, wo_torch()->module);
+    if (is_model != wo_is(start, wo_torch()->module)) return is_model;
+    return strcmp(Py_TYPE(node->object)->tp_name, Py_TYPE(start)->tp_name) < 0;
 }
 
 static int root_of(const component *group) {
@@ -193,7 +204,7 @@ static void add_the_rest(builder *self) {
         group->spared |= spared[id];
         group->original |= node->flags & WO_NODE_ORIGINAL;
         group->in_torch |= node->kind == WO_NODE_TENSOR || node->kind == WO_NODE_AUTOGRAD;
-        if (merit_of(node) <= group->merit) continue;
+        if (!is_better_start(heap, node, group)) continue;
         group->merit = merit_of(node);
         group->start = id;
     }

@@ -27,6 +27,11 @@ def describe_note(it: Phrases) -> str:
             return f"{it.name} grew by {grown} until iteration {note['highest_at']} of {it.loop}."
         case "released":
             return f"{grows}, up to {grown}, and is released again."
+        case "more-operations":
+            return (
+                f"each {it.iteration} needs {it.rate} more than the last, on average, because it "
+                "runs more operations, as an adaptive solver may. Nothing is kept."
+            )
         case "garbage":
             return (
                 f"objects in cycles pile up by {it.rate} per iteration, until Python collects them."
