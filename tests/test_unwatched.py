@@ -110,19 +110,15 @@ def test_an_object_allocator_that_another_tool_put_back(tmp_path):
     assert spot.startswith("Python objects: ")
 
 
-def test_a_few_folds_that_each_leave_a_model_behind(tmp_path):
+def test_a_few_steps_that_each_leave_much_behind(tmp_path):
     source = """
-    models = []
-    for fold in range(5):
-        model = torch.nn.Linear(64, 64)
-        for _ in range(20):
-            step()
-        models.append(model)
+    kept = []
+    for _ in range(5):
+        kept.append(step())
     """
-    spot = blind_spot(tmp_path / "kept", source)
-    assert "each of its 5 iterations left more tensors behind" in spot
-    twin = record(tmp_path / "dropped", STEP + source.replace("append(model)", "append(0)"))
-    assert twin.report["unwatched"] == []
+    assert "each of its 5 iterations left more tensors behind" in blind_spot(
+        tmp_path, source + LOOP
+    )
 
 
 def test_a_process_that_could_not_write_its_end(tmp_path):

@@ -190,11 +190,13 @@ TEST(loops_are_listed_from_four_iterations) {
     assert_has(report(), "'loops':[]");
 }
 
-TEST(a_short_loop_that_left_more_each_time_is_a_gap) {
+TEST(a_short_loop_that_left_more_each_time_is_a_gap_unless_the_heap_was_compared) {
     start();
     job.loop->iterations = 2;
     rise(WO_METRIC_TENSORS, 100);
     WO_EACH (mark, job.recording.marks) mark->level += 2000;
+    assert_has(report(), "'gaps':[]");
+    job.snapshot->baseline_tick = 0;
     assert_has(report(), "'gaps':[{'kind':'short-loop'");
     job.recording.marks.at[0].level++;
     assert_has(report(), "'gaps':[]");
@@ -220,7 +222,7 @@ int main(void) {
         cmocka_unit_test(truncating_a_graph_saves_all_but_32_iterations),
         cmocka_unit_test(checkpointing_is_not_advised_for_activations_that_a_leak_keeps),
         cmocka_unit_test(loops_are_listed_from_four_iterations),
-        cmocka_unit_test(a_short_loop_that_left_more_each_time_is_a_gap),
+        cmocka_unit_test(a_short_loop_that_left_more_each_time_is_a_gap_unless_the_heap_was_compared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
