@@ -184,7 +184,8 @@ void wo_write_report(wo_buffer *out, const wo_recorded *processes, size_t count,
     write_step(out, processes, count);
     write_loops(out, processes, count);
     wo_write_gaps(out, processes, count, &findings, ending.ended && !ending.status);
-    wo_write_peak(out, processes, count, &findings);
+    wo_write_peak(out, processes, count, &findings,
+                  ending.ended ? !ending.status : !ending.running);
     wo_write_packages(out, processes, count);
     wo_write_own_paths(out, processes, count);
     wo_json_open(out, "processes", '[');

@@ -97,14 +97,35 @@ TEST(remedies_are_ranked_by_what_they_save) {
     assert_lacks(report(), "lighter-optimizer");
 }
 
-TEST(no_grad_is_advised_unless_backward_consumed_most_activations) {
+TEST(no_grad_is_advised_only_for_a_graph_that_no_backward_can_still_use) {
     start();
     job.device->peak = 1000;
-    wo_breakdown_row *share = add_share(WO_PART_ACTIVATIONS, 800, "Net");
-    share->consumed = 400;
-    assert_has(report(), "{'kind':'no-grad','saves':400");
-    share->consumed++;
+    add_share(WO_PART_ACTIVATIONS, 800, "Net");
     assert_lacks(report(), "no-grad");
+    wo_waste_row graph = {.kind = WO_WASTE_GRAPH, .bytes = 400};
+    WO_PUSH(job.recording.peak_wastes, graph);
+    job.recording.processes.at[0].state = WO_EXITED;
+    assert_has(report(), "{'kind':'no-grad','saves':400");
+    job.recording.processes.at[0].state = WO_RUNNING;
+    assert_lacks(report(), "no-grad");
+    WO_PUSH(job.recording.ooms, (wo_oom_row){.count = 1});
+    WO_PUSH(job.recording.failures, (wo_failure_row){.trains = 1});
+    assert_lacks(report(), "no-grad");
+    assert_lacks(report(), "unused-graph");
+}
+
+TEST(waste_is_noted_from_a_fifth_of_the_peak_and_eight_mebibytes) {
+    start();
+    job.device->peak = 40 * WO_MIB;
+    WO_PUSH(job.recording.peak_wastes, (wo_waste_row){.bytes = 8 * WO_MIB});
+    assert_has(report(), "'noted':true");
+    job.device->peak++;
+    assert_has(report(), "'noted':false");
+    job.device->peak = 10 * WO_MIB;
+    job.recording.peak_wastes.at[0].bytes--;
+    assert_has(report(), "'noted':false");
+    job.device->peak = 160 * WO_MIB;
+    assert_has(report(), "'waste':[]");
 }
 
 TEST(mending_a_leak_saves_what_it_kept) {
@@ -212,7 +233,8 @@ int main(void) {
         cmocka_unit_test(growth_that_ends_by_itself_has_no_forecast),
         cmocka_unit_test(the_peak_is_split_by_part_line_and_module),
         cmocka_unit_test(remedies_are_ranked_by_what_they_save),
-        cmocka_unit_test(no_grad_is_advised_unless_backward_consumed_most_activations),
+        cmocka_unit_test(no_grad_is_advised_only_for_a_graph_that_no_backward_can_still_use),
+        cmocka_unit_test(waste_is_noted_from_a_fifth_of_the_peak_and_eight_mebibytes),
         cmocka_unit_test(mending_a_leak_saves_what_it_kept),
         cmocka_unit_test(the_peak_is_a_gpus_unless_the_host_ran_out),
         cmocka_unit_test(a_run_is_judged_from_eight_iterations_of_a_step),
@@ -222,7 +244,8 @@ int main(void) {
         cmocka_unit_test(truncating_a_graph_saves_all_but_32_iterations),
         cmocka_unit_test(checkpointing_is_not_advised_for_activations_that_a_leak_keeps),
         cmocka_unit_test(loops_are_listed_from_four_iterations),
-        cmocka_unit_test(a_short_loop_that_left_more_each_time_is_a_gap_unless_the_heap_was_compared),
+        cmocka_unit_test(
+            a_short_loop_that_left_more_each_time_is_a_gap_unless_the_heap_was_compared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

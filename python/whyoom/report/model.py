@@ -78,6 +78,7 @@ RemedyKind = Literal[
     "truncate",
     "no-grad",
     "smaller-batch",
+    "smaller-input",
     "checkpoint",
     "lighter-optimizer",
     "flatten-parameters",
@@ -210,6 +211,52 @@ class OtherProcess(TypedDict):
     command: str | None
 
 
+class Shape(TypedDict):
+    sizes: list[int]
+    dtype: str | None
+
+
+class TensorGroup(TypedDict):
+    """Tensors of one shape that one line made."""
+
+    bytes: int  # of all of them
+    count: int
+    shape: Shape | None
+    part: Part
+    module: str | None
+    variable: str | None
+    in_backward: bool
+    made_at: Place | None
+    through: Place | None  # the library's line, if one made them
+
+
+class Waste(TypedDict):
+    kind: Literal[
+        "unused-variable",
+        "unused-graph",
+        "unread-gradients",
+        "reduced-temporary",
+        "optimizer-temporaries",
+    ]
+    bytes: int
+    to_come: int
+    name: str | None
+    at: Place | None
+    noted: bool
+
+
+class FailedStep(TypedDict):
+    phase: Literal["forward", "backward", "optimizer", "other"]
+    module: str | None
+    trains: bool
+    backward_passes: int
+    request: Shape | None
+    model: str | None
+    input: Shape | None
+    earlier_input: Shape | None
+    new_optimizer_state: int
+
+
 class OutOfMemory(TypedDict):
     cause: Cause
     count: int
@@ -225,6 +272,10 @@ class OutOfMemory(TypedDict):
     expandable_segments: bool
     outside_allocator: bool
     other_processes: list[OtherProcess]
+    shortfall: int | None
+    step: FailedStep | None
+    tensors: list[TensorGroup]
+    waste: list[Waste]
     iteration: int | None
     at: Place | None
     holders: list[HolderData]
@@ -328,6 +379,8 @@ class Peak(TypedDict):
     modules: list[PeakModule]
     all_lines: list[PeakLine]
     all_modules: list[PeakModule]
+    tensors: list[TensorGroup]
+    waste: list[Waste]
     remedies: list[Remedy]
     unwatched: list[str]  # added in Python: why the true peak may be higher
 

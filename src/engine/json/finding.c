@@ -5,6 +5,7 @@
 #include "engine/json/common.h"
 #include "engine/json/history.h"
 #include "engine/json/owners.h"
+#include "engine/json/postmortem.h"
 
 enum { CONTEXT_LINES = 3, MOST_FRAMES = 16 };
 
@@ -135,7 +136,10 @@ static void write_error(wo_buffer *out, const wo_finding *finding) {
     wo_json_bool(out, "expandable_segments", error->expandable);
     wo_json_bool(out, "outside_allocator", error->outside);
     write_other_processes(out, process);
-    wo_json_maybe(out, "iteration", error->loop, error->iteration + 1);
+    /* An iteration is seen when the next begins, so each run had one more. */
+    int64_t runs = process->recording.failures.len ? process->recording.failures.at[0].runs : 1;
+    wo_json_maybe(out, "iteration", error->loop, error->iteration + runs);
+    wo_write_postmortem(out, process);
     wo_write_place(
         out, "at", process,
         wo_site_place(process, wo_user_site(process, wo_find_site(process, error->site))));

@@ -3,21 +3,20 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "analysis/shape.h"
 #include "analysis/thresholds.h"
 #include "engine/forecast.h"
 #include "engine/json/common.h"
+#include "engine/json/postmortem.h"
 
 enum { MOST_LISTED = 12, NAME_SIZE = 256 };
-
-static const char *const PART_NAMES[WO_PARTS] = {"other",       "parameters",  "gradients",
-                                                 "optimizer",   "activations", "inputs",
-                                                 "temporaries", "buckets"};
 
 typedef struct {
     const wo_recorded *process;
     const wo_device_row *device;
     double parts[WO_PARTS];
-    double tracked, consumed; /* of the activations */
+    double tracked; /* of the activations */
+    wo_wastes wastes;
 } peak;
 
 typedef struct {
@@ -69,7 +68,7 @@ static void write_lines(wo_buffer *out, const peak *self, const char *key, size_
     for (size_t i = 0; i < WO_MIN(lines.all.len, most); i++) {
         wo_json_open(out, NULL, '{');
         wo_write_place_keys(out, self->process, lines.all.at[i].place);
-        wo_json_text(out, "part", PART_NAMES[lines.all.at[i].part]);
+        wo_json_text(out, "part", wo_part_name(lines.all.at[i].part));
         wo_json_int(out, "bytes", wo_whole(lines.all.at[i].bytes));
         wo_json_close(out, '}');
     }
@@ -170,24 +169,57 @@ static remedy mending(const peak *self, const wo_findings *findings) {
     return (remedy){0};
 }
 
+/* The step that ran out on this device, or NULL. */
+static const wo_failure_row *failed_step(const peak *self) {
+    const wo_recording *recording = &self->process->recording;
+    bool ran_out = recording->ooms.len && recording->ooms.at[0].device == self->device->device;
+    return ran_out ? recording->failures.at : NULL;
+}
+
+static remedy without_graphs(const peak *self) {
+    wo_wastes at_error = failed_step(self) ? wo_waste_at_error(self->process) : (wo_wastes){0};
+    remedy result = {.kind = "no-grad"};
+    const wo_wastes *wastes = failed_step(self) ? &at_error : &self->wastes;
+    WO_EACH (waste, *wastes)
+        if (waste->kind == WO_WASTE_GRAPH) result.saves += (double)waste->bytes;
+    WO_FREE(at_error);
+    return result;
+}
+
+static double bytes_per_batch(const peak *self) {
+    if (failed_step(self)) return (double)failed_step(self)->per_batch;
+    double bytes = self->parts[WO_PART_ACTIVATIONS] + self->parts[WO_PART_INPUTS];
+    WO_EACH (share, self->process->recording.shares) {
+        const wo_site_row *site = wo_find_site(self->process, share->site);
+        if (share->device == self->device->device && share->part == WO_PART_TEMPORARIES && site &&
+            !(site->flags & WO_SITE_OPTIMIZER))
+            bytes += (double)share->bytes;
+    }
+    return bytes;
+}
+
+/* If only an unusual input failed, the batch is not too large: that input is. */
+static remedy less_input(const peak *self, double per_batch) {
+    const wo_failure_row *failure = failed_step(self);
+    double usual = failure ? wo_shape_elements(&failure->earlier_input) : 0;
+    if (usual <= 0)
+        return (remedy){.saves = WO_SMALLER_BATCH_SAVING * per_batch, .kind = "smaller-batch"};
+    double part = usual / WO_MAX(wo_shape_elements(&failure->input), usual);
+    return (remedy){.saves = (1 - part) * per_batch, .kind = "smaller-input"};
+}
+
 static void write_remedies(wo_buffer *out, const peak *self, const wo_findings *findings) {
     const double *parts = self->parts;
-    double per_batch = parts[WO_PART_ACTIVATIONS] + parts[WO_PART_INPUTS];
-    /* An error in a training loop cuts off the backward() that would have come. */
-    const wo_recording *recording = &self->process->recording;
-    const wo_loop_row *failed =
-        recording->ooms.len ? wo_find_loop(self->process, recording->ooms.at[0].loop) : NULL;
-    bool differentiated =
-        self->consumed > WO_CONSUMED_SHARE * self->tracked || (failed && wo_runs_backward(failed));
     remedy mend = mending(self, findings), flatten = flattening(self);
-    /* The copies count as activations, but are as large for any batch. */
-    per_batch -= flatten.saves;
+    remedy no_grad = without_graphs(self);
     remedy remedies[] = {
         mend,
         flatten,
-        {.saves = differentiated ? 0 : self->tracked - self->consumed, .kind = "no-grad"},
-        {.saves = WO_SMALLER_BATCH_SAVING * per_batch, .kind = "smaller-batch"},
-        mend.saves > WO_MENDED_SHARE * self->tracked ? (remedy){0} : checkpointing(self),
+        no_grad,
+        /* The copies count as activations, but are as large for any batch. */
+        less_input(self, bytes_per_batch(self) - flatten.saves),
+        WO_MAX(mend.saves, no_grad.saves) > WO_MENDED_SHARE * self->tracked ? (remedy){0}
+                                                                            : checkpointing(self),
         {.saves = WO_LIGHTER_OPTIMIZER_SAVING * parts[WO_PART_OPTIMIZER],
          .kind = "lighter-optimizer"},
     };
@@ -224,13 +256,12 @@ static peak choose(const wo_recorded *processes, size_t count) {
             (double)share->bytes;
         if (share->part != WO_PART_ACTIVATIONS) continue;
         best.tracked += (double)share->tracked;
-        best.consumed += (double)share->consumed;
     }
     return best;
 }
 
 void wo_write_peak(wo_buffer *out, const wo_recorded *processes, size_t count,
-                   const wo_findings *findings) {
+                   const wo_findings *findings, bool succeeded) {
     static const wo_recorded nobody;
     static const wo_device_row nothing;
     peak self = choose(processes, count);
@@ -243,7 +274,7 @@ void wo_write_peak(wo_buffer *out, const wo_recorded *processes, size_t count,
                   self.process == &nobody ? 0 : self.process - processes);
     wo_json_open(out, "parts", '{');
     for (int i = 1; i <= WO_PARTS; i++)
-        wo_json_int(out, PART_NAMES[i % WO_PARTS], wo_whole(self.parts[i % WO_PARTS]));
+        wo_json_int(out, wo_part_name(i % WO_PARTS), wo_whole(self.parts[i % WO_PARTS]));
     wo_json_close(out, '}');
     wo_json_maybe(out, "reserved", device->device, device->peak_reserved);
     /* The context and its libraries lie outside the allocator, and stay much the same. */
@@ -255,6 +286,8 @@ void wo_write_peak(wo_buffer *out, const wo_recorded *processes, size_t count,
     write_modules(out, &self, "modules", MOST_LISTED);
     write_lines(out, &self, "all_lines", SIZE_MAX);
     write_modules(out, &self, "all_modules", SIZE_MAX);
+    self.wastes = wo_waste_at_peak(self.process, device, succeeded);
+    wo_write_peak_contents(out, self.process, device, &self.wastes);
     if (device->peak) {
         write_remedies(out, &self, findings);
     } else {
@@ -262,4 +295,5 @@ void wo_write_peak(wo_buffer *out, const wo_recorded *processes, size_t count,
         wo_json_close(out, ']');
     }
     wo_json_close(out, '}');
+    WO_FREE(self.wastes);
 }

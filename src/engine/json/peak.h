@@ -8,6 +8,6 @@
 /* Writes the report's "peak": that of the device which ran out, or else the fullest GPU, or else
  * the CPU. */
 void wo_write_peak(wo_buffer *out, const wo_recorded *processes, size_t count,
-                   const wo_findings *findings);
+                   const wo_findings *findings, bool succeeded);
 
 #endif
