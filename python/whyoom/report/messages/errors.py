@@ -1,6 +1,7 @@
 """What an out-of-memory error says, by its cause."""
 
 from whyoom.report.messages.phrases import Phrases, Words
+from whyoom.report.messages.postmortem import MOST_LISTED_WASTE, explain_waste, fix_command
 from whyoom.report.model import OtherProcess, OutOfMemory, present
 from whyoom.sizes import format_size
 
@@ -20,7 +21,11 @@ def _in_use(error: OutOfMemory) -> str:
 
 def _shortage(error: OutOfMemory) -> str:
     if not error["outside_allocator"]:
-        return f"{format_size(error['requested'])} more was needed, with {_in_use(error)}"
+        shortfall = error["shortfall"]
+        short = f", {format_size(shortfall)} short" if shortfall else ""
+        return (
+            f"a request for {format_size(error['requested'])} failed with {_in_use(error)}{short}"
+        )
     if not error["capacity"]:
         return "CUDA itself found no room"
     free, capacity = format_size(error["free"] or 0), format_size(error["capacity"])
@@ -67,6 +72,32 @@ def _fragmentation(situation: str, error: OutOfMemory) -> Words:
     )
 
 
+def _has_unusual_input(error: OutOfMemory) -> bool:
+    return bool(error["step"] and error["step"]["earlier_input"])
+
+
+def _advice_to_fit(it: Phrases, usual: str = "") -> str:
+    error = it.finding["error"]
+    unusual = "Take such an input in parts, or truncate or skip it."
+    advice = [
+        unusual if _has_unusual_input(error) else usual,
+        *(explain_waste(waste, it.report)[1] for waste in error["waste"][:MOST_LISTED_WASTE]),
+        f"`{fix_command(it.report)}` looks for the cheapest change that fits, and proves it.",
+    ]
+    return " ".join(filter(None, dict.fromkeys(advice)))
+
+
+def _step_too_large(situation: str, it: Phrases) -> Words:
+    error = it.finding["error"]
+    needed = format_size(error["allocated"] + error["requested"])
+    step = "an input larger than any before" if _has_unusual_input(error) else "one step"
+    return Words(
+        f"{situation}. Nothing leaks: {step} needs at least {needed}",
+        "is where the memory ran out",
+        _advice_to_fit(it),
+    )
+
+
 def describe_error(it: Phrases) -> Words:
     error = it.finding["error"]
     situation, requested = _situation(it), format_size(error["requested"])
@@ -83,8 +114,11 @@ def describe_error(it: Phrases) -> Words:
             return Words(
                 f"{situation}. That one request could never fit",
                 f"asks for {requested} at once",
-                "Check the shapes on this line. Broadcasting `(n, 1)` against `(n,)`, or comparing "
-                "all pairs, squares a size. If the size is meant, work in chunks.",
+                _advice_to_fit(
+                    it,
+                    "Check the shapes on this line. Broadcasting `(n, 1)` against `(n,)`, or "
+                    "comparing all pairs, squares a size. If the size is meant, work in chunks.",
+                ),
             )
         case "other-process":
             return _other_processes(situation, error)
@@ -124,8 +158,4 @@ def describe_error(it: Phrases) -> Words:
                 "had room, it was probably pinned host memory that ran out: pin less.",
             )
         case _:
-            return Words(
-                f"{situation}. Nothing leaks: one iteration needs more than there is",
-                "is where the memory ran out",
-                "Lower the peak. The remedies below are ranked by what each would save.",
-            )
+            return _step_too_large(situation, it)
