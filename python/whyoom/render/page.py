@@ -19,6 +19,7 @@ from whyoom.render.text import printable
 from whyoom.report.messages.inventory import Inventory, describe_inventory
 from whyoom.report.messages.libraries import keeping_library
 from whyoom.report.messages.phrases import cite, count, scoped_name
+from whyoom.report.messages.postmortem import describe_tensors
 from whyoom.report.model import FindingData, Place, Process, ReportData
 from whyoom.sizes import format_size
 
@@ -118,6 +119,7 @@ def _templates() -> Environment:
         "command": _command,
         "count": count,
         "describe_inventory": describe_inventory,
+        "describe_tensors": describe_tensors,
         "details": _details,
         "excerpt": _excerpt,
         "leading_process": leading_process,
