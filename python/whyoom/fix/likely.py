@@ -82,6 +82,9 @@ def _likely_patch(finding: FindingData, original: Patch) -> LikelyPatch | None:
     first, *others = map(surest_change, for_each_line(case))
     if not first or not first.edits:
         return None
+    step = finding["error"]["step"] if "error" in finding else None
+    if step and step["trains"] and any("no_grad" in edit.text for edit in first.edits):
+        return None
     # A change that is not to one value, such as `no_grad`, may well mend them all.
     also = [change for change in others if change and change.needs and first.needs]
     changes, patch = combine(original, [first, *also])
