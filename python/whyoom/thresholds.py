@@ -9,6 +9,10 @@ TRUNCATION_WINDOW = 20
 ESTIMATED_TRUNCATION_WINDOW = 32
 # The `maxsize` that `fix` gives to a cache that has none.
 BOUNDED_CACHE_ENTRIES = 8
+# The kernels that oneDNN is advised to keep, of 1,024 by default.
+KERNEL_CACHE_ENTRIES = 16
+# The size from which malloc is advised to map each block apart: its own first value, held fixed.
+MMAP_THRESHOLD = 128 << 10
 
 # ---- How long `fix` searches ----
 
