@@ -15,6 +15,7 @@ from whyoom.render.page import render_page
 from whyoom.report.model import ReportData
 
 TOOLBOX = """
+    import functools
     import inspect
     import torch
 
@@ -50,6 +51,10 @@ TOOLBOX = """
         volume = torch.zeros(64, 256)
         frame = inspect.currentframe()  # frame
         return len(volume)
+
+    @functools.cache  # cache
+    def mask(size):
+        return torch.zeros(64, 256)
 
     class Table:
         def __init__(self):
@@ -143,6 +148,7 @@ def in_a_loop(statement):
         ("average", "toolbox.Trainer().fit(model)  # call"),
         ("hook", in_a_loop("toolbox.Spy(model)")),
         ("method", in_a_loop("toolbox.Node().attach()")),
+        ("cache", in_a_loop("toolbox.mask(step)")),
         ("frame", in_a_loop("toolbox.measure()")),
     ],
 )

@@ -38,7 +38,10 @@ static bool rests_on(const wo_finding *finding, const char *evidence) {
 wo_library_line wo_library_line_of(const wo_finding *finding) {
     const wo_recorded *process = finding->process;
     const wo_holder_row *holder = finding->holder;
-    if (holder && holder->library_line && (rests_on(finding, "made") || rests_on(finding, "cycle")))
+    /* A cache is filled as its function returns, which is in the caller's line. */
+    if (holder && holder->library_line &&
+        (rests_on(finding, "made") || rests_on(finding, "cycle") ||
+         (rests_on(finding, "watched") && holder->flags & WO_HOLDER_LIBRARY_CACHE)))
         return line_at(process,
                        (wo_place){wo_text_of(process, holder->library_file),
                                   wo_text_of(process, holder->library_function),
@@ -57,7 +60,7 @@ wo_library_line wo_library_line_of(const wo_finding *finding) {
     wo_library_line inner = line_at(process, wo_site_place(process, site), false);
     if (wo_same_text(inner.place.function, "__setattr__")) return (wo_library_line){0};
     /* One of PyTorch's own globals, and no object that the program made. */
-    inner.keeps = watched && inner.package && holder && holder->flags & WO_HOLDER_LIBRARY &&
-                  !holder->scope;
+    inner.keeps =
+        watched && inner.package && holder && holder->flags & WO_HOLDER_LIBRARY && !holder->scope;
     return inner;
 }

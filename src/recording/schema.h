@@ -179,8 +179,9 @@ enum {
     WO_HOLDER_QUEUE = 4096,         /* its items wait in a queue or an executor */
     /* It is, or leads to, `waiters` that stand at its `store_line`: */
     WO_HOLDER_THREADS = 8192,
-    WO_HOLDER_TASKS = 16384,        /* coroutines or greenlets */
-    WO_HOLDER_SAVES_ITSELF = 32768, /* it is a cycle that an in-place update closed */
+    WO_HOLDER_TASKS = 16384,         /* coroutines or greenlets */
+    WO_HOLDER_SAVES_ITSELF = 32768,  /* it is a cycle that an in-place update closed */
+    WO_HOLDER_LIBRARY_CACHE = 65536, /* it caches the function at its `library_line` */
 };
 
 typedef struct {

@@ -112,7 +112,8 @@ def finding_rows(finding: FindingData, report: ReportData) -> Iterator[tuple[str
         for other in finding["holders"][1:]:
             yield "and by", scoped_name(other) + _contents(other)
     if keeping_library(finding):
-        if finding["blame"] and finding["stack"] + finding["made_stack"]:
+        own_files = {place["file"] for place in finding["stack"] + finding["made_stack"]}
+        if finding["blame"] and finding["blame"]["file"] in own_files:
             yield "your line", _quoted(finding["blame"], report)
     elif finding["library"]:
         yield "through", _quoted(finding["library"], report)

@@ -50,6 +50,8 @@ void wo_name_holders(wo_heap_walk *walk) {
             wo_cite_cycle(walk, row, path->cycle);
         else if (path->edge.kind == WO_EDGE_ATTRIBUTE && path->edge.name && row->storages)
             wo_cite_attribute(walk, row, path->edge.name);
+        else
+            wo_cite_cache(walk, row, holder->examples[0]);
     }
 }
 

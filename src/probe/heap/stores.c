@@ -1,10 +1,14 @@
 #include "probe/heap/stores.h"
 
+#include "probe/compat/cpython/stdlib_objects.h"
 #include "probe/heap/in_place.h"
+
+enum { CACHE_HOPS = 4 };
 
 /* How sure it is that a store is the one, from the least. */
 typedef enum {
     NOT_IT,
+    OF_A_CONSTANT,  /* such as None, or an empty list */
     LIBRARY_METHOD, /* of the object that has the attribute */
     USERS,
     LIBRARY_RAN, /* its function made what is held, or its frame is on the cycle */
@@ -58,6 +62,18 @@ static void cite_best(const search *self) {
                   self->line);
 }
 
+/* Whether the statement reads any variable besides the one whose attribute it sets. */
+static bool stores_a_value(PyCodeObject *code, const wo_accesses *accesses,
+                           const wo_access *store) {
+    int line = wo_code_line(code, store->offset), loads = 0;
+    for (const wo_access *access = store; access > accesses->at;) {
+        access--;
+        if (wo_code_line(code, access->offset) < line) break;
+        loads += access->kind == WO_LOADS;
+    }
+    return loads > 1;
+}
+
 /* Takes the last line of the code that stores to the name, if that is surer than the best yet. */
 static void consider(search *self, PyCodeObject *code, wo_access_kind kind, PyObject *name,
                      certainty sure) {
@@ -66,9 +82,11 @@ static void consider(search *self, PyCodeObject *code, wo_access_kind kind, PyOb
     wo_bytecode_accesses(code, &accesses);
     WO_EACH (access, accesses) {
         if (access->kind != kind || PyUnicode_Compare(access->name, name) != 0) continue;
+        bool is_constant = kind == WO_STORES_ATTRIBUTE && !stores_a_value(code, &accesses, access);
+        if (is_constant && self->best) continue;
         self->code = code;
         self->line = wo_code_line(code, access->offset);
-        self->best = sure;
+        self->best = is_constant ? OF_A_CONSTANT : sure;
     }
     WO_FREE(accesses);
 }
@@ -109,10 +127,20 @@ static void search_attribute(search *self, PyObject *attribute) {
 void wo_cite_attribute(wo_heap_walk *walk, wo_holder_row *row, PyObject *attribute) {
     search self = {.walk = walk, .row = row};
     search_attribute(&self, attribute);
-    cite_best(&self);
+    if (self.best > OF_A_CONSTANT) cite_best(&self);
 }
 
-/* From the last, since a constructor comes first and mostly stores None. */
+void wo_cite_cache(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
+    for (int hop = 0; node && hop < CACHE_HOPS; hop++, node = walk->tree.parents[node]) {
+        PyCodeObject *code = code_of(wo_cached_function(walk->heap.nodes.at[node].object));
+        if (!code || is_users(code) || !is_packaged(code)) continue;
+        cite_code(&walk->answer->recording, row, true, code, code->co_firstlineno);
+        row->flags |= WO_HOLDER_LIBRARY_CACHE;
+        return;
+    }
+}
+
+/* From the last, since a constructor comes first. */
 static void search_methods(search *self, PyObject *owner, PyObject *attribute) {
     PyObject *bases = Py_TYPE(owner)->tp_mro, *method;
     WO_VEC(PyCodeObject *) codes = {0};
@@ -174,6 +202,10 @@ static void cite_newest(const search *self, const wo_ids *cycle) {
     if (wo_saves_itself(heap, cycle)) {
         self->row->flags |= WO_HOLDER_SAVES_ITSELF;
         site = wo_site_at(wo_newest_operand(heap, cycle).site);
+        const wo_code *updater = wo_code_at(site->code);
+        if (wo_is_third_party_file(updater->file))
+            cite_line(&self->walk->answer->recording, self->row, true, updater->file,
+                      updater->function, site->line);
     }
     while (site->depth > site->user_depth) site = wo_site_at(site->parent);
     const wo_code *code = wo_code_at(site->code);
@@ -206,7 +238,8 @@ void wo_cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
     wo_shortest_cycle(&walk->heap.graph, walk->tree.components, node, &cycle);
     search_cycle(&self, &cycle);
     PyCodeObject *closure = code_of(walk->heap.nodes.at[node].object);
-    if (closure && (is_users(closure) ? self.best < USERS : !self.code && is_packaged(closure))) {
+    if (closure && (is_users(closure) ? self.best < USERS
+                                      : self.best <= OF_A_CONSTANT && is_packaged(closure))) {
         self.code = closure;
         self.line = closure->co_firstlineno;
     }

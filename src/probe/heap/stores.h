@@ -8,6 +8,8 @@
 void wo_cite_attribute(wo_heap_walk *walk, wo_holder_row *row, PyObject *attribute);
 /* The line that closes the cycle through the node. */
 void wo_cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node);
+/* If the node lies in the cache of a library's function, the line that gives it that cache. */
+void wo_cite_cache(wo_heap_walk *walk, wo_holder_row *row, uint32_t node);
 /* The line that defines a function. */
 void wo_cite_definition(wo_recording *recording, wo_holder_row *row, PyCodeObject *code);
 

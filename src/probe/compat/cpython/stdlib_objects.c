@@ -100,3 +100,8 @@ int64_t wo_queue_capacity(PyObject *queue) {
     long most = take_number(Py_XNewRef(bound));
     return most > 0 && most < INT_MAX ? most : 0;
 }
+
+PyObject *wo_cached_function(PyObject *cache) {
+    bool is_cache = cache && wo_base_named(Py_TYPE(cache), "functools._lru_cache_wrapper");
+    return is_cache ? wo_dict_item(wo_own_dict(cache), "__wrapped__") : NULL;
+}

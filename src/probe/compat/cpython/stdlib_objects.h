@@ -32,5 +32,7 @@ unsigned long wo_thread_ident(PyObject *object);
 bool wo_is_queue(PyObject *object);
 /* Its maxsize, or 0. */
 int64_t wo_queue_capacity(PyObject *queue);
+/* What an `lru_cache` wraps; NULL for any other object. */
+PyObject *wo_cached_function(PyObject *cache);
 
 #endif
