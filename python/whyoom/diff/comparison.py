@@ -140,6 +140,12 @@ def _budget(before: Run, after: Run, percent: Fraction) -> Budget:
     return {"percent": float(percent), "bytes": limit, "outcome": outcome, "summary": summary}
 
 
+def _without_a_line(run: Run) -> int | None:
+    if run.shares.lines_cut:
+        return None
+    return max(sum(run.parts.values()) - sum(line[-1] for line in run.shares.lines), 0)
+
+
 def compare(before: Run, after: Run, percent: Fraction | None = None) -> DiffReport:
     """`percent` is how far the peak may rise."""
     changes = json.loads(_diff.changes(before.shares, after.shares))
@@ -153,6 +159,7 @@ def compare(before: Run, after: Run, percent: Fraction | None = None) -> DiffRep
                 for part in after.parts | before.parts
             },
             "lines": changes["lines"],
+            "no_line": {"before": _without_a_line(before), "after": _without_a_line(after)},
             "modules": changes["modules"],
             "findings": _findings(before, after),
             "packages": _packages(before, after),

@@ -73,6 +73,7 @@ class Diff(TypedDict):
     reserved: Sizes
     parts: dict[str, Totals]
     lines: list[LineChange]
+    no_line: Sizes  # the rest of the peak, which is mostly parameters
     modules: list[ModuleChange]
     findings: list[FindingChange]
     packages: list[PackageChange]

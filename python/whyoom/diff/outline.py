@@ -96,9 +96,12 @@ def _tables(diff: Diff, most: int) -> list[Table]:
         )
         for row in diff["modules"]
     )
+    lines = list(map(_line_row, diff["lines"]))
+    rest = Row(diff["no_line"]["before"], diff["no_line"]["after"], "no line", "mostly parameters")
+    lines += [rest] if rest.change else []
     tables = [
         _table("by part", parts, len(diff["parts"])),
-        _table("by the line that made it", map(_line_row, diff["lines"]), most),
+        _table("by the line that made it", lines, most),
         _table("activations by module", modules, most),
     ]
     return [table for table in tables if table.rows]

@@ -16,7 +16,7 @@
 #include "probe/postmortem/waste.h"
 #include "probe/tracking/alloc_trace.h"
 
-enum { MOST_SHARES = 400, GPU_INTERVAL_US = 5000000 };
+enum { MOST_SHARES = 400, MOST_SMALL_SHARES = 100, GPU_INTERVAL_US = 5000000 };
 
 static int larger_first(const void *left, const void *right) {
     return WO_ORDER(((const wo_breakdown_row *)right)->bytes,
@@ -45,10 +45,29 @@ static share_rows sum_over_shapes(const wo_breakdown *shares) {
     return rows;
 }
 
-/* The smallest shares lose their site and module, and keep only their part. */
+/* The smallest shares lose their module, and are summed by the user's line that led to them. With
+ * too many of those, they keep only their part. */
+static void add_small_share(wo_map *positions, const wo_breakdown_row *share) {
+    uint32_t site = share->part == WO_PART_PARAMETERS ? 0 : (uint32_t)share->site;
+    while (site && !(wo_site_at(site)->flags & WO_SITE_USER)) site = wo_site_at(site)->parent;
+    uint64_t part = (uint64_t)share->part;
+    if (positions->len >= MOST_SMALL_SHARES && !wo_map_get(positions, wo_hash_pair(site, part)))
+        site = 0;
+    uint64_t *position = wo_map_slot(positions, wo_hash_pair(site, part));
+    if (!*position) {
+        WO_PUSH(wo_output.shares,
+                (wo_breakdown_row){.device = share->device, .part = share->part, .site = site});
+        *position = wo_output.shares.len;
+    }
+    wo_breakdown_row *sum = &wo_output.shares.at[*position - 1];
+    sum->bytes += share->bytes;
+    sum->tracked += share->tracked;
+    sum->consumed += share->consumed;
+}
+
 static void add_peak(unsigned device) {
     wo_breakdown contents = {0};
-    wo_breakdown_row rest[WO_PARTS] = {0};
+    wo_map small = {0};
     wo_ledger_peak(&wo_probe.ledger, device, WO_LOAD(wo_probe.backwards_running), &contents);
     wo_record_peak_tensors(&contents);
     wo_record_peak_waste(&contents, device);
@@ -62,15 +81,9 @@ static void add_peak(unsigned device) {
             WO_PUSH(wo_output.shares, *share);
             continue;
         }
-        wo_breakdown_row *sum = &rest[share->part];
-        *sum = (wo_breakdown_row){.device = device,
-                                  .part = share->part,
-                                  .bytes = sum->bytes + share->bytes,
-                                  .tracked = sum->tracked + share->tracked,
-                                  .consumed = sum->consumed + share->consumed};
+        add_small_share(&small, share);
     }
-    for (int part = 0; part < WO_PARTS; part++)
-        if (rest[part].bytes) WO_PUSH(wo_output.shares, rest[part]);
+    wo_map_free(&small);
     WO_FREE(shares);
 }
 
