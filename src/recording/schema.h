@@ -449,6 +449,7 @@ typedef struct {
     /* The largest tensor among its arguments, and the largest before if that was smaller: */
     wo_shape input, earlier_input;
     wo_shape request;
+    int64_t evaluates; /* 1 if the model that was running was in eval mode */
 } wo_failure_row;
 
 #define WO_TABLES(TABLE)                         \

@@ -3,6 +3,14 @@
 #include "engine/rules/rules.h"
 #include "engine/workspaces.h"
 
+/* An error in the loop cut off the program's first backward(). */
+static bool awaited_backward(const wo_recorded *process, const wo_loop_row *loop) {
+    const wo_oom_row *error = process->recording.ooms.at;
+    const wo_failure_row *failure = process->recording.failures.at;
+    return error && failure && error->loop == loop->id && failure->trains && !failure->evaluates &&
+           failure->backwards == (failure->phase == WO_PHASE_BACKWARD);
+}
+
 wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
                               const wo_loop_row *loop) {
     if (holder->flags & WO_HOLDER_FRAMES) return WO_TRACEBACK_KEPT;
@@ -12,7 +20,8 @@ wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *h
     bool consumed =
         made && made->freed_in_backward > 0 &&
         wo_at_least(made->freed_in_backward, WO_CONSUMED_SHARE, made->allocated - made->live);
-    if (!wo_runs_backward(loop)) return consumed ? WO_GRAPH_UNROLLED : WO_GRAPH_UNUSED;
+    if (!wo_runs_backward(loop))
+        return consumed || awaited_backward(process, loop) ? WO_GRAPH_UNROLLED : WO_GRAPH_UNUSED;
     bool is_part_used = backward_ran || wo_retains_graph(loop) || !holder->saving_nodes;
     return is_part_used ? WO_GRAPH_KEPT : WO_GRAPH_UNUSED;
 }

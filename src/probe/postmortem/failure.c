@@ -80,6 +80,7 @@ void wo_record_failure(const wo_oom_row *error) {
         .runs = loop ? loop->row.runs : 0,
         .trains = scene.phase >= WO_PHASE_BACKWARD ||
                   wo_may_differentiate(&stack, wo_untrained_parameters()->has_optimizer),
+        .evaluates = wo_evaluates(&stack),
         .per_batch = bytes_per_batch(&scene, &shares, loop),
         .new_state = loop ? new_optimizer_state(&scene, loop) : 0,
         .module = wo_intern(&wo_output, wo_module_name(scene.request.module)),

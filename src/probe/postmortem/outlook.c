@@ -113,10 +113,13 @@ static bool has_backward_ahead(const wo_stack *stack) {
     return found;
 }
 
-bool wo_may_differentiate(const wo_stack *stack, bool has_optimizer) {
+bool wo_evaluates(const wo_stack *stack) {
     const wo_call *model = wo_model_call(stack);
-    bool evaluates = model && wo_is_in_eval_mode(wo_frame_value(model->frame, 0));
-    return (has_optimizer && !evaluates && !WO_LOAD(wo_probe.backwards)) ||
+    return model && wo_is_in_eval_mode(wo_frame_value(model->frame, 0));
+}
+
+bool wo_may_differentiate(const wo_stack *stack, bool has_optimizer) {
+    return (has_optimizer && !wo_evaluates(stack) && !WO_LOAD(wo_probe.backwards)) ||
            has_backward_ahead(stack);
 }
 

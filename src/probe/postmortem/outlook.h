@@ -5,6 +5,8 @@
 
 #include "probe/compat/cpython/frames.h"
 
+/* Whether a model is running, and is in eval mode. */
+bool wo_evaluates(const wo_stack *stack);
 /* Whether a backward() may yet use the graph that is being built. In doubt it may. */
 bool wo_may_differentiate(const wo_stack *stack, bool has_optimizer);
 /* Whether the user's running line goes on to reduce its result, or the next to read that does. */
