@@ -4,6 +4,13 @@ from collections.abc import Iterator
 
 from whyoom.report.messages.libraries import keeping_library
 from whyoom.report.messages.phrases import cite, count, duration, roughly, scoped_name, unit_of
+from whyoom.report.messages.postmortem import (
+    MOST_LISTED_WASTE,
+    describe_request,
+    describe_step,
+    describe_tensors,
+    explain_waste,
+)
 from whyoom.report.model import (
     FindingData,
     Forecast,
@@ -16,6 +23,10 @@ from whyoom.report.model import (
 from whyoom.sizes import format_size
 
 _MOST_LISTED_HOLDERS = 4
+_MOST_LISTED_TENSORS = 4
+_LISTED_SHARE = 0.03
+# The causes for which it matters what the tensors were.
+ABOUT_TENSORS = ("step-too-large", "absurd-request", "model-too-large", "fragmentation", "fraction")
 _EVIDENCE = {
     "made": "this line made what is held; it was not seen to be kept here",
     "stored": "this line stores to that name; it was not watched doing so",
@@ -79,12 +90,30 @@ def _forecast(forecast: Forecast, unit: str) -> str:
     )
 
 
+def _content_rows(error: OutOfMemory, report: ReportData) -> Iterator[tuple[str, str]]:
+    for index, group in enumerate(error["tensors"][:_MOST_LISTED_TENSORS]):
+        if group["bytes"] >= _LISTED_SHARE * (error["allocated"] + error["requested"]):
+            size = format_size(group["bytes"])
+            yield "" if index else "largest", f"{size}  {describe_tensors(group, report)}"
+    for index, waste in enumerate(error["waste"][:MOST_LISTED_WASTE]):
+        what, _ = explain_waste(waste, report)
+        yield "" if index else "wasted", f"{format_size(waste['bytes'])}  {what}"
+
+
 def _error_rows(
     error: OutOfMemory, finding: FindingData, report: ReportData
 ) -> Iterator[tuple[str, str]]:
     if error["at"] and error["at"] != finding["blame"]:
         yield "failed at", _quoted(error["at"], report)
+    if step := describe_step(finding, report):
+        yield "step", step
+    if error["step"] and not error["outside_allocator"]:
+        yield "request", describe_request(error)
+    if error["cause"] in ABOUT_TENSORS:
+        yield from _content_rows(error, report)
     for index, holder in enumerate(error["holders"][:_MOST_LISTED_HOLDERS]):
+        if index and holder["tensor_bytes"] < _LISTED_SHARE * error["allocated"]:
+            break
         size = format_size(holder["tensor_bytes"])
         graph = " and its graph" if holder["graph_nodes"] else ""
         yield "" if index else "held then", f"{size}  {scoped_name(holder)}{graph}"
