@@ -7,7 +7,7 @@ from rich.console import Console
 
 from whyoom.render import overview
 from whyoom.render.console import open_console
-from whyoom.render.finding import finding_rows, line_at_fault
+from whyoom.render.finding import ABOUT_TENSORS, finding_rows, line_at_fault
 from whyoom.render.layout import print_hanging, print_headline, print_notes, print_sizes
 from whyoom.render.plot import print_plot
 from whyoom.render.series import leading_process, memory_series
@@ -45,14 +45,19 @@ def _print_peak_in_full(console: Console, report: ReportData) -> None:
         for line in peak["lines"][:_MOST_PEAK_LINES]
     ]
     modules = [(row["bytes"], row["module"]) for row in peak["modules"][:_MOST_PEAK_LINES]]
+    # The largest tensors have said both, unless the memory is in what grew.
+    errors = (finding["error"] for finding in report["findings"] if "error" in finding)
+    if any(error["tensors"] and error["cause"] in ABOUT_TENSORS for error in errors):
+        lines = modules = []
     remedies = [(remedy["saves"], remedy["advice"]) for remedy in peak["remedies"]]
-    for title, rows in (
-        ("by the line that made it", lines),
-        ("activations by module", modules),
-        ("what would save the most, up to", remedies),
+    # An error cut the peak short, so a saving is no share of it.
+    for title, rows, whole in (
+        ("by the line that made it", lines, peak["bytes"]),
+        ("activations by module", modules, peak["bytes"]),
+        ("what would save the most, by estimate", remedies, 0),
     ):
         if rows:
-            print_sizes(console, title, rows, peak["bytes"])
+            print_sizes(console, title, rows, whole)
 
 
 def _print_timeline(console: Console, report: ReportData) -> None:
