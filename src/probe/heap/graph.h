@@ -17,7 +17,7 @@
 
 enum {
     WO_NODE_ORIGINAL = 1,  /* the program has it too; our getters made the others */
-    WO_NODE_MODULE = 2,    /* a module or its globals, reached only under the module's name */
+    WO_NODE_MODULE = 2,    /* a module, its globals or an event loop, reached only by its name */
     WO_NODE_NAMESPACE = 4, /* a dict of attributes */
     WO_NODE_FEEDS = 8,     /* the running line reads it */
     WO_NODE_FOLDED = 16,   /* counted with its parent, under no name of its own */
@@ -47,6 +47,7 @@ typedef struct {
 typedef enum {
     WO_RANK_MODEL, /* in an inventory or at an error, the user's variable for an nn.Module */
     WO_RANK_USER,
+    WO_RANK_REQUEST,  /* in a handler, or another of many tasks; those come and go */
     WO_RANK_NOTEBOOK, /* what IPython keeps for the user: results, and a failed cell's frames */
     WO_RANK_MODULE,
     WO_RANK_LIBRARY,   /* in a library's frame; those come and go, so modules rank higher */

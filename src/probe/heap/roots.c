@@ -1,8 +1,8 @@
 #include "probe/heap/roots.h"
 
 #include "base/buffer.h"
-#include "probe/compat/cpython/greenlets.h"
 #include "probe/compat/cpython/names.h"
+#include "probe/compat/cpython/schedulers.h"
 #include "probe/compat/torch/objects.h"
 #include "probe/tracking/thread_starts.h"
 
@@ -14,6 +14,7 @@ typedef struct {
     wo_map overwritten; /* names, by hash, that each iteration stores to before it reads them */
     wo_frame *loop_frame;
     uint32_t waiter; /* whose frames are being added */
+    bool in_request; /* the frame is a handler's, or was called by one */
 } root_search;
 
 static const char *copy_name(const char *prefix, PyObject *name) {
@@ -120,7 +121,10 @@ static void add_value_stack(wo_heap *heap, const wo_call *call, wo_variable vari
 
 static void add_frame(root_search *self, const wo_call *call, bool below_loop) {
     const wo_code *code = wo_code_at(wo_code_id(call->code));
-    wo_variable variable = {.rank = code->user ? WO_RANK_USER : WO_RANK_LIBRARY,
+    const wo_loop *calls = code->calls.records[0];
+    self->in_request |= calls && calls->row.iterations;
+    wo_rank users = self->in_request ? WO_RANK_REQUEST : WO_RANK_USER;
+    wo_variable variable = {.rank = code->user ? users : WO_RANK_LIBRARY,
                             .in_library = !code->user,
                             .scope = code->function,
                             .waiter = self->waiter};
@@ -157,6 +161,7 @@ static void add_waiter(root_search *self, const wo_stack *stack, wo_waiter waite
     if (!stack->depth) return;
     waiter.call = stack->calls[stack->depth - 1];
     self->waiter = (uint32_t)self->heap->waiters.len + 1;
+    self->in_request = false;
     for (int level = 0; level < stack->depth; level++) {
         if (wo_code_at(wo_code_id(stack->calls[level].code))->user)
             waiter.call = stack->calls[level];
@@ -178,16 +183,47 @@ static void add_other_threads(root_search *self) {
     }
 }
 
+/* One that waits is a root as a thread is. Otherwise what it has would be named by whatever way
+ * leads through the event loop. */
+static void add_coroutines(root_search *self, const wo_ids *coroutines) {
+    wo_map alike = {0};
+    WO_EACH (id, *coroutines)
+        ++*wo_map_slot(&alike,
+                       (uintptr_t)wo_waiting_coroutine(self->heap->nodes.at[*id].object).code);
+    WO_EACH (id, *coroutines) {
+        wo_call call = wo_waiting_coroutine(self->heap->nodes.at[*id].object);
+        if (!wo_code_at(wo_code_id(call.code))->user) continue;
+        WO_PUSH(self->heap->waiters, (wo_waiter){.flag = WO_HOLDER_TASKS, .call = call});
+        self->waiter = (uint32_t)self->heap->waiters.len;
+        self->in_request = wo_map_get(&alike, (uintptr_t)call.code) > 1;
+        add_frame(self, &call, false);
+    }
+    wo_map_free(&alike);
+}
+
+/* Every future and stream leads to the event loop, and that to every request in hand. */
+static void add_event_loop(wo_heap *heap, uint32_t id) {
+    heap->nodes.at[id].flags |= WO_NODE_MODULE;
+    add_variable(heap, (wo_variable){.rank = WO_RANK_MODULE, .name = "<the event loop>"},
+                 heap->nodes.at[id].object);
+}
+
 /* A greenlet that waits hides its frames from the collector, as a thread does. */
-static void add_greenlets(root_search *self) {
+static void add_tasks(root_search *self) {
+    PyTypeObject *greenlet = wo_greenlet_type(), *event_loop = wo_event_loop_type();
+    wo_ids coroutines = {0};
     wo_stack stack;
-    PyTypeObject *greenlet = wo_greenlet_type();
-    for (size_t id = 1; greenlet && id < self->heap->nodes.len; id++) {
+    for (uint32_t id = 1; id < self->heap->nodes.len; id++) {
         PyObject *object = self->heap->nodes.at[id].object;
+        if (!object || self->heap->nodes.at[id].items) continue;
+        if (wo_waiting_coroutine(object).code) WO_PUSH(coroutines, id);
+        if (wo_is(object, event_loop)) add_event_loop(self->heap, id);
         if (!wo_is(object, greenlet)) continue;
         wo_greenlet_stack_read(&stack, object);
         add_waiter(self, &stack, (wo_waiter){.flag = WO_HOLDER_TASKS});
     }
+    add_coroutines(self, &coroutines);
+    WO_FREE(coroutines);
 }
 
 static void add_module(root_search *self, PyObject *name, PyObject *module) {
@@ -209,7 +245,7 @@ void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop) {
     root_search self = {.heap = heap};
     add_running_thread(&self, loop);
     add_other_threads(&self);
-    add_greenlets(&self);
+    add_tasks(&self);
     PyObject *name, *module;
     for (Py_ssize_t at = 0; PyDict_Next(PyImport_GetModuleDict(), &at, &name, &module);)
         if (PyModule_Check(module)) add_module(&self, name, module);
@@ -220,7 +256,7 @@ void wo_heap_add_roots(wo_heap *heap, const wo_loop *loop) {
 void wo_heap_put_models_first(wo_heap *heap) {
     PyTypeObject *module = wo_torch()->module;
     WO_EACH (variable, heap->variables)
-        if (variable->rank == WO_RANK_USER &&
+        if (variable->rank <= WO_RANK_REQUEST &&
             wo_is(heap->nodes.at[variable->target].object, module))
             variable->rank = WO_RANK_MODEL;
 }

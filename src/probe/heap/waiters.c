@@ -1,5 +1,6 @@
 #include "probe/heap/waiters.h"
 
+#include "probe/compat/cpython/schedulers.h"
 #include "probe/compat/cpython/stdlib_objects.h"
 
 /* From an item up to its queue: a deque or a list, and perhaps a dict of attributes. */
@@ -12,19 +13,9 @@ typedef struct {
     int64_t count;
 } tally;
 
-static bool is_coroutine(PyObject *object) {
-    return object && (PyCoro_CheckExact(object) || PyAsyncGen_CheckExact(object));
-}
-
-/* In 3.10 the frame is an object below its coroutine. */
-static wo_waiter as_coroutine(const wo_heap_walk *walk, uint32_t id) {
-    PyObject *object = walk->heap.nodes.at[id].object;
-    wo_frame *frame = object ? wo_frame_inside(object) : NULL;
-    if (!frame ||
-        !(is_coroutine(object) || is_coroutine(walk->heap.nodes.at[walk->tree.parents[id]].object)))
-        return (wo_waiter){0};
-    wo_call call = wo_resting_call(frame);
-    if (!wo_code_at(wo_code_id(call.code))->user) return (wo_waiter){0};
+static wo_waiter as_coroutine(const wo_node *node) {
+    wo_call call = wo_waiting_coroutine(node->object);
+    if (!call.code || !wo_code_at(wo_code_id(call.code))->user) return (wo_waiter){0};
     return (wo_waiter){.flag = WO_HOLDER_TASKS, .call = call};
 }
 
@@ -80,7 +71,7 @@ void wo_find_waiters(wo_heap_walk *walk) {
         const wo_holder *holder = wo_holder_of(walk, *id);
         if (!holder || !(holder->row.flags & WO_HOLDER_MULTIPLIES)) continue;
         const wo_node *node = &walk->heap.nodes.at[*id];
-        wo_waiter waiter = as_coroutine(walk, *id);
+        wo_waiter waiter = as_coroutine(node);
         if (!waiter.flag && node->flags & WO_NODE_ENTERS &&
             walk->paths.of_node[*id] == holder->path)
             waiter = as_thread(&walk->heap, node);
