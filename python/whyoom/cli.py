@@ -14,7 +14,7 @@ from whyoom.launch.signals import keep_child_statuses
 from whyoom.render.text import print_error
 from whyoom.secrets import mask_text
 
-COMMANDS = ("run", "report", "diff", "explain", "fit", "fix")
+COMMANDS = ("run", "attach", "report", "diff", "explain", "fit", "fix")
 USAGE_ERROR = 2
 INTERRUPTED = 130
 

@@ -407,11 +407,17 @@ class InventoryEntry(DeviceTotal):
     keepers: list[Retainer]
 
 
+class HostEntry(TypedDict):
+    bytes: int
+    holder: HolderData
+
+
 class InventoryData(TypedDict):
     ms: int
     complete: bool
     devices: list[DeviceTotal]
     entries: list[InventoryEntry]
+    host: list[HostEntry]
     keepers: list[Retainer]  # of the one tensor that was asked about
 
 
@@ -466,7 +472,7 @@ class Process(TypedDict):
 
 
 class End(TypedDict):
-    how: Literal["exit", "signal", "out-of-memory", "running", "unknown"]
+    how: Literal["exit", "signal", "out-of-memory", "running", "detached", "unknown"]
     status: int | None
     signal: int | None
     oom_killer: bool

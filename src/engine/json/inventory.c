@@ -1,5 +1,6 @@
 #include "engine/json/inventory.h"
 
+#include "analysis/thresholds.h"
 #include "engine/json/common.h"
 #include "engine/json/finding.h"
 
@@ -35,6 +36,22 @@ static void write_entry(wo_buffer *out, const wo_recorded *process, const wo_hol
     wo_json_close(out, '}');
 }
 
+/* A holder of both kinds of memory is in both lists. */
+static void write_host(wo_buffer *out, const wo_recorded *process, int64_t snapshot) {
+    wo_json_open(out, "host", '[');
+    WO_EACH (holder, process->recording.holders) {
+        int64_t bytes = holder->sum[WO_SUM_HOST_BYTES];
+        if (holder->snapshot != snapshot || holder->root >= WO_ROOT_NONE ||
+            bytes < WO_LISTED_HOST_BYTES)
+            continue;
+        wo_json_open(out, NULL, '{');
+        wo_json_int(out, "bytes", bytes);
+        wo_write_holder(out, "holder", process, holder);
+        wo_json_close(out, '}');
+    }
+    wo_json_close(out, ']');
+}
+
 void wo_write_inventory(wo_buffer *out, const wo_recorded *process) {
     const wo_heap_snapshot_row *latest = NULL;
     WO_EACH (snapshot, process->recording.snapshots)
@@ -60,6 +77,7 @@ void wo_write_inventory(wo_buffer *out, const wo_recorded *process) {
             holder->sum[WO_SUM_TENSOR_BYTES] > 0)
             write_entry(out, process, holder);
     wo_json_close(out, ']');
+    write_host(out, process, latest->id);
     write_retainers(out, process, latest->id, NULL);
     wo_json_close(out, '}');
 }

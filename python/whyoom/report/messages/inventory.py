@@ -5,6 +5,8 @@ from typing import NamedTuple
 from whyoom.report.messages.phrases import cite, count, full_name, scoped_name
 from whyoom.report.model import (
     DeviceTotal,
+    HolderData,
+    HostEntry,
     InventoryData,
     InventoryEntry,
     Process,
@@ -16,6 +18,7 @@ from whyoom.sizes import format_size
 from whyoom.thresholds import LISTED_HOLDER_SHARE
 
 _MOST_ROWS = 12
+_MOST_HOST_ROWS = 4
 
 
 class Row(NamedTuple):
@@ -37,6 +40,10 @@ def root_name(holder: Reference) -> str:
     return full_name(holder)
 
 
+def _name(holder: HolderData) -> str:
+    return scoped_name(holder) if holder["root"] == "variable" else root_name(holder)
+
+
 def _size(entry: DeviceTotal) -> int:
     return entry["bytes"]
 
@@ -54,8 +61,7 @@ def plain_row(entry: InventoryEntry, report: ReportData) -> Row:
         contents += f", with a graph of {count(holder['graph_nodes'], 'autograd node')}"
     if entry["made_at"]:
         contents += f", made at {cite(entry['made_at'], report)}"
-    name = scoped_name(holder) if holder["root"] == "variable" else root_name(holder)
-    return Row(entry["bytes"], name, [contents])
+    return Row(entry["bytes"], _name(holder), [contents])
 
 
 def summarise(inventory: InventoryData, rows: list[Row], when: str) -> Inventory:
@@ -70,7 +76,21 @@ def summarise(inventory: InventoryData, rows: list[Row], when: str) -> Inventory
     )
 
 
-def describe_inventory(process: Process, report: ReportData) -> Inventory:
+def _host_row(entry: HostEntry) -> Row:
+    holder, size = entry["holder"], entry["bytes"]
+    contents = "Python objects"
+    if 2 * holder["array_bytes"] > size:
+        contents = "arrays"
+    elif holder["graph_nodes"]:
+        contents = f"a graph of {count(holder['graph_nodes'], 'autograd node')}"
+    return Row(size, _name(holder), [f"host memory, in {contents}"])
+
+
+def describe_inventory(process: Process, report: ReportData, when: str | None = None) -> Inventory:
     inventory = present(process["inventory"])
     rows = [plain_row(entry, report) for entry in main_entries(inventory)]
-    return summarise(inventory, rows, f"at {inventory['ms'] / 1000:,.0f} s into the run")
+    summary = summarise(inventory, rows, when or f"at {inventory['ms'] / 1000:,.0f} s into the run")
+    host = sorted(map(_host_row, inventory["host"]), reverse=True)[:_MOST_HOST_ROWS]
+    if not inventory["complete"]:
+        summary.footer.append("The heap snapshot failed, so their holders are not known.")
+    return summary._replace(rows=sorted(rows + host, reverse=True, key=lambda row: row.size))

@@ -1,0 +1,1 @@
+"""`whyoom attach`: gets the probe into a job that is already running, and out again."""
