@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
+from attachments import attach_often
 from runs import BENCH, WHYOOM, python, run, run_in_turns
 
 MB = 1e6
@@ -147,8 +148,22 @@ def soak(pool, _):
     print(f"soak: {len(done.report['findings'])} findings in {done.seconds[0]:.0f} s")
 
 
+def attach(pool, options):
+    queued = pool.submit(attach_often, options.attachments)
+    yield
+    rounds = queued.result()
+    row("attach: the command, less its watch", rounds.seconds, "s")
+    row("attach: the job's first pause", rounds.pauses, "s")
+    print(
+        f"attach: {options.attachments} rounds, {rounds.killed} of them killed; no crash or hang, "
+        f"and the same output in {rounds.epochs} epochs"
+    )
+
+
 # The longest runs are queued first.
-SECTIONS = {section.__name__: section for section in (leak, soak, snapshot, loops, memory, ranks)}
+SECTIONS = {
+    section.__name__: section for section in (attach, leak, soak, snapshot, loops, memory, ranks)
+}
 
 
 def parse_options():
@@ -169,6 +184,7 @@ def parse_options():
         default=1_000_000,
         help="for a heap snapshot; another has ten times as many",
     )
+    add("--attachments", type=int, default=200, help="rounds of attaching to one job")
     add("--gpu", "--card", action="store_true", help="run the loops and the leak on the CUDA GPU")
     add("--no-rivals", action="store_true", help="leave the other recorders out")
     return parser.parse_args()
