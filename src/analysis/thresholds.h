@@ -318,6 +318,9 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Up to this many calls, which then work for longer than they took to start, are a pool's workers.
  */
 #define WO_MOST_WORKERS 128
+/* A handler takes over the heap snapshots after this many calls with none of the one that had them.
+ */
+#define WO_CALLS_BEFORE_LEADING 16
 
 /* ---- Growth without a holder ---- */
 

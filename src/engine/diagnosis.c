@@ -67,12 +67,19 @@ static bool share_a_graph(const wo_holder_row *a, const wo_holder_row *b) {
 /* One change mends all that one line keeps, and all that holds parts of one graph. */
 static bool absorb_cause(wo_finding *kept, const wo_finding *other) {
     bool same_line = kept->blame.file && wo_same_place(kept->blame, other->blame);
-    bool same_graph =
-        is_graph(kept) && is_graph(other) && share_a_graph(kept->holder, other->holder);
+    /* Two handlers that run one model have graphs that look alike, and each needs mending. */
+    bool two_handlers = kept->loop && other->loop && kept->loop != other->loop &&
+                        kept->loop->counts && other->loop->counts;
+    bool same_graph = is_graph(kept) && is_graph(other) && !two_handlers &&
+                      share_a_graph(kept->holder, other->holder);
     bool rebuilt = kept->kind == WO_PARAMETERS_REBUILT,
          also_rebuilt = other->kind == WO_PARAMETERS_REBUILT;
     if (!(same_line || same_graph) || rebuilt != also_rebuilt) return false;
     if (wo_is_note(other) != wo_is_note(kept)) return true;
+    /* From within another handler, the same memory may be reached by another way. */
+    if (kept->loop && kept->loop->counts && kept->snapshot != other->snapshot && kept->holder &&
+        other->holder && kept->holder->made_site == other->holder->made_site)
+        return true;
     if (kept->loop == other->loop) {
         kept->tensor_rate += other->tensor_rate;
         kept->host_rate += other->host_rate;

@@ -84,11 +84,11 @@ void wo_blame_waiters(wo_finding *finding) {
                                   : wo_watched_site(process, holder);
     if (has_users_frame(process, site)) {
         wo_blame_site(finding, site, "watched");
-        count_in(finding, wo_step_around(process, site));
     } else {
         wo_blame_site(finding, wo_find_site(process, holder->made_site), "made");
         finding->blame = wo_waiting_place(process, holder);
         finding->evidence = "watched";
     }
+    count_in(finding, wo_step_around(process, finding->blame_site));
     count_in_starting_loop(finding);
 }

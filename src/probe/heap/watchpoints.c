@@ -70,7 +70,8 @@ void wo_add_watchpoints(wo_heap_walk *walk, const wo_holder *holder, size_t row)
     const wo_path *path = &walk->paths.all.at[holder->path];
     if (path->root == WO_ROOT_NATIVE && !path->parent && strcmp(path->edge.text, "atexit") == 0)
         add(&self, WO_WATCHPOINT_EXIT_CALLBACKS, NULL, 0, (wo_edge_name){0});
-    if (path->root > WO_ROOT_NATIVE) return;
+    /* A waiter's own variable is another one in each, and no line changes it. */
+    if (path->root > WO_ROOT_NATIVE || (holder->row.waiters && !path->parent)) return;
     bool multiplies = holder->row.flags & WO_HOLDER_MULTIPLIES;
     for (const uint32_t *example = holder->examples;
          example < holder->examples + WO_EXAMPLES && *example; example++) {

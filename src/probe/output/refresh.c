@@ -172,6 +172,7 @@ static uint8_t *mark_sites(uint32_t count) {
     WO_EACH (holder, wo_output.holders) {
         MARK(holder->made_site, CITED | QUOTED);
         MARK(holder->watched_site, CITED | QUOTED);
+        MARK(holder->started_site, CITED | QUOTED);
     }
     WO_EACH (reserve, wo_output.reserves) {
         MARK(reserve->stream_site, CITED | QUOTED);

@@ -41,7 +41,8 @@ typedef struct wo_loop {
     bool runs_user_code;
     atomic_bool dispatches;     /* it hands work to a handler, whose calls are counted instead */
     wo_counter work, backwards; /* done within a handler's calls, on any thread */
-    long work_at_start;         /* the whole process's, at its first call */
+    long leaders_calls, calls_since; /* the leading handler's calls, and its own since the last */
+    long work_at_start;              /* the whole process's, at its first call */
 
     uint64_t last_runner; /* the thread and the frame that made the last iteration */
     bool shared;          /* threads or tasks are making iterations of it side by side */

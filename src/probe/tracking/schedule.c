@@ -137,10 +137,29 @@ static bool has_enough_marks(const wo_loop *loop, int metric) {
            loop->metrics->at_snapshot[metric].ordinal + marks_to_next_snapshot(loop, metric);
 }
 
+/* A server's handlers all see the same growth, so one of them takes the heap snapshots for all. It
+ * does so for as long as it is called. */
+static wo_loop *_Atomic leading_handler;
+
+static bool leaves_it_to_another(const wo_loop *loop) {
+    const wo_loop *leader = WO_LOAD(leading_handler);
+    return loop->row.counts && leader && leader != loop && leader->snapshots &&
+           loop->calls_since < WO_CALLS_BEFORE_LEADING;
+}
+
+static void follow_leader(wo_loop *loop) {
+    const wo_loop *leader = WO_LOAD(leading_handler);
+    long calls = leader ? leader->row.iterations : 0;
+    loop->calls_since = calls == loop->leaders_calls ? loop->calls_since + 1 : 0;
+    loop->leaders_calls = calls;
+    if (loop->snapshots && wo_runs_model(&loop->row) && !leaves_it_to_another(loop))
+        WO_STORE(leading_handler, loop);
+}
+
 void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric) {
     const wo_trend *trend = &loop->metrics->trends[metric];
     wo_high_water_mark *at_snapshot = &loop->metrics->at_snapshot[metric];
-    if (thread->suspect) return;
+    if (thread->suspect || leaves_it_to_another(loop)) return;
     if (leaps(loop, metric) && !is_unrolling(loop)) {
         ask_for_snapshot(thread, loop, WO_FOR_GROWTH);
         return;
@@ -212,6 +231,7 @@ bool wo_is_near_its_end(const wo_loop *loop) {
 }
 
 void wo_schedule_for_iteration(wo_thread *thread, wo_loop *loop) {
+    if (loop->row.counts) follow_leader(loop);
     if (loop->run_iteration == 1) loop->last_run = loop->seen_iterations;
     loop->seen_iterations = loop->run_iteration;
     if (loop->wakes_tracer && wo_is_near_its_end(loop)) {
