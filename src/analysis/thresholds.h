@@ -353,6 +353,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_STORE_TENSOR_RATE 256.0
 #define WO_STORE_HOST_RATE (4.0 * WO_KIB)
 #define WO_STORE_SHARE 0.5
+/* Collectives must be this share of those tensors in number: each keeps its inputs and outputs. */
+#define WO_COLLECTIVE_SHARE 0.125
 
 /* malloc is asked what it has free once resident memory has outgrown live memory by this much, and
  * by this many times what a step takes. From there on, this much makes a high-water mark. */
@@ -361,7 +363,7 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_IDLE_QUANTUM (256 * WO_KIB)
 /* Fragments that keep rising are a finding from this size on, if they are this many times what a
  * step takes, and this many times the growth of live memory. */
-#define WO_IDLE_BYTES (48.0 * WO_MIB)
+#define WO_IDLE_BYTES (64.0 * WO_MIB)
 #define WO_IDLE_RATIO 8
 /* So is oneDNN's cache, once this many kernels have cost this much. One takes at most this much. */
 #define WO_MANY_KERNELS 128
