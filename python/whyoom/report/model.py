@@ -32,6 +32,11 @@ FindingKind = Literal[
     "context-buffers",
     "cuda-graphs-kept",
     "stream-caches",
+    "autocast-cache",
+    "collectives-unwaited",
+    "scripts-kept",
+    "kernel-cache",
+    "malloc-fragments",
     "native-leak",
     "unexplained",
     "parameters-rebuilt",
@@ -57,7 +62,7 @@ Cause = Literal[
     "private-pools",
     "outside-allocator",
 ]
-Root = Literal["variable", "native", "cycle", "none", "context"]
+Root = Literal["variable", "native", "cycle", "none", "context", "pytorch"]
 Evidence = Literal["watched", "made", "stored", "cycle", "released", "requested", "loop"]
 # A "scalar" is a tensor with one element, and "plain" is a number, a string or None.
 ValueType = Literal[
@@ -172,6 +177,7 @@ class HolderData(Reference):
     pinned: bool  # its `array_bytes` are mostly tensors in pinned host memory
     has_pools: bool  # its `tensor_bytes` include the free parts of CUDA graphs' private pools
     on_ctx: bool
+    saves_itself: bool  # it is a cycle that an in-place update closed
     graph_bytes: int | None  # the part of its bytes that only autograd's graph has
     type: ValueType | None  # of the objects on the path
     changed_at: Place | None  # the user's line, if one was seen to change it
@@ -191,6 +197,15 @@ class Caches(TypedDict):
     count: int
     bytes: int
     iteration: int  # at which they were counted
+
+
+class ResidentGrowth(TypedDict):
+    """Since the loop began."""
+
+    growth: int
+    idle: int  # the part that is free in malloc
+    kernels: int  # that oneDNN compiled
+    iteration: int  # at which these were read
 
 
 class Forecast(TypedDict):
@@ -310,6 +325,7 @@ class FindingData(_OfSomeFindings):
     peak_bytes_per_iteration: int
     reserved_bytes_per_iteration: int
     caches: Caches | None
+    resident: ResidentGrowth | None
     waiting: Waiting | None
     descriptors_per_100_iterations: int
     graph_iterations: int | None

@@ -11,7 +11,8 @@ enum { CONTEXT_LINES = 3, MOST_FRAMES = 16 };
 
 const char *wo_root_name(int64_t root) {
     static const char *const names[] = {"variable", "variable", "native", "cycle",
-                                        "cycle",    "cycle",    "none",   "context"};
+                                        "cycle",    "cycle",    "none",   "context",
+                                        "pytorch",  "pytorch",  "pytorch"};
     return (uint64_t)root < WO_COUNT(names) ? names[root] : "none";
 }
 
@@ -41,6 +42,7 @@ void wo_write_holder(wo_buffer *out, const char *key, const wo_recorded *process
     wo_json_bool(out, "pinned", holder->flags & WO_HOLDER_PINNED);
     wo_json_bool(out, "has_pools", holder->flags & WO_HOLDER_POOLS);
     wo_json_bool(out, "on_ctx", holder->flags & WO_HOLDER_CTX);
+    wo_json_bool(out, "saves_itself", holder->flags & WO_HOLDER_SAVES_ITSELF);
     wo_json_maybe(out, "graph_bytes", holder->graph_bytes && holder->root <= WO_ROOT_NATIVE,
                   holder->graph_bytes);
     wo_write_types(out, process, holder);
@@ -191,6 +193,19 @@ static void write_waiting(wo_buffer *out, const wo_finding *finding) {
     wo_json_close(out, '}');
 }
 
+static void write_resident(wo_buffer *out, const wo_resident_row *row) {
+    if (!row) {
+        wo_json_null(out, "resident");
+        return;
+    }
+    wo_json_open(out, "resident", '{');
+    wo_json_int(out, "growth", wo_whole((double)row->resident - (double)row->resident_at_start));
+    wo_json_int(out, "idle", row->idle);
+    wo_json_int(out, "kernels", row->kernels);
+    wo_json_int(out, "iteration", row->iteration);
+    wo_json_close(out, '}');
+}
+
 /* Until then it may be the first tooth of a sawtooth, and is not worth interrupting anyone for. */
 static bool has_lasted(const wo_finding *finding) {
     const wo_loop_row *loop = finding->loop;
@@ -214,6 +229,7 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     wo_json_int(out, "peak_bytes_per_iteration", wo_whole(finding->working_rate));
     wo_json_int(out, "reserved_bytes_per_iteration", wo_whole(finding->reserve_rate));
     write_caches(out, finding);
+    write_resident(out, finding->resident);
     write_waiting(out, finding);
     wo_json_int(out, "descriptors_per_100_iterations", wo_whole(100 * finding->descriptor_rate));
     wo_json_maybe(out, "graph_iterations", finding->graph_iterations > 0,
