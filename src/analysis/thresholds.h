@@ -100,8 +100,6 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_FIRST_IDLE_SNAPSHOT_MARKS 12
 #define WO_HOST_EXTRA_MARKS 2
 #define WO_SHARED_EXTRA_MARKS 4
-/* A loop of folds or trials that leaps gets one at each of its first so many. */
-#define WO_LEAP_SNAPSHOTS 2
 /* The count of storages gives a loop its first at this many, and no other. */
 #define WO_STORAGE_SNAPSHOT_MARKS 6
 /* After this many, growth that keeps its pace within this ratio gets another only once the loop has

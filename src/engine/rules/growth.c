@@ -125,6 +125,7 @@ static void judge_holder(const comparison *self, const wo_holder_row *holder, bo
                          wo_findings *findings) {
     int metric = rising_metric(self, holder);
     bool rises = metric != WO_METRICS;
+    if (!rises && (!leads || holder->root == WO_ROOT_TRANSIENT)) return;
     if (!rises)
         metric = holder->gain[WO_SUM_TENSOR_BYTES] >= holder->gain[WO_SUM_HOST_BYTES]
                      ? WO_METRIC_TENSORS
@@ -133,7 +134,7 @@ static void judge_holder(const comparison *self, const wo_holder_row *holder, bo
                         .metric = metric,
                         .verdict = self->verdicts[metric],
                         .iterations = self->iterations};
-    if (rises ? wo_classify(&growth) : leads && wo_classify_stopped(&growth))
+    if (rises ? wo_classify(&growth) : wo_classify_stopped(&growth))
         WO_PUSH(*findings, growth.finding);
 }
 

@@ -110,12 +110,15 @@ static bool has_rising_step(const wo_loop *outer, int metric) {
     return false;
 }
 
-/* A loop of folds, trials, seeds or epochs: each pass has many steps, or makes a model. */
+/* A loop of folds, trials, seeds or epochs: each pass has many steps, or makes a model. Until
+ * its trend can speak, any pass may be its last, or the one that shows a list of the best few to be
+ * full. */
 static bool leaps(const wo_loop *loop, int metric) {
     long passes = loop->row.iterations - 1;
     bool is_outer = WO_LOAD(wo_probe.steps) - loop->steps_at_start > 2 * passes ||
                     WO_LOAD(wo_probe.parameters_made) - loop->parameters_at_start >= passes;
-    return loop->snapshots < WO_LEAP_SNAPSHOTS && is_outer && wo_runs_model(&loop->row) &&
+    return wo_trend_height(&loop->metrics->trends[metric]) < WO_GROWTH_MARKS && is_outer &&
+           wo_runs_model(&loop->row) &&
            wo_trend_leaps(&loop->metrics->trends[metric], metric, loop->row.iterations) &&
            !has_rising_step(loop, metric);
 }
@@ -187,6 +190,7 @@ void wo_schedule_next_snapshot(wo_loop *loop, long took_us, bool complete) {
     loop->snapshot_iteration = loop->row.iterations;
     loop->affordable_us = wo_now_us() + WO_WAIT_PER_SNAPSHOT_COST * took_us;
     loop->snapshots++;
+    if (wo_cannot_wait(loop)) loop->snapshots = WO_MIN(loop->snapshots, 2);
     if (!wo_runs_model(&loop->row))
         loop->snapshot_gap = loop->snapshots == 1 ? WO_FIRST_IDLE_SNAPSHOT_MARKS
                                                   : WO_IDLE_SNAPSHOT_GAP_RATIO * loop->snapshot_gap;

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from whyoom.report.messages.phrases import Phrases, Words
 from whyoom.report.model import FindingData, Library
+from whyoom.sizes import format_size
 
 # In these, nothing is kept that could be let go.
 _KINDS_OF_COST = ("graph-unrolled", "step-grows", "pages-copied", "parameters-rebuilt")
@@ -92,8 +93,32 @@ def _matching(remedies: tuple[_Remedy, ...], finding: FindingData) -> str | None
     return next((remedy.advice for remedy in fitting), None)
 
 
+def _cache_of_heavy_keys(finding: FindingData) -> str | None:
+    holder = next(iter(finding["holders"]), None)
+    if not holder or holder["owner"] != "_lru_cache_wrapper" or finding["kind"] != "values-kept":
+        return None
+    capacity, what = holder["capacity"], "a whole model" if holder["parameters"] else "tensors"
+    if capacity:
+        each = (holder["tensor_bytes"] + holder["host_bytes"]) / max(holder["count"], 1)
+        fact = (
+            f"A cache keeps its arguments, `self` included, and here they lead to {what}. Its "
+            f"limit counts entries: {capacity:,} of {format_size(each)} come to "
+            f"{format_size(each * capacity)}."
+        )
+    elif holder["parameters"]:
+        fact = "A cache keeps its arguments and results, and each entry here has a whole model."
+    else:
+        return None
+    return (
+        f"{fact} Remove the cache, key it on plain values, or call its `cache_clear()` when you "
+        "are done with each."
+    )
+
+
 def library_remedy(phrases: Phrases) -> str | None:
-    return _matching(_CALLS_TO_MAKE + _MECHANISMS, phrases.finding)
+    return _cache_of_heavy_keys(phrases.finding) or _matching(
+        _CALLS_TO_MAKE + _MECHANISMS, phrases.finding
+    )
 
 
 def keeping_library(finding: FindingData) -> Library | None:

@@ -1,0 +1,25 @@
+import torch
+from torch import nn
+
+torch.manual_seed(0)
+inputs, labels = torch.randn(256, 64), torch.randint(4, (256,))
+
+
+def build(width=256):
+    return nn.Sequential(nn.Linear(64, width), nn.ReLU(), nn.Linear(width, 256), nn.Linear(256, 4))
+
+
+def fit(model, optimizer):
+    for x, y in zip(inputs.split(32), labels.split(32)):
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(x), y)
+        loss.backward()
+        optimizer.step()
+    return loss.item()
+
+
+results = {}
+for name, rate in {"slow": 1e-4, "usual": 1e-3, "fast": 1e-2, "wild": 1e-1}.items():
+    model = build()
+    score = fit(model, torch.optim.Adam(model.parameters(), rate))
+    results[name] = {"score": score}
