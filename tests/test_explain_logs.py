@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import random
 import re
 import subprocess
 import sys
@@ -77,6 +78,7 @@ LOGS = [
         "/dev/shm",
     ),
     ("shared-memory", "NCCL WARN Error: failed to extend /dev/shm/nccl-x to 99 bytes", "NCCL"),
+    ("shared-memory", "unable to write to file &lt;/torch_1_2_3&gt;", "/dev/shm"),
     ("bus-error", "Bus error (core dumped)", "does not confirm"),
     ("mappings", "unable to mmap 96 bytes from file </torch_1>: Cannot allocate memory", "clone"),
     ("host", "unable to mmap 9000 bytes from file <a.safetensors>: Cannot allocate memory", "RAM"),
@@ -159,6 +161,16 @@ def test_every_sign_is_found_in_the_middle_of_a_long_log():
         assert report, text
         assert report["source"]["line"] == len(filler) + 1
         assert not wording.cause or report["causes"] == [wording.cause], text
+
+
+def test_any_jumble_of_signs_gets_an_answer_in_words(tmp_path):
+    draw = random.Random(4)
+    for _ in range(60):
+        pieces = [re.sub(r"[?^%]", "", one.text) for one in draw.choices(SIGNS + WORDINGS, k=5)]
+        text = "\n".join([*pieces, "Killed", ""])
+        text = re.sub("#", lambda _: draw.choice(["0", "7", "9" * 25, "1\n" * 200]), text)
+        text = re.sub(r"\$", lambda _: draw.choice(["0 bytes", "1.5 GiB", "9" * 25 + " TB"]), text)
+        assert "{" not in explain_here(tmp_path, text.encode())[1]
 
 
 def test_an_error_long_before_the_end_gives_way_to_what_ended_the_job():

@@ -78,7 +78,7 @@ static void write_line(wo_buffer *out, const line_change *line) {
     wo_json_text(out, "part", shown->part);
     write_bytes(out, &line->bytes);
     wo_json_bool(out, "edited",
-                 old && *old->code && *shown->code && strcmp(old->code, shown->code));
+                 old && *old->code && *shown->code && strcmp(old->code, shown->code) != 0);
     if (old) {
         wo_json_open(out, "was", '{');
         write_place(out, old);

@@ -94,7 +94,7 @@ def _plain_lines(block: bytes, first_number: int) -> Iterator[tuple[int, str]]:
     # The messages are ASCII, so without its zero bytes UTF-16 reads like UTF-8.
     text = block.decode("ascii", "replace").replace("\0", "")
     text = _COLOUR.sub(lambda code: "\n" * code[0].count("\n"), text)
-    text = _BREAK.sub("\r", text).replace("&nbsp;", " ")
+    text = _BREAK.sub("\r", text).replace("&nbsp;", " ").replace("&lt;", "<").replace("&gt;", ">")
     for number, line in enumerate(_DECORATION.sub("\t", text).split("\n"), first_number):
         for part in line.split("\r"):
             if part := part.strip(" \t"):

@@ -39,9 +39,11 @@ static void add_package(const char *entry) {
 static void add_folder(const char *path) {
     DIR *folder = opendir(*path ? path : ".");
     if (!folder) return;
-    for (const struct dirent *entry;
-         wo_output.packages.len < MOST_PACKAGES && (entry = readdir(folder));)
+    while (wo_output.packages.len < MOST_PACKAGES) {
+        const struct dirent *entry = readdir(folder);
+        if (!entry) break;
         add_package(entry->d_name);
+    }
     closedir(folder);
 }
 
