@@ -12,6 +12,9 @@ from judging import FAULTY, HEALTHY, assert_fault_is_named, assert_quiet, expect
 # judges their recordings.
 OTHER_KINDS = {
     "cls-token-view",
+    "prefetcher-left-behind",
+    "uploads-never-awaited",
+    "writer-behind-executor",
     "database-in-memory",
     "function-output-on-ctx",
     "itertools-cycle-batches",

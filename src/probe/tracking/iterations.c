@@ -240,6 +240,12 @@ static bool is_returning(const wo_thread *thread, int level, wo_sighting sightin
            level < thread->depth;
 }
 
+/* A task that has made no tensor is seen only by chance, and would be given the others' work. */
+static bool is_bystander(const wo_thread *thread, iteration made, wo_sighting sighting) {
+    return sighting == WO_SAW_SAMPLE && made.index >= 0 && thread->work && thread->task.frame &&
+           thread->levels[thread->task.level].uncounted;
+}
+
 /* Brings the levels up to date from their first change on. Returns whether a loop went round. */
 static bool follow(wo_thread *thread, int level, wo_sighting sighting, bool new_operation) {
     const wo_stack *stack = &thread->stack;
@@ -257,7 +263,8 @@ static bool follow(wo_thread *thread, int level, wo_sighting sighting, bool new_
     }
     descend(thread, level, moved, sighting);
     /* Autograd calls hooks again and again, and its own loops are nobody's step. */
-    if (made.level >= 0 && !wo_in_backward(thread)) count_iteration(thread, made, level);
+    if (made.level >= 0 && !wo_in_backward(thread) && !is_bystander(thread, made, sighting))
+        count_iteration(thread, made, level);
     return made.level >= 0;
 }
 
