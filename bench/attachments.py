@@ -20,6 +20,7 @@ KILLED_SHARE = 0.2
 class Rounds:
     seconds: list[float] = field(default_factory=list)  # of a whole command, less its watch
     pauses: list[float] = field(default_factory=list)
+    begun: int = 0
     killed: int = 0
     epochs: int = 0
 
@@ -70,12 +71,13 @@ def attach_often(count):
             try:
                 while job.poll() is None and not Path(output.name).stat().st_size:
                     time.sleep(0.1)
-                for number in range(count):
+                while rounds.begun < count:
+                    rounds.begun += 1
                     attach(job.pid, folder, draw, rounds)
                 job.communicate(timeout=PATIENCE_SECONDS)
             except (RuntimeError, subprocess.TimeoutExpired) as error:
                 ending = Path(output.name).read_text()[-2000:]
-                raise RuntimeError(f"round {number + 1}: {error}\n{ending}") from None
+                raise RuntimeError(f"round {rounds.begun}: {error}\n{ending}") from None
             finally:
                 job.kill()
         text = Path(output.name).read_text()

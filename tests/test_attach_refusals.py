@@ -29,7 +29,7 @@ def without_tracing_rights():
 
 
 def forbid_tracing():
-    """For a child of the test: a seccomp filter fails ptrace() and process_vm_readv() with EPERM."""
+    """For a child of the test: a filter fails ptrace() and process_vm_readv() with EPERM."""
     rules = [(0x20, 0, 0, 0), (0x15, 1, 0, 101), (0x15, 0, 1, 310)]
     rules += [(6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))

@@ -138,6 +138,7 @@ static void diagnose_process(const wo_recorded *process, wo_findings *all) {
     wo_find_cycles(process, &findings);
     wo_find_growth(process, &findings);
     wo_find_unheld_growth(process, &findings);
+    wo_drop_turnover(process, &findings);
     wo_find_reserve_growth(process, &findings);
     wo_find_rebuilt_parameters(process, &findings);
     fold(&findings, absorb_view);

@@ -22,6 +22,12 @@ static bool call_is_pending, trying; /* an errand may give up the GIL */
 
 static void nap(int count) { nanosleep(&(struct timespec){0, 1000L * NAP_US * count}, NULL); }
 
+static void nap_without_gil(void) {
+    PyThreadState *state = PyEval_SaveThread();
+    nap(1);
+    PyEval_RestoreThread(state);
+}
+
 static void try_errand(void) {
     if (!errand || trying) return;
     trying = true;
@@ -41,9 +47,7 @@ static void run_errand(bool (*work)(void)) {
     errand = work;
     for (int naps = 0; errand; naps++) {
         if (!call_is_pending) call_is_pending = Py_AddPendingCall(on_pending_call, NULL) == 0;
-        PyThreadState *state = PyEval_SaveThread();
-        nap(1);
-        PyEval_RestoreThread(state);
+        nap_without_gil();
         if (naps >= NAPS_FOR_MAIN_THREAD) try_errand();
     }
 }
@@ -62,8 +66,8 @@ static bool begin(void) {
 
 /* A folder's lock is this machine's own on any file system. With no descriptor left, we ask again
  * later. */
-static bool is_locked(void) {
-    int folder = open(lock_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+static bool is_locked(const char *path) {
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) return errno == EMFILE || errno == ENFILE;
     bool locked = flock(folder, LOCK_EX | LOCK_NB) != 0;
     /* A fork may have copied the descriptor just now. */
@@ -72,12 +76,22 @@ static bool is_locked(void) {
     return locked;
 }
 
+static void leave(void) {
+    run_errand(wo_session_detach);
+    *lock_path = 0;
+}
+
 const char *wo_attach(const wo_options *options, const char *locked_folder) {
+    /* An earlier `whyoom attach` may have been killed a moment ago. */
+    while (*lock_path && !is_locked(lock_path)) nap_without_gil();
+    if (*lock_path) return "another `whyoom attach` is watching it";
+    if (!is_locked(locked_folder)) return "nobody was waiting any more";
+    if (wo_probe.on) return "it is already being recorded, by whyoom.watch() or a notebook's magic";
     snprintf(lock_path, sizeof lock_path, "%s", locked_folder);
-    if (!is_locked()) return "nobody was waiting any more";
     wanted = options;
     run_errand(begin);
     if (wo_probe.on) return NULL;
+    leave();
     wo_text reason = wo_output.processes.len ? wo_output_process()->stop_reason : 0;
     return reason ? wo_string(&wo_output, reason) : "the probe could not start";
 }
@@ -86,12 +100,11 @@ const char *wo_attach(const wo_options *options, const char *locked_folder) {
 void wo_stay_attached(void) {
     PyThreadState *state = PyEval_SaveThread();
     for (long looks = 1; access(lock_path, F_OK) == 0; looks++) {
-        if (looks % LOOKS_PER_LOCK_TEST == 0 && !is_locked()) break;
+        if (looks % LOOKS_PER_LOCK_TEST == 0 && !is_locked(lock_path)) break;
         nap(NAPS_PER_LOOK);
     }
     PyEval_RestoreThread(state);
-    run_errand(wo_session_detach);
-    *lock_path = 0;
+    leave();
 }
 
 const char *wo_attached_by(void) { return *lock_path ? lock_path : NULL; }
@@ -109,6 +122,11 @@ void wo_attachment_after_fork(void) {
     followed = getpid();
     errand = NULL;
     trying = false;
+    if (!wo_probe.on) {
+        wo_session_detach();
+        *lock_path = 0;
+        return;
+    }
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);

@@ -7,7 +7,7 @@
 
 /* These two are for a thread that is not the program's, and give up the GIL while they wait. */
 
-/* Starts a session, and records what is held. Returns NULL, or why that failed. Either way,
+/* Starts a session, and records what is held. Returns why that failed, or else NULL, and then
  * wo_stay_attached() is due. */
 const char *wo_attach(const wo_options *options, const char *locked_folder);
 /* Returns when the session has ended and its hooks are gone. */

@@ -13,6 +13,8 @@ void wo_find_cycles(const wo_recorded *process, wo_findings *findings);
 void wo_find_growth(const wo_recorded *process, wo_findings *findings);
 /* Growth that no holder explains: native memory, descriptors, and the step's own peak. */
 void wo_find_unheld_growth(const wo_recorded *process, wo_findings *findings);
+/* Takes back host growth that is only new blocks in place of those from before attaching. */
+void wo_drop_turnover(const wo_recorded *process, wo_findings *findings);
 /* Growth of the caching allocator's reserve. It takes the place of the findings that it explains.
  */
 void wo_find_reserve_growth(const wo_recorded *process, wo_findings *findings);

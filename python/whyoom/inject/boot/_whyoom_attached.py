@@ -59,21 +59,17 @@ def _visit(probe_file: str, folder: str, answer: str, helper: bool, forked: bool
     probe = _load_probe(probe_file)
     if probe.is_new():
         _follow_forks_and_exit(probe)
+    if probe.attached_by() == lock:  # it was forked from one that had the probe by then
+        return _answer(answer, "")
     libraries = _run_file("../../libraries.py")
     libraries["find_own_code"]()
-    # An earlier `whyoom attach` may have been killed a moment ago.
-    for _ in range(30):
-        if probe.attached_by() not in (None, lock):
-            time.sleep(0.1)
-    if other := probe.attached_by():
-        return _answer(answer, "" if other == lock else "another `whyoom attach` is watching it")
-    if probe.is_on():
-        return _answer(answer, "it is already being recorded, by whyoom.watch() or %load_ext")
     owners = libraries["PACKAGE_MARKS"], libraries["library_paths"], libraries["own_paths"]
-    main_thread = threading.main_thread().ident
-    failure = probe.attach(lock, folder, *owners, main_thread, helper, forked)
+    if failure := probe.attach(
+        lock, folder, *owners, threading.main_thread().ident, helper, forked
+    ):
+        return _answer(answer, failure)
     try:
-        _answer(answer, failure or "")
+        _answer(answer, "")
     finally:
         probe.stay_attached()
         os.unlink(answer)
