@@ -37,7 +37,39 @@ TEST(a_change_inside_a_library_is_blamed_on_the_users_call) {
     wo_holder_row *holder = start_leak(WO_MIB, 0);
     holder->watched_site = add_site("lib/metrics.py", 80, WATCHED_SITE)->id;
     check_blame("watched", WATCHED_LINE);
-    assert_has(report(), "'library':{'file':'lib/metrics.py','line':80");
+    assert_has(report(), "'library':{'name':null,'version':null,'file':'lib/metrics.py','line':80");
+    assert_has(report(), "'keeps':false");
+}
+
+TEST(the_line_that_keeps_is_the_innermost_outside_pytorch) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    WO_PUSH(job.recording.libraries,
+            (wo_library_row){text("cam/"), text("cam"), text("1.3"), WO_LIBRARY_THIRD_PARTY});
+    WO_PUSH(job.recording.libraries,
+            (wo_library_row){text("torch/"), text("torch"), text("2.9"), WO_LIBRARY_PLATFORM});
+    int64_t outer = add_site("cam/base.py", 5, WATCHED_SITE)->id;
+    int64_t inner = add_site("cam/hooks.py", 15, outer)->id;
+    holder->watched_site = add_site("torch/module.py", 900, inner)->id;
+    assert_has(report(), "'library':{'name':'cam','version':'1.3','file':'cam/hooks.py','line':15");
+    assert_has(report(), "'keeps':true");
+
+    holder->made_site = holder->watched_site;
+    holder->watched_site = 0;
+    assert_has(report(), "'keeps':false");
+
+    holder->watched_site = add_site("torch/module.py", 900, WATCHED_SITE)->id;
+    assert_has(report(), "'library':{'name':'torch'");
+    assert_has(report(), "'keeps':false");
+}
+
+TEST(graphs_that_are_slight_beside_their_values_are_not_the_fault) {
+    wo_holder_row *holder = start_leak(WO_MIB, 0);
+    holder->gain[WO_SUM_NODES] = (int64_t)COMPARED * 4;
+    holder->sum[WO_SUM_NODES] = 2 * holder->gain[WO_SUM_NODES];
+    holder->graph_bytes = (int64_t)(2 * COMPARED * WO_MIB * 0.26);
+    assert_kinds("graph-kept");
+    holder->graph_bytes = (int64_t)(2 * COMPARED * WO_MIB * 0.24);
+    assert_kinds("values-kept");
 }
 
 TEST(an_optimizers_state_is_blamed_on_the_line_that_feeds_it) {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from whyoom.report.messages.libraries import library_remedy
+from whyoom.report.messages.libraries import keeping_library, library_remedy
 from whyoom.report.messages.phrases import Phrases, Words, count
 from whyoom.report.messages.waiting import backlog, tasks_pile_up, threads_pile_up
 from whyoom.report.model import present
@@ -34,7 +34,12 @@ def _graph_kept(it: Phrases) -> Words:
             "Detach the state that is carried to the next iteration, and drop `retain_graph=True`, "
             "which only hides the error that this would raise."
         )
-    elif it.first["scalar"]:
+    elif it.first["type"] == "other" and it.first["parameters"] >= it.first["count"] > 1:
+        advice = (
+            "Each of these objects leads to a whole model. Remove it when you are done with it, "
+            "or keep a `weakref` to it."
+        )
+    elif it.first["scalar"] and it.first["type"] != "tensor":
         advice = "Keep the number and not the tensor: call `.item()` on the value, or `.detach()`."
     else:
         advice = "Call `.detach()` on the value before it is kept. `.cpu()` does not detach."
@@ -162,7 +167,7 @@ def _values_kept(it: Phrases) -> Words:
             "entries, as `deque(maxlen=...)` and `functools.lru_cache(maxsize=...)` do, or remove "
             "each entry when its request or session ends."
         )
-    elif not loop["runs_backward"] and loop["runs"] == 1:
+    elif not loop["runs_backward"] and loop["runs"] == 1 and not keeping_library(it.finding):
         total = format_size(it.finding["bytes_per_iteration"] * loop["iterations"])
         advice = (
             f"If you collect these on purpose, they came to {total}. To need less, reduce each "
@@ -170,6 +175,13 @@ def _values_kept(it: Phrases) -> Words:
         )
         if it.unit == "call":
             advice += " If it is a cache or a history, bound it: keep only its newest entries."
+    if it.holders and (graphs := it.first["graph_bytes"]):
+        whole = it.first["tensor_bytes"] + it.first["host_bytes"]
+        if 2 * graphs < whole:
+            advice += (
+                f" The values themselves are the bulk: their graphs are {format_size(graphs)} of "
+                f"{format_size(whole)}."
+            )
     if it.holders and it.first["pinned"]:
         advice += (
             " A copy with `non_blocking=True` lands in pinned memory, which cannot be swapped out "
