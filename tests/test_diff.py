@@ -144,6 +144,7 @@ def test_the_text_leads_with_the_change(runs, diff):
     assert_shape(json.loads(Path("diff.json").read_text()), DiffReport)
 
 
+@pytest.mark.slow
 def test_a_model_of_very_many_modules_keeps_all_its_bytes_on_its_line(tmp_path):
     source = """
         import torch
@@ -275,6 +276,7 @@ def test_bad_input_gets_one_line(tmp_path, diff, content, words):
     assert words in errors
 
 
+@pytest.mark.slow
 def test_a_damaged_report_is_compared_or_refused(tmp_path, diff):
     def cells(node):
         for key in node if isinstance(node, dict) else range(min(len(node), 1)):
@@ -322,6 +324,7 @@ def test_markdown_keeps_users_text_as_text(diff, hostile):
     assert "&lt;b&gt;[a](b) 0 to 1" in page
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(tmp_path, diff, hostile):
     diff("--html", "diff.html", *hostile)
     address, trouble = (tmp_path / "diff.html").as_uri(), []

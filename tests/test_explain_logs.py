@@ -204,6 +204,7 @@ def test_an_error_of_pytorchs_own_is_not_also_taken_for_another():
         assert (report["source"]["form"], report["others"]) == ("allocator", [])
 
 
+@pytest.mark.slow
 def test_what_real_failures_print(tmp_path):
     write_script(
         tmp_path,
