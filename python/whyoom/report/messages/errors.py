@@ -1,5 +1,6 @@
 """What an out-of-memory error says, by its cause."""
 
+from whyoom.report.messages.native import advice_for_store
 from whyoom.report.messages.phrases import Phrases, Words
 from whyoom.report.messages.postmortem import MOST_LISTED_WASTE, explain_waste, fix_command
 from whyoom.report.model import OtherProcess, OutOfMemory, present
@@ -108,7 +109,8 @@ def describe_error(it: Phrases) -> Words:
                 f"makes {it.name} keep more on every iteration"
                 if it.holders
                 else "needs more on every iteration",
-                "Stop that growth. A smaller batch would only put the error off.",
+                f"{advice_for_store(it) or 'Stop that growth.'} "
+                "A smaller batch would only put the error off.",
             )
         case "absurd-request":
             return Words(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from whyoom.report.messages import native
 from whyoom.report.messages.libraries import keeping_library, library_remedy
 from whyoom.report.messages.phrases import Phrases, Words, count
 from whyoom.report.messages.waiting import backlog, tasks_pile_up, threads_pile_up
@@ -104,6 +105,8 @@ def _break_cycle(path: str) -> str:
 
 
 def _cycle_stuck(it: Phrases) -> Words:
+    if it.first["saves_itself"]:
+        return native.saves_itself(it)
     return Words(
         it.growth,
         "makes a cycle through PyTorch's C++ objects: no variable holds it, and gc.collect() "
@@ -302,6 +305,11 @@ _BY_KIND: dict[str, Callable[[Phrases], Words]] = {
     "context-buffers": _context_buffers,
     "cuda-graphs-kept": _cuda_graphs_kept,
     "stream-caches": _stream_caches,
+    "autocast-cache": native.autocast_cache,
+    "collectives-unwaited": native.collectives_unwaited,
+    "scripts-kept": native.scripts_kept,
+    "kernel-cache": native.kernel_cache,
+    "malloc-fragments": native.malloc_fragments,
     "native-leak": _native_leak,
     "unexplained": _unexplained,
     "parameters-rebuilt": _parameters_rebuilt,
