@@ -139,6 +139,8 @@ static void diagnose_process(const wo_recorded *process, wo_findings *all) {
     wo_find_growth(process, &findings);
     wo_find_unheld_growth(process, &findings);
     wo_drop_turnover(process, &findings);
+    wo_name_stores(process, &findings);
+    wo_find_resident_growth(process, &findings);
     wo_find_reserve_growth(process, &findings);
     wo_find_rebuilt_parameters(process, &findings);
     fold(&findings, absorb_view);

@@ -49,7 +49,8 @@ static amounts measured_growth(const wo_finding *finding) {
 static bool goes_on(const wo_finding *finding) {
     wo_finding_kind kind = finding->kind;
     bool ends_by_itself = kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED ||
-                          kind == WO_CYCLE_LATE || kind == WO_STREAM_CACHES;
+                          kind == WO_CYCLE_LATE || kind == WO_STREAM_CACHES ||
+                          kind == WO_KERNEL_CACHE;
     return finding->loop && finding->loop->iterations >= WO_LEAST_LOOP_ITERATIONS &&
            !ends_by_itself && !finding->has_stopped && kind < WO_COLLECTED;
 }
@@ -82,7 +83,9 @@ static wo_forecast forecast_at(const wo_finding *finding, amounts rate, double r
 wo_forecast wo_forecast_for(const wo_finding *finding) {
     if (!goes_on(finding)) return (wo_forecast){0};
     return forecast_at(finding, measured_growth(finding),
-                       resident_rate(finding->process, finding->loop), (amounts){0});
+                       finding->resident ? finding->host_rate
+                                         : resident_rate(finding->process, finding->loop),
+                       (amounts){0});
 }
 
 /* It is judged as if nothing else had grown: any trickle would end a job that a flood has filled.

@@ -63,8 +63,8 @@ static double estimate(const readings *self, const wo_timeline_row *point) {
 void wo_write_history(wo_buffer *out, const wo_finding *finding) {
     const wo_recording *recording = &finding->process->recording;
     readings tensors = {.sum = WO_SUM_TENSOR_BYTES}, host = {.sum = WO_SUM_HOST_BYTES};
-    if (finding->holder && !wo_is_note(finding) && !finding->reserve && wo_rate(finding) > 0 &&
-        recording->timeline.len) {
+    if (finding->holder && !wo_is_note(finding) && !finding->reserve && !finding->resident &&
+        wo_rate(finding) > 0 && recording->timeline.len) {
         take_readings(&tensors, finding);
         take_readings(&host, finding);
     }

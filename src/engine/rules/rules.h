@@ -15,6 +15,10 @@ void wo_find_growth(const wo_recorded *process, wo_findings *findings);
 void wo_find_unheld_growth(const wo_recorded *process, wo_findings *findings);
 /* Takes back host growth that is only new blocks in place of those from before attaching. */
 void wo_drop_turnover(const wo_recorded *process, wo_findings *findings);
+/* Says which of PyTorch's own stores has the memory of findings that no variable holds. */
+void wo_name_stores(const wo_recorded *process, wo_findings *findings);
+/* Resident memory that malloc or oneDNN keeps, where nothing else grows. */
+void wo_find_resident_growth(const wo_recorded *process, wo_findings *findings);
 /* Growth of the caching allocator's reserve. It takes the place of the findings that it explains.
  */
 void wo_find_reserve_growth(const wo_recorded *process, wo_findings *findings);
