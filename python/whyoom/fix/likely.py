@@ -43,7 +43,7 @@ def surest_change(case: Case, keep_tensors: bool = False) -> Change | None:
             return None  # it would only work around the library's line
         elif (lacks_types and not change.needs) or (is_guess and change.cuts):
             continue  # a lesser remedy, or one for another line
-        elif not Unseen(case).is_harmful(change):
+        elif change.edits and not Unseen(case).is_harmful(change):
             return change
     return None
 

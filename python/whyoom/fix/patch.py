@@ -6,7 +6,7 @@ import os
 import re
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -63,6 +63,13 @@ class Patch:
             for path in sorted({edit.path for edit in edits})
         }
         return replace(self, changed=self.changed | changed)
+
+    def setting(self, variables: Mapping[str, str]) -> "Patch":
+        return replace(self, environment={**self.environment, **variables})
+
+    def identity(self) -> bytes:
+        """The same for two patches only if they run the same program in the same way."""
+        return repr((sorted(self.environment.items()), self.command)).encode() + self.diff()
 
     def root(self) -> Path:
         """The folder that the diff's names start from: the current one, if it holds them all."""

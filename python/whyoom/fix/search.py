@@ -115,7 +115,7 @@ class Search:
             is_new = extended.diff() not in self._seen
             if len(chosen) < 2 or not is_new or len(self.attempts) >= self._allowed:
                 return
-            self._seen.add(extended.diff())
+            self._seen.add(extended.identity())
             attempt = self._attempt((*changes, *chosen), extended, len(chosen))
             yield attempt
             if attempt.findings and not attempt.fault:
@@ -135,7 +135,7 @@ class Search:
             for change, extended in candidates(case):
                 if len(self.attempts) >= self._allowed:
                     return
-                if extended.diff() in self._seen:
+                if extended.identity() in self._seen:
                     continue
                 self._seen.add(extended.diff())
                 attempt = self._attempt((*changes, change), extended)

@@ -6,11 +6,12 @@ import dataclasses
 from collections.abc import Callable, Iterator
 
 from whyoom.fix.patch import Patch
-from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries, waiting
+from whyoom.fix.remedies import containers, cycles, graphs, kept, libraries, native, waiting
 from whyoom.fix.remedies.case import TENSORS, Alters, Case, Change, holder_key
 from whyoom.fix.remedies.observed import Observed
 from whyoom.fix.remedies.unseen import Unseen
 from whyoom.fix.source import Unpatchable
+from whyoom.report.messages.native import AUTOCAST, COLLECTIVES, TORCHSCRIPT
 
 _Remedy = Callable[[Case], Iterator[Change]]
 
@@ -61,7 +62,14 @@ _BY_KIND: dict[str, tuple[_Remedy, ...]] = {
     "backlog": (waiting.bound_queue, waiting.bound_executor),
     "threads-pile-up": (waiting.stop_producer,),
     "step-grows": (containers.copy_rows,),
+    "kernel-cache": (native.bound_kernel_cache_in_source, native.bound_kernel_cache),
+    "malloc-fragments": (native.map_large_blocks_in_source, native.map_large_blocks),
     "context-buffers": (libraries.schedule_profiler,),
+}
+_BY_STORE: dict[str, tuple[_Remedy, ...]] = {
+    AUTOCAST: (native.disable_autocast_cache, native.clear_autocast_cache),
+    COLLECTIVES: (native.wait_for_collective,),
+    TORCHSCRIPT: (native.run_without_torchscript,),
 }
 
 # These change the line that keeps the memory, and so are no use where that is a library's.
@@ -76,6 +84,10 @@ _FOR_THE_KEEPER = (
 
 def _remedies(case: Case) -> tuple[_Remedy, ...]:
     kind = case.finding["kind"]
+    if case.holder and case.holder["root"] == "pytorch":
+        return _BY_STORE.get(case.path, ())
+    if case.holder and case.holder["saves_itself"]:
+        return (native.update_out_of_place, graphs.infer_without_grad, graphs.call_without_grad)
     if "__traceback__" in case.route:
         return _BY_KIND["traceback-kept"] if "__traceback__" not in case.path else ()
     if kind in ("graph-unused", "out-of-memory") and graphs.awaits_backward(case):
@@ -112,9 +124,9 @@ def _offers(case: Case) -> Iterator[tuple[Change, Patch]]:
                 if not _suits(change, case, observed):
                     continue
                 with contextlib.suppress(Unpatchable):
-                    patch = case.patch.extended(change.edits)
-                    if change.edits and patch.diff() not in seen:
-                        seen.add(patch.diff())
+                    patch = case.patch.extended(change.edits).setting(change.environment)
+                    if (change.edits or change.environment) and patch.identity() not in seen:
+                        seen.add(patch.identity())
                         yield dataclasses.replace(change, holder=holder_key(case.finding)), patch
 
 

@@ -3,8 +3,8 @@
 import ast
 import contextlib
 import enum
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from whyoom.fix import syntax
@@ -64,6 +64,8 @@ class Change:
     # Whether it is right for whatever the edited function is given.
     suits_any_caller: bool = False
     doubt: Doubt | None = None
+    # The variables that it sets for the program.
+    environment: Mapping[str, str] = field(default_factory=dict)
     needs: Sequence[Need] = ()
     # The `holder_key` of the finding that it is for.
     holder: str = ""
