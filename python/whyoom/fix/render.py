@@ -114,9 +114,16 @@ def _compared(comparison: ComparisonData, noun: str) -> str:
     return f"could not be compared, since two unpatched runs differ too{rest}"
 
 
+def _settings(fix: FixData) -> str:
+    """As a shell takes them before a command."""
+    return " ".join(f"{name}={shlex.quote(value)}" for name, value in fix["environment"].items())
+
+
 def _rows(fix: FixData) -> Iterator[tuple[str, str]]:
-    if fix["patch"] and (after := fix["after"]):
+    if after := fix["after"]:
         yield from (("change", change) for change in dict.fromkeys(fix["changes"]))
+        if fix["environment"]:
+            yield "set", _settings(fix)
         yield "before", _measures(fix["before"])
         yield "after", _measures(after)
         for key, (label, noun) in _RESULTS.items():
@@ -134,16 +141,17 @@ def _rows(fix: FixData) -> Iterator[tuple[str, str]]:
 
 def _headline(report: FixReport) -> str:
     fix = report["fix"]
+    it = "this patch" if fix["patch"] else "this setting"
     if fix["proved"]:
         caveat = ", but it changes the results" if fix["changes_results"] else ""
         produced = filter(None, [fix["values"], fix["output"], fix["files"]])
         if not any(each["compared"] or each["outcome"] == "different" for each in produced):
             caveat = ", but it may change the results: none could be compared"
-        return f"proved: this patch ends the growth{caveat}"
+        return f"proved: {it} ends the growth{caveat}"
     if fix["patch"] and not fix["remaining"]:
         return "not proved: this patch ends the growth, but may harm code that was not run"
-    if fix["patch"]:
-        return "not proved: this patch ends only part of the growth"
+    if fix["after"]:
+        return f"not proved: {it} ends only part of the growth"
     if fix["attempts"]:
         return f"no safe patch: {count(len(fix['attempts']), 'candidate')} failed the proof"
     if report["findings"]:
@@ -172,3 +180,6 @@ def print_next_step(console: Console, fix: FixData) -> None:
         print_headline(console, f"no file was changed; use `--apply`, or `git apply`{where}")
     elif fix["patch"]:
         print_headline(console, f"no file was changed; `git apply`{where} takes this diff")
+    if fix["environment"]:
+        lead = "also" if fix["patch"] else "no file needs to change;"
+        print_headline(console, f"{lead} start the program with `{_settings(fix)}`")

@@ -57,7 +57,7 @@ def _warnings(best: Attempt, results: Results) -> list[str]:
 def summarize(standard: Standard, attempts: list[Attempt], best: Attempt | None) -> FixData:
     results = best.results if best else None
     return {
-        "patch": best.patch.diff().decode(errors="surrogateescape") if best else None,
+        "patch": best.patch.diff().decode(errors="surrogateescape") or None if best else None,
         "proved": bool(best and best.proved),
         "changes_results": bool(best and best.changes_results),
         "applied": False,
