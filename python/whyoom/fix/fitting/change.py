@@ -22,9 +22,11 @@ class Cost(enum.IntEnum):
     RECOMPUTED_HEAD = 2
     RECOMPUTED = 3
     RECOMPUTED_PARTS = 4
-    # Parts that draw other random numbers than the whole, unless the proof shows otherwise.
-    RANDOM_PARTS = 5
-    OTHER_RESULTS = 6
+    # Only a comparison can show that these keep the results: parts that may depend on each other,
+    # and parts that may draw other random numbers than the whole.
+    UNSURE_PARTS = 5
+    RANDOM_PARTS = 6
+    OTHER_RESULTS = 7
 
 
 @dataclass(frozen=True, eq=False)

@@ -147,7 +147,7 @@ class Fitter:
         for change in search.proposals(trials.original):
             if change.key not in tried and change.cost is Cost.OTHER_RESULTS:
                 lossy.append(change)
-            elif change.key not in tried and change.cost not in costs:
+            elif change.key not in tried and change.cost not in costs | {Cost.UNSURE_PARTS}:
                 costs.add(change.cost)
                 others.append(change)
         for change in others[: thresholds.MOST_OTHERS] + lossy[: thresholds.MOST_OTHERS]:

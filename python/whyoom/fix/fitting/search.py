@@ -71,9 +71,9 @@ class Search:
         ]
 
     def _may_be_applied(self, change: Change) -> bool:
-        """Where results cannot be compared, nothing would show that the random numbers differ."""
+        """Where results cannot be compared, nothing would show that they differ."""
         is_blind = self._trials.original.ran_out or self._trials.room.device.gpus
-        return change.cost < (Cost.RANDOM_PARTS if is_blind else Cost.OTHER_RESULTS)
+        return change.cost < (Cost.UNSURE_PARTS if is_blind else Cost.OTHER_RESULTS)
 
     def _step(self, current: Measured, wrong: set[str]) -> Measured | None:
         for change in filter(self._may_be_applied, self.proposals(current)):

@@ -73,7 +73,7 @@ class Profiler:
         self._optimizers: set[int] = set()
         self._tick = self._peak = self._peak_tick = self._updates = self._backwards = 0
         self._module_calls = 0
-        self._phase = self._peak_phase = "forward"
+        self._phase = self._after_backward = self._peak_phase = "forward"
         self._is_half = False
         vars(builtins)[BUILTIN] = self
 
@@ -209,7 +209,7 @@ class Profiler:
             yield
             return
         self._level()
-        outer, self._phase = self._phase, "backward"
+        self._phase = "backward"
         try:
             with self.paused():
                 yield
@@ -218,17 +218,18 @@ class Profiler:
             self._level()
             if self._spans and self._spans[-1].high >= self._peak:
                 self._reach(self._peak)
-            self._phase = outer
+            self._phase = self._after_backward
             self._window = {}
 
-    def before_update(self, optimizer: Any) -> None:
+    def before_update(self, optimizer: Any, has_closure: bool) -> None:
         self._level()
-        self._phase = "update"
+        self._phase = "forward" if has_closure else "update"
+        self._after_backward = "update"
         self._note_optimizer(optimizer)
 
     def after_update(self, optimizer: Any) -> None:
         self._level()
-        self._phase = "forward"
+        self._phase = self._after_backward = "forward"
         self._updates += 1
         self._window = {}
         if id(optimizer) not in self._optimizers or self._updates.bit_count() == 1:

@@ -4,7 +4,6 @@ A batch that is taken in parts calls backward() more often, but has to give the 
 """
 
 import contextlib
-import math
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -30,7 +29,7 @@ class Updates:
         """The run is stopped after update number `last`, unless that is 0."""
         self._last, self._profiler, self._append, self._stop = last, profiler, append, stop
         self._count = 0
-        self._gradients = math.nan
+        self._gradients: float | None = None
         # Of all that was differentiated since the update before.
         self.loss = 0.0
 
@@ -40,14 +39,15 @@ class Updates:
         groups = optimizer.param_groups
         return _sum_of_norms(each.grad for group in groups for each in group["params"])
 
-    def _before(self, optimizer: Any, *_: object) -> None:
-        self._gradients = self._measure(optimizer)
+    def _before(self, optimizer: Any, arguments: Any, options: dict[str, Any]) -> None:
+        """A closure makes the gradients within the step."""
+        has_closure = any(map(callable, [*arguments[1:], *options.values()]))
+        self._gradients = None if has_closure else self._measure(optimizer)
         if self._profiler:
-            self._profiler.before_update(optimizer)
+            self._profiler.before_update(optimizer, has_closure)
 
     def _after(self, optimizer: Any, *_: object) -> None:
-        # A closure makes its gradients within the step.
-        gradients = self._gradients or self._measure(optimizer)
+        gradients = self._measure(optimizer) if self._gradients is None else self._gradients
         buffers = 0.0
         if self._profiler:
             self._profiler.after_update(optimizer)

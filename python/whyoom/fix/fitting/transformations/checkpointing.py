@@ -22,6 +22,8 @@ _SWITCHES = {
 }
 # A library's own switch goes before a patch of ours that saves as much.
 _PREFERRED = 1.25
+# So does a call in a loop, which can be checkpointed in only some of the iterations.
+_IN_LOOP = 1.1
 _WITH_BUFFERS = '''
 def checkpoint_keeping_buffers(module, *args, **kwargs):
 \t"""Checkpoints a module. Its second pass leaves BatchNorm's statistics as they were."""
@@ -46,8 +48,8 @@ def _keeping_buffers(source: Source) -> Need:
 
 
 def _counts(total: int, share: float) -> Iterable[int]:
-    """Numbers of layers to try, from the one that should just do."""
-    first = max(math.ceil(total * share), 1)
+    """Numbers of layers to try, from the one that should just do. The last layer saves nothing."""
+    first = max(math.ceil((total - 1) * share), 1)
     return range(first, total, max((total - first) // 3, 1))[:3]
 
 
@@ -134,7 +136,9 @@ def _repeated(
         return Change(what, key, Cost.RECOMPUTED, 0, source, edits, [need])
     weaker = _fewer(site.kept_calls, lambda fewer: _repeated(evidence, source, call, fewer))
     edits = [source.replace(call, text)]
-    return Change(key, key, Cost.RECOMPUTED, _saves([site]), source, edits, [need], weaker=weaker)
+    is_in_loop = isinstance(source.parents[syntax.statement_of(source, call)], ast.For)
+    size = round(_saves([site]) * (_IN_LOOP if is_in_loop else 1))
+    return Change(key, key, Cost.RECOMPUTED, size, source, edits, [need], weaker=weaker)
 
 
 def _several(evidence: Evidence, source: Source, chosen: Sequence[ast.Call]) -> Change:

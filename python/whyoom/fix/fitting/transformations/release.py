@@ -30,9 +30,10 @@ def _weight(evidence: Evidence, source: Source, statement: ast.Assign, name: str
     return max(made.bytes, graph, *(evidence.site(source, use).bytes for use in uses))
 
 
-def _first_tick(evidence: Evidence, source: Source, statement: ast.stmt) -> int:
-    ticks = [evidence.site(source, inner).first for inner in syntax.find(statement, ast.stmt)]
-    return max(ticks)
+def _ends_before_peak(evidence: Evidence, source: Source, statement: ast.stmt) -> bool:
+    sites = [evidence.site(source, inner) for inner in syntax.find(statement, ast.stmt)]
+    is_around = any(site.high == evidence.peak and site.rise for site in sites)
+    return not is_around and 0 < max(site.first for site in sites) < evidence.profile.peak_tick
 
 
 def _after_last_use(evidence: Evidence, source: Source, made: ast.stmt, name: str) -> Edit | None:
@@ -45,7 +46,7 @@ def _after_last_use(evidence: Evidence, source: Source, made: ast.stmt, name: st
                 following = syntax.following(source, last)[:1]
                 if any(isinstance(each, ast.Delete | ast.Return) for each in following):
                     return None
-                if not 0 < _first_tick(evidence, source, last) < evidence.profile.peak_tick:
+                if not _ends_before_peak(evidence, source, last):
                     return None
                 return editing.then_run(
                     source, last, f"del {name}" if is_sure else f"{name} = None"

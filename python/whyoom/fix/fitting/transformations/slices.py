@@ -117,6 +117,11 @@ def _regions(evidence: Evidence) -> Iterator[_Region]:
                 yield _Region(source, statements, result, sites, size - 2 * site.bytes)
 
 
+def _nodes(region: _Region) -> list[ast.expr]:
+    code = [*region.statements, region.result]
+    return [node for each in code for node in syntax.find(each, ast.expr)]
+
+
 def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
     source, result = region.source, region.result
     code = [*region.statements, result]
@@ -134,9 +139,7 @@ def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
             module and "_Loss" in module.classes
         ):
             return
-        shapes = [
-            evidence.site(source, node) for each in code for node in syntax.find(each, ast.expr)
-        ]
+        shapes = [evidence.site(source, node) for node in _nodes(region)]
         sizes = dict(enumerate(max(shapes, key=lambda site: site.bytes).shape[:1]))
     else:
         sizes = dict(enumerate(shape[: max(len(shape) - 1, 1)] if shape else []))
@@ -227,10 +230,14 @@ def _change(evidence: Evidence, slicing: _Slicing, parts: int) -> Change:
         getattr(region.statements[0], "value", result) if region.statements else result
     )
     cost = Cost.RECOMPUTED_PARTS if is_trained else Cost.PARTS
+    if any(each.is_random for each in region.sites):
+        cost = Cost.RANDOM_PARTS
+    if slicing.dimension and any(evidence.module(source, node) for node in _nodes(region)):
+        cost = Cost.UNSURE_PARTS
     return Change(
         f"take {subject} in {parts} {'checkpointed ' * is_trained}slices",
         f"slices of {ast.unparse(result)} {len(region.statements)} {slicing.dimension}",
-        Cost.RANDOM_PARTS if any(each.is_random for each in region.sites) else cost,
+        cost,
         region.bytes - region.bytes // slicing.size,
         source,
         edits,
