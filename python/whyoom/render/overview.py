@@ -89,6 +89,7 @@ def caveats(report: ReportData) -> Iterator[str]:
     if (
         not report["simulated"]
         and resident
+        and not any(finding["resident"] for finding in report["findings"])
         and resident["unexplained_growth"]
         >= max(NOTABLE_RESIDENT_BYTES, NOTABLE_RESIDENT_SHARE * resident["growth"])
     ):

@@ -10,7 +10,7 @@ from whyoom.render.console import open_console
 from whyoom.render.finding import ABOUT_TENSORS, finding_rows, line_at_fault
 from whyoom.render.layout import print_hanging, print_headline, print_notes, print_sizes
 from whyoom.render.plot import print_plot
-from whyoom.render.series import leading_process, memory_series
+from whyoom.render.series import leading_process, memory_series, resident_series
 from whyoom.render.text import printable
 from whyoom.report.budget import Judgement
 from whyoom.report.messages.inventory import Inventory, describe_inventory
@@ -63,6 +63,9 @@ def _print_peak_in_full(console: Console, report: ReportData) -> None:
 def _print_timeline(console: Console, report: ReportData) -> None:
     index = leading_process(report)
     series = None if index is None else memory_series(report, index)
+    for finding in report["findings"][:1]:
+        if finding["resident"]:
+            series = resident_series(report["processes"][finding["process"]])
     if series and len(series.seconds) >= _LEAST_PLOTTED_POINTS:
         console.print()
         print_plot(console, series)
@@ -153,8 +156,9 @@ def print_growth_so_far(finding: FindingData, stream: TextIO) -> None:
     blame = line_at_fault(finding)
     place = f" at {blame['file'].rpartition('/')[2]}:{blame['line']}" if blame else ""
     rate = format_size(finding["bytes_per_iteration"])
+    what = "resident memory" if finding["resident"] else growing_thing(finding["holder"])
     line = (
-        f"whyoom: so far {growing_thing(finding['holder']) or 'memory'} grows by "
+        f"whyoom: so far {what or 'memory'} grows by "
         f"{rate} per iteration{place}; Ctrl-C gives the full report"
     )
     open_console(stream).print(printable(line), style="bold", soft_wrap=True)
