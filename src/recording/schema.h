@@ -182,6 +182,8 @@ enum {
     WO_HOLDER_TASKS = 16384,         /* coroutines or greenlets */
     WO_HOLDER_SAVES_ITSELF = 32768,  /* it is a cycle that an in-place update closed */
     WO_HOLDER_LIBRARY_CACHE = 65536, /* it caches the function at its `library_line` */
+    /* A library was imported since the baseline, and none of its new blocks was made elsewhere. */
+    WO_HOLDER_IMPORTED = 131072,
 };
 
 typedef struct {

@@ -223,8 +223,16 @@ static bool is_trifle(const wo_finding *note) {
             !wo_watched_site(note->process, note->holder));
 }
 
+/* A module is imported once, so what that left is no growth, though memory rose beside it. */
+static bool came_with_an_import(const wo_finding *finding) {
+    const wo_site_row *watched = wo_watched_site(finding->process, finding->holder);
+    return finding->holder->flags & WO_HOLDER_IMPORTED &&
+           (!watched || watched->flags & WO_SITE_IMPORT);
+}
+
 bool wo_classify(wo_growth *growth) {
     gravity kept = set_class(growth);
+    if (kept == VALUES && came_with_an_import(&growth->finding)) return false;
     for (const row *excuse = EXCUSES; excuse < EXCUSES + WO_COUNT(EXCUSES); excuse++) {
         if (kept > excuse->gravity || !excuse->fits(growth)) continue;
         growth->finding.kind = excuse->kind;

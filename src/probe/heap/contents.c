@@ -9,6 +9,7 @@ typedef struct {
     int64_t site_bytes; /* of the site that leads so far */
     uint32_t storage;   /* one that was made there */
     int64_t device_bytes[WO_DEVICES], pinned_bytes;
+    bool made_outside_imports; /* some block of it, since the baseline */
 } account;
 
 static double clock_at(const wo_clocks *mark, bool autograds) {
@@ -32,6 +33,7 @@ static uint64_t iteration_key(const wo_loop *loop, double point, bool autograds)
 static void credit_site(const wo_heap_walk *walk, wo_holder *holder, account *books,
                         const wo_block *block, uint32_t storage) {
     bool recent = (long)block->birth > walk->request->baseline->tick;
+    books->made_outside_imports |= recent && !(wo_site_at(block->site)->flags & WO_SITE_IMPORT);
     uint64_t *bytes = wo_map_slot(&books->bytes_by_site, (uint64_t)block->site + 1);
     *bytes += recent ? (uint64_t)block->size * WO_RECENT_BLOCK_WEIGHT : block->size;
     if (!block->site || (int64_t)*bytes <= books->site_bytes) return;
@@ -169,6 +171,9 @@ void wo_measure_contents(wo_heap_walk *walk) {
         holder->row.graph_kind = graph_kind(&books->nodes_by_type);
         if (2 * books->pinned_bytes > holder->row.sum[WO_SUM_ARRAY_BYTES])
             holder->row.flags |= WO_HOLDER_PINNED;
+        if (WO_LOAD(wo_probe.import_tick) > walk->request->baseline->tick &&
+            !books->made_outside_imports)
+            holder->row.flags |= WO_HOLDER_IMPORTED;
         if (!books->storage) continue;
         holder->row.made_live = WO_LOAD(wo_site_at((uint32_t)holder->row.made_site)->live);
         describe_tail(walk, holder, books->storage);

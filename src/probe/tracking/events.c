@@ -234,7 +234,10 @@ wo_oom_row wo_last_out_of_memory(void) {
 static void take_sample(wo_thread *thread, const void *address, size_t size, unsigned flags) {
     refresh_stack(thread);
     /* What libraries keep while they are imported is no leak, and their stacks are countless. */
-    if (wo_is_importing(&thread->stack)) return;
+    if (wo_is_importing(&thread->stack)) {
+        WO_STORE(wo_probe.import_tick, WO_LOAD(wo_probe.ledger.tick) + 1);
+        return;
+    }
     bool large = (long)size >= WO_LARGE_BLOCK_INTERVALS * wo_samples_interval(&wo_probe.samples);
     wo_block block = {.address = (uintptr_t)address, .size = size, .flags = flags};
     block.site = observe(thread, large ? WO_SAW_LARGE : WO_SAW_SAMPLE);

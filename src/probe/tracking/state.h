@@ -48,6 +48,7 @@ typedef struct {
     atomic_bool roles_are_stale; /* some were made, or first stepped, since the last scan */
     atomic_bool stepped;         /* an optimizer has run since parameters were made */
     wo_counter snapshot_tick;
+    wo_counter import_tick;               /* just after an import last took memory */
     wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
     uint64_t sequence_at_start;           /* autograd's counter at a late start */
     long limit;
