@@ -169,6 +169,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_that_was_watched_beats_one_that_stores_which_beats_one_that_makes),
         cmocka_unit_test(a_change_inside_a_library_is_blamed_on_the_users_call),
+        cmocka_unit_test(the_line_that_keeps_is_the_innermost_outside_pytorch),
+        cmocka_unit_test(graphs_that_are_slight_beside_their_values_are_not_the_fault),
         cmocka_unit_test(an_optimizers_state_is_blamed_on_the_line_that_feeds_it),
         cmocka_unit_test(the_step_is_the_training_loop_around_a_short_one),
         cmocka_unit_test(two_views_of_one_holder_are_one_finding),

@@ -77,8 +77,8 @@ _MECHANISMS = (
         owner="^cycle$",
     ),
     _Remedy(
-        "This cache has no limit, and tensors are hashed by identity, so they never hit it. Give "
-        "it a `maxsize`, or key it on plain values.",
+        "Each call brings this cache a new key, as any new tensor or object is. Give it a small "
+        "`maxsize`, or key it on plain values that repeat.",
         owner="^_lru_cache_wrapper$",
     ),
 )
