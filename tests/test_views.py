@@ -159,6 +159,23 @@ def test_the_plot_ends_before_a_leak_is_released_however_much_else_is_held(tmp_p
     assert held[-1] == max(held) > 0
 
 
+@pytest.mark.parametrize("spike", [0, 1, 5, 9])
+def test_the_chart_reaches_the_peak_however_brief_it_was(spike):
+    times = [0, 1, 5000, 5100, 5200, 5201, 5300, 5400, 5500, 5501]
+    timeline = [
+        {"ms": ms, "tensors": 1 << 20, "tensors_high": (9 if i == spike else 1) << 20, "host": 0}
+        for i, ms in enumerate(times)
+    ]
+    process = {"timeline": timeline, "events": []}
+    peak = {"bytes": 9 << 20, "limit": 9 << 20, "process": 0}
+    chart = draw_chart(
+        memory_series({"processes": [process], "findings": [], "peak": peak}, 0), process
+    )
+    corners = [tuple(map(float, point.split(","))) for point in chart.areas[0].points.split()]
+    at_peak = [across for across, up in corners if up == chart.limit.at]
+    assert max(at_peak) - min(at_peak) > 0.5
+
+
 @pytest.mark.parametrize("top", [1500, 3_200_000, 1_700_000, 80 << 30])
 def test_the_axis_has_round_sizes(top):
     series = Series([0, 1], [Layer("tensors", "tensors", [0, top])], "tensors")

@@ -6,6 +6,7 @@ from whyoom.report.messages.libraries import keeping_library
 from whyoom.report.messages.phrases import cite, count, duration, roughly, scoped_name, unit_of
 from whyoom.report.messages.postmortem import (
     MOST_LISTED_WASTE,
+    STATE_PARTS,
     describe_request,
     describe_step,
     describe_tensors,
@@ -91,10 +92,16 @@ def _forecast(forecast: Forecast, unit: str) -> str:
 
 
 def _content_rows(error: OutOfMemory, report: ReportData) -> Iterator[tuple[str, str]]:
-    for index, group in enumerate(error["tensors"][:_MOST_LISTED_TENSORS]):
-        if group["bytes"] >= _LISTED_SHARE * (error["allocated"] + error["requested"]):
-            size = format_size(group["bytes"])
-            yield "" if index else "largest", f"{size}  {describe_tensors(group, report)}"
+    least = _LISTED_SHARE * (error["allocated"] + error["requested"])
+    # The peak's parts give the sum of many small weights, and of their gradients and state.
+    groups = [
+        group
+        for group in error["tensors"]
+        if group["bytes"] >= least * (group["count"] if group["part"] in STATE_PARTS else 1)
+    ]
+    for index, group in enumerate(groups[:_MOST_LISTED_TENSORS]):
+        size = format_size(group["bytes"])
+        yield "" if index else "largest", f"{size}  {describe_tensors(group, report)}"
     for index, waste in enumerate(error["waste"][:MOST_LISTED_WASTE]):
         what, _ = explain_waste(waste, report)
         yield "" if index else "wasted", f"{format_size(waste['bytes'])}  {what}"

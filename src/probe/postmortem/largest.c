@@ -8,8 +8,9 @@
 #include "probe/output/recording_state.h"
 #include "probe/output/roles.h"
 #include "probe/postmortem/variables.h"
+#include "probe/tracking/sites.h"
 
-enum { MOST_LISTED = 12 };
+enum { MOST_LISTED = 20 };
 
 typedef struct {
     wo_share sum;
@@ -30,15 +31,23 @@ static const char *without_numbers(const char *name, char *out) {
     return out;
 }
 
+/* One call has several sites, since Python moves its offset as it specialises it. */
+static uint64_t lines_of(uint32_t id) {
+    const wo_site *site = wo_site_at(id), *users = wo_site_at(wo_site_above(id, site->user_depth));
+    return wo_hash_pair((uint64_t)site->code << 32 | (uint32_t)site->line,
+                        (uint64_t)users->code << 32 | (uint32_t)users->line);
+}
+
+/* Where weights, their gradients and their state were made is of no interest. */
 static uint64_t key_of(const wo_share *share) {
     char pattern[WO_NAME_SIZE];
     without_numbers(wo_module_name(share->module), pattern);
     bool is_state = share->part == WO_PART_PARAMETERS || share->part == WO_PART_GRADIENTS ||
                     share->part == WO_PART_OPTIMIZER;
-    uint64_t kind =
-        (uint64_t)(is_state ? 0 : share->site) << 32 | (uint64_t)share->shape << 8 | share->part;
-    return wo_hash_bytes(wo_hash_pair(kind, (uint64_t)(share->bytes / share->count)), pattern,
-                         strlen(pattern));
+    uint64_t key = wo_hash_pair(is_state ? 0 : lines_of(share->site),
+                                (uint64_t)share->shape << 8 | share->part);
+    key = wo_hash_pair(key, (uint64_t)(share->bytes / share->count));
+    return wo_hash_bytes(key, pattern, strlen(pattern));
 }
 
 static int larger_first(const void *left, const void *right) {

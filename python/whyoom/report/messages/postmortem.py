@@ -16,7 +16,8 @@ from whyoom.report.model import (
 from whyoom.sizes import format_size
 
 MOST_LISTED_WASTE = 3
-_STATE = {"parameters": "parameters", "gradients": "gradients", "optimizer": "optimizer state"}
+_MOST_ARGUMENTS = 5
+STATE_PARTS = {"parameters": "parameters", "gradients": "gradients", "optimizer": "optimizer state"}
 _PHASES = {
     "forward": "the forward pass",
     "backward": "the backward pass",
@@ -30,8 +31,8 @@ def shape_text(shape: Shape) -> str:
 
 
 def _origin(group: TensorGroup, report: ReportData) -> str:
-    if group["part"] in _STATE:
-        return f"of {_STATE[group['part']]}"
+    if group["part"] in STATE_PARTS:
+        return f"of {STATE_PARTS[group['part']]}"
     if group["in_backward"]:
         return "from the backward pass"
     module = f"from `{group['module']}`" if group["module"] else "made"
@@ -142,5 +143,9 @@ def fix_command(report: ReportData) -> str:
     if limit := report["peak"]["limit"]:
         words += ["--limit", _size_argument(limit)]
     program, *arguments = report.get("command") or [""]
-    is_script = PurePath(program).name.startswith("python") and len(arguments) == 1
-    return shlex.join(words + arguments) if is_script else shlex.join(words) + " ..."
+    is_script = (
+        PurePath(program).name.startswith("python") and 0 < len(arguments) <= _MOST_ARGUMENTS
+    )
+    if is_script and arguments[0].endswith(".py"):
+        return shlex.join(words + arguments)
+    return shlex.join(words) + " ..."
