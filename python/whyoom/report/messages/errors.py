@@ -8,6 +8,10 @@ from whyoom.sizes import format_size
 
 _MOST_NAMED = 3
 _BYSTANDER = "is only where the memory ran out"
+_CHECK_SHAPES = (
+    "Check the shapes on this line. Broadcasting `(n, 1)` against `(n,)`, or comparing all pairs, "
+    "squares a size. If the size is meant, work in chunks."
+)
 
 
 def _in_use(error: OutOfMemory) -> str:
@@ -77,6 +81,15 @@ def _has_unusual_input(error: OutOfMemory) -> bool:
     return bool(error["step"] and error["step"]["earlier_input"])
 
 
+def _may_be_mistake(error: OutOfMemory) -> bool:
+    """A layer's output is as large as it is meant to be, unless a size occurs in it twice."""
+    step = error["step"]
+    if not step or step["phase"] == "other" or not step["request"]:
+        return True
+    sizes = [size for size in step["request"]["sizes"] if size > 1]
+    return len(set(sizes)) < len(sizes)
+
+
 def _advice_to_fit(it: Phrases, usual: str = "") -> str:
     error = it.finding["error"]
     unusual = "Take such an input in parts, or truncate or skip it."
@@ -116,11 +129,7 @@ def describe_error(it: Phrases) -> Words:
             return Words(
                 f"{situation}. That one request could never fit",
                 f"asks for {requested} at once",
-                _advice_to_fit(
-                    it,
-                    "Check the shapes on this line. Broadcasting `(n, 1)` against `(n,)`, or "
-                    "comparing all pairs, squares a size. If the size is meant, work in chunks.",
-                ),
+                _advice_to_fit(it, _CHECK_SHAPES if _may_be_mistake(error) else ""),
             )
         case "other-process":
             return _other_processes(situation, error)
