@@ -69,6 +69,10 @@ def _graph_unused(it: Phrases) -> Words:
             "`no_grad` holds only on the thread that entered it."
         )
     reason = "extends an autograd graph that no backward() ever uses"
+    steps = [finding["error"]["step"] for finding in it.report["findings"] if "error" in finding]
+    if not it.loop_facts["runs_backward"] and any(step and step["trains"] for step in steps):
+        reason = "extends an autograd graph that no backward() had used when memory ran out"
+        advice = f"If a backward() was to follow, run it every few iterations. If not: {advice}"
     return Words(it.growth, reason, advice + _idle_detach(it))
 
 
