@@ -50,6 +50,7 @@ NoteKind = Literal[
     "released",
     "garbage",
     "library-cache",
+    "more-operations",
 ]
 Cause = Literal[
     "growth",
@@ -330,6 +331,7 @@ class FindingData(_OfSomeFindings):
     descriptors_per_100_iterations: int
     graph_iterations: int | None
     steps: int | None
+    stopped: bool
     lasting: bool
     grown: int | None
     highest_at: int | None

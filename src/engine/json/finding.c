@@ -209,7 +209,8 @@ static void write_resident(wo_buffer *out, const wo_resident_row *row) {
 /* Until then it may be the first tooth of a sawtooth, and is not worth interrupting anyone for. */
 static bool has_lasted(const wo_finding *finding) {
     const wo_loop_row *loop = finding->loop;
-    if (!loop || finding->kind == WO_OUT_OF_MEMORY || wo_rate(finding) <= 0) return false;
+    if (!loop || finding->kind == WO_OUT_OF_MEMORY || finding->has_stopped || wo_rate(finding) <= 0)
+        return false;
     return loop->iterations >=
                (wo_runs_model(loop) ? WO_LASTING_ITERATIONS : WO_LASTING_IDLE_ITERATIONS) ||
            (wo_runs_model(loop) && wo_rate(finding) * (double)loop->iterations >= WO_LASTING_BYTES);
@@ -235,6 +236,7 @@ void wo_write_finding(wo_buffer *out, const wo_finding *finding, const wo_record
     wo_json_maybe(out, "graph_iterations", finding->graph_iterations > 0,
                   wo_whole(finding->graph_iterations));
     wo_json_maybe(out, "steps", finding->steps, finding->steps);
+    wo_json_bool(out, "stopped", finding->has_stopped);
     wo_json_bool(out, "lasting", has_lasted(finding));
     write_top(out, finding, on_host);
     write_holders(out, finding);

@@ -172,6 +172,11 @@ class Phrases:
             split = f"tensors{on_device}"
         else:
             split = f"{format_size(tensors)} tensors{on_device}, {format_size(host)} host"
+        if self.finding["stopped"]:
+            return (
+                f"memory grew by {self.rate} on every {self.iteration} ({split}), until "
+                f"{self.name} was full, and none of that is given back"
+            )
         return f"memory grows by {self.rate} on every {self.iteration} ({split})"
 
     @property
