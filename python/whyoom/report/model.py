@@ -67,7 +67,7 @@ Root = Literal["variable", "native", "cycle", "none", "context", "pytorch"]
 Evidence = Literal["watched", "made", "stored", "cycle", "released", "requested", "loop"]
 # A "scalar" is a tensor with one element, and "plain" is a number, a string or None.
 ValueType = Literal[
-    "scalar", "tensor", "array", "plain", "tuple", "list", "dict", "exception", "other"
+    "scalar", "tensor", "array", "plain", "tuple", "list", "dict", "exception", "other", "mixed"
 ]
 Part = Literal[
     "parameters",
