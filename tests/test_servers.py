@@ -162,6 +162,25 @@ def test_what_waits_is_named(tmp_path, name):
     assert finding["tensor_bytes_per_iteration"] == pytest.approx(OUTPUT, rel=0.2)
 
 
+@pytest.mark.slow
+def test_what_native_code_keeps_for_each_waiting_thread_is_no_leak_of_its_own(tmp_path):
+    source = """
+import ctypes
+never, started = threading.Event(), threading.Semaphore(0)
+def serve():
+    output = net(torch.ones(32, 64))
+    ctypes.pythonapi.PyMem_RawMalloc(200_000)
+    started.release()
+    never.wait()
+for _ in range(60):
+    threading.Thread(target=serve, daemon=True).start()
+    started.acquire()
+"""
+    (finding,) = record(tmp_path, START + source).findings
+    assert finding["kind"] == "threads-pile-up"
+    assert finding["host_bytes_per_iteration"] > 150_000
+
+
 HEALTHY = {
     "more-and-more-clients": """
 async def handle():

@@ -2,6 +2,7 @@
 
 #include "analysis/thresholds.h"
 #include "engine/blame.h"
+#include "engine/rules/piles.h"
 #include "engine/rules/rules.h"
 
 static bool is_graph(const wo_finding *finding) {
@@ -144,6 +145,7 @@ static void diagnose_process(const wo_recorded *process, wo_findings *all) {
     wo_find_reserve_growth(process, &findings);
     wo_find_rebuilt_parameters(process, &findings);
     fold(&findings, absorb_view);
+    wo_charge_threads(&findings);
     WO_SORT(findings, more_serious_first);
     fold(&findings, absorb_cause);
     WO_EACH (finding, findings) blame_the_accumulator(finding);

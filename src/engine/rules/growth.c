@@ -36,7 +36,7 @@ static int rises_in_a_row(const comparison *self, const wo_holder_row *holder, i
     for (const wo_holder_row *row = holder; row-- > recording->holders.at;) {
         if (!wo_same_holder(row, holder) || row->gain[sum] <= 0) continue;
         const wo_heap_snapshot_row *snapshot = wo_find_heap_snapshot(self->process, row->snapshot);
-        if (!snapshot || snapshot->loop != self->loop->id || snapshot->tick != tick) continue;
+        if (!snapshot || snapshot->loop != self->snapshot->loop || snapshot->tick != tick) continue;
         tick = snapshot->baseline_tick;
         if (++rises == WO_RISES_IN_A_ROW) break;
     }
@@ -138,20 +138,35 @@ static void judge_holder(const comparison *self, const wo_holder_row *holder, bo
         WO_PUSH(*findings, growth.finding);
 }
 
+static comparison compare(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                          const wo_loop_row *loop) {
+    comparison self = {process, loop, snapshot, wo_iterations_in(process, snapshot, loop), {{0}}};
+    for (int metric = 0; metric < WO_METRICS; metric++)
+        self.verdicts[metric] = wo_loop_verdict(process, loop, metric);
+    return self;
+}
+
+/* One handler takes the heap snapshots for all, and may go on after requests to another have ended.
+ */
+static comparison for_its_handler(const comparison *self, const wo_holder_row *holder) {
+    const wo_loop_row *own = wo_finding_for(self->process, self->snapshot, holder).loop;
+    bool is_anothers = self->loop->counts && own && own->counts && !wo_starts_workers(own) &&
+                       rising_metric(self, holder) == WO_METRICS;
+    return is_anothers ? compare(self->process, self->snapshot, own) : *self;
+}
+
 void wo_find_growth(const wo_recorded *process, wo_findings *findings) {
     WO_EACH (loop, process->recording.loops) {
-        comparison self = {
-            .process = process, .loop = loop, .snapshot = wo_last_comparison(process, loop)};
-        if (!self.snapshot) continue;
-        self.iterations = wo_iterations_in(process, self.snapshot, loop);
-        for (int metric = 0; metric < WO_METRICS; metric++)
-            self.verdicts[metric] = wo_loop_verdict(process, loop, metric);
+        const wo_heap_snapshot_row *snapshot = wo_last_comparison(process, loop);
+        if (!snapshot) continue;
+        comparison self = compare(process, snapshot, loop);
         bool leads = true; /* a heap snapshot lists the largest gain first */
         WO_EACH (holder, process->recording.holders) {
             if (holder->snapshot != self.snapshot->id || holder->root > WO_ROOT_NATIVE ||
                 judge_copying(&self, holder, findings))
                 continue;
-            judge_holder(&self, holder, leads, findings);
+            comparison own = for_its_handler(&self, holder);
+            judge_holder(&own, holder, leads, findings);
             leads = false;
         }
     }

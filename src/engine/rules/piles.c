@@ -92,3 +92,21 @@ void wo_blame_waiters(wo_finding *finding) {
     count_in(finding, wo_step_around(process, finding->blame_site));
     count_in_starting_loop(finding);
 }
+
+static wo_finding *threads_of(const wo_findings *findings, const wo_loop_row *loop) {
+    WO_EACH (finding, *findings)
+        if (finding->kind == WO_THREADS_PILE_UP && finding->loop == loop) return finding;
+    return NULL;
+}
+
+void wo_charge_threads(wo_findings *findings) {
+    for (size_t i = findings->len; i--;) {
+        wo_finding *native = &findings->at[i];
+        bool is_unheld = native->kind == WO_NATIVE_LEAK && native->holder &&
+                         native->holder->root == WO_ROOT_NONE;
+        wo_finding *threads = is_unheld ? threads_of(findings, native->loop) : NULL;
+        if (!threads) continue;
+        threads->host_rate += native->host_rate;
+        memmove(native, native + 1, (--findings->len - i) * sizeof *native);
+    }
+}

@@ -13,5 +13,7 @@ bool wo_starts_workers(const wo_loop_row *loop);
 /* For a holder of threads or tasks: blames the line that starts them or else the one that they wait
  * at, and gives the rates for the loop that starts them. */
 void wo_blame_waiters(wo_finding *finding);
+/* Adds to threads that pile up the memory that native libraries keep for each of them. */
+void wo_charge_threads(wo_findings *findings);
 
 #endif

@@ -121,6 +121,18 @@ static bool begins_run(wo_level *frame, int index) {
     return !(running & bit);
 }
 
+/* How often an event loop or a pool's thread goes round says nothing of the work that it hands out.
+ */
+static void pass_over_dispatcher(const wo_thread *thread, int level) {
+    while (level-- && wo_site_at(thread->levels[level].site)->dispatches) {
+        const wo_code *code = wo_code_at(wo_site_at(thread->levels[level].site)->code);
+        for (int index = 0; code->searched && index < code->loop_count; index++) {
+            wo_loop *loop = wo_loop_in_frame(thread, level, index);
+            if (loop) WO_STORE(loop->dispatches, true);
+        }
+    }
+}
+
 void wo_loop_iteration(wo_thread *thread, int level, int index) {
     wo_loop *loop = wo_loop_in_frame(thread, level, index);
     wo_level *frame = &thread->levels[level];
@@ -137,19 +149,10 @@ void wo_loop_iteration(wo_thread *thread, int level, int index) {
         loop->shared |= loop->last_runner != runner;
     loop->last_runner = runner;
     count_iteration(thread, loop, level);
+    if (thread->task.frame && level >= thread->task.level &&
+        wo_site_at(frame->site)->in_coroutine && wo_runs_model(&loop->row))
+        pass_over_dispatcher(thread, thread->task.level);
     wo_release(&loop->lock);
-}
-
-/* How often an event loop or a pool's thread goes round says nothing of the work that it hands out.
- */
-static void pass_over_dispatcher(const wo_thread *thread, int level) {
-    while (level-- && wo_site_at(thread->levels[level].site)->dispatches) {
-        const wo_code *code = wo_code_at(wo_site_at(thread->levels[level].site)->code);
-        for (int index = 0; code->searched && index < code->loop_count; index++) {
-            wo_loop *loop = wo_loop_in_frame(thread, level, index);
-            if (loop) WO_STORE(loop->dispatches, true);
-        }
-    }
 }
 
 void wo_handler_call(wo_thread *thread, int level) {
