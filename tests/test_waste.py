@@ -11,7 +11,8 @@ START = """
     def big():
         return torch.ones(4 << 20)
     def network(width=64, depth=8):
-        return nn.Sequential(*(nn.Sequential(nn.Linear(width, width), nn.Tanh()) for _ in range(depth)))
+        blocks = (nn.Sequential(nn.Linear(width, width), nn.Tanh()) for _ in range(depth))
+        return nn.Sequential(*blocks)
     model = network()
     def train(rows=1024):
         for step in range(3):
