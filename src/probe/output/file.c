@@ -69,6 +69,8 @@ static bool is_worth_writing(const wo_process_row *process) {
         if (snapshot->reason == WO_FOR_INVENTORY) return true;
     if (!process->worker && (!(is_helper || process->forked) || WO_LOAD(wo_probe.work)))
         return true;
+    WO_EACH (resident, wo_output.residents)
+        if ((double)resident->idle >= WO_IDLE_BYTES) return true;
     WO_EACH (holder, wo_output.holders) {
         const int64_t *gain = holder->gain;
         bool copies = (double)holder->sum[WO_SUM_HOST_BYTES] >= WO_COPIED_SOURCE &&
