@@ -49,12 +49,20 @@ TOOLBOX = """
 
     def measure():
         volume = torch.zeros(64, 256)
-        frame = inspect.currentframe()  # frame
+        stack = inspect.stack(0)[:1]  # frame
+        for entry in stack:
+            entry.frame.f_locals.get("self")
         return len(volume)
 
     @functools.cache  # cache
     def mask(size):
         return torch.zeros(64, 256)
+
+    class Cell:
+        everyone = []
+        def __init__(self):
+            self.state = torch.zeros(64, 256)
+            Cell.everyone.append(self)  # registry
 
     class Table:
         def __init__(self):
@@ -149,6 +157,8 @@ def in_a_loop(statement):
         ("hook", in_a_loop("toolbox.Spy(model)")),
         ("method", in_a_loop("toolbox.Node().attach()")),
         ("cache", in_a_loop("toolbox.mask(step)")),
+        # Under another trace function no line can be watched.
+        ("registry", "sys.settrace(lambda *_: None)\n" + in_a_loop("toolbox.Cell()")),
         ("frame", in_a_loop("toolbox.measure()")),
     ],
 )

@@ -30,6 +30,14 @@ static int type_on_path(const wo_heap *heap, const wo_holder *holder) {
     return wo_value_type(object && PyCell_Check(object) ? PyCell_GET(object) : object);
 }
 
+static void cite_container(wo_heap_walk *walk, wo_holder *holder, const wo_path *path) {
+    PyObject *item = walk->heap.nodes.at[holder->examples[0]].object;
+    PyObject *container = walk->paths.all.at[path->parent].edge.name;
+    if (item && container && path->edge.kind == WO_EDGE_ITEM)
+        wo_cite_registration(walk, &holder->row, item, container);
+    wo_cite_cache(walk, &holder->row, holder->examples[0]);
+}
+
 void wo_name_holders(wo_heap_walk *walk) {
     wo_recording *recording = &walk->answer->recording;
     WO_EACH (holder, walk->holders) {
@@ -51,7 +59,7 @@ void wo_name_holders(wo_heap_walk *walk) {
         else if (path->edge.kind == WO_EDGE_ATTRIBUTE && path->edge.name && row->storages)
             wo_cite_attribute(walk, row, path->edge.name);
         else
-            wo_cite_cache(walk, row, holder->examples[0]);
+            cite_container(walk, holder, path);
     }
 }
 

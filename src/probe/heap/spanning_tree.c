@@ -159,10 +159,12 @@ typedef struct {
     bool cyclic, spared, original, in_torch;
 } component;
 
+enum { FRAME_VARIABLE_MERIT = 4 };
+
 /* How well a member would do as the start of the cycle's description. */
 static int merit_of(const wo_node *node) {
-    if (node->object && PyFunction_Check(node->object)) return 5;
-    if (node->kind == WO_NODE_TENSOR) return 4;
+    if (node->object && PyFunction_Check(node->object)) return FRAME_VARIABLE_MERIT + 2;
+    if (node->kind == WO_NODE_TENSOR) return FRAME_VARIABLE_MERIT + 1;
     if (node->outside > 0) return 3;
     return node->object && PyType_HasFeature(Py_TYPE(node->object), Py_TPFLAGS_HEAPTYPE) ? 2 : 1;
 }
@@ -175,6 +177,22 @@ static bool is_better_start(const wo_heap *heap, const wo_node *node, const comp
     bool is_model = wo_is(node->object, wo_torch()->module);
     if (is_model != wo_is(start, wo_torch()->module)) return is_model;
     return strcmp(Py_TYPE(node->object)->tp_name, Py_TYPE(start)->tp_name) < 0;
+}
+
+/* Of a frame's variables that lead back to it, the first that it sets closed the cycle. */
+static void start_at_variable(const wo_heap *heap, const uint32_t *numbers, component *group,
+                              uint32_t id) {
+    PyObject *object = heap->nodes.at[id].object;
+    wo_frame *frame = object ? wo_frame_inside(object) : NULL;
+    if (!frame) return;
+    PyCodeObject *code = wo_frame_code(frame);
+    for (int i = code->co_argcount + code->co_kwonlyargcount;
+         i < wo_code_local_count(code) && group->merit < FRAME_VARIABLE_MERIT; i++) {
+        uint32_t value = wo_heap_find(heap, wo_frame_local(frame, i));
+        if (!value || numbers[value] != numbers[id]) continue;
+        group->merit = FRAME_VARIABLE_MERIT;
+        group->start = value;
+    }
 }
 
 static int root_of(const component *group) {
@@ -204,6 +222,7 @@ static void add_the_rest(builder *self) {
         group->spared |= spared[id];
         group->original |= node->flags & WO_NODE_ORIGINAL;
         group->in_torch |= node->kind == WO_NODE_TENSOR || node->kind == WO_NODE_AUTOGRAD;
+        start_at_variable(heap, numbers, group, id);
         if (!is_better_start(heap, node, group)) continue;
         group->merit = merit_of(node);
         group->start = id;

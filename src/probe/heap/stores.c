@@ -140,17 +140,52 @@ void wo_cite_cache(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
     }
 }
 
-/* From the last, since a constructor comes first. */
-static void search_methods(search *self, PyObject *owner, PyObject *attribute) {
-    PyObject *bases = Py_TYPE(owner)->tp_mro, *method;
-    WO_VEC(PyCodeObject *) codes = {0};
+typedef WO_VEC(PyCodeObject *) codes;
+
+/* Those that a third party wrote, from the base class's first to the object's own last. */
+static codes library_methods(PyObject *object) {
+    PyObject *bases = Py_TYPE(object)->tp_mro, *method;
+    codes found = {0};
     for (Py_ssize_t i = bases ? PyTuple_GET_SIZE(bases) : 0; i--;) {
         PyObject *dict = wo_own_dict(PyTuple_GET_ITEM(bases, i));
         for (Py_ssize_t at = 0; dict && PyDict_Next(dict, &at, NULL, &method);)
-            if (code_of(method) && is_third_party(code_of(method))) WO_PUSH(codes, code_of(method));
+            if (code_of(method) && is_third_party(code_of(method))) WO_PUSH(found, code_of(method));
     }
-    while (codes.len) consider(self, WO_POP(codes), WO_STORES_ATTRIBUTE, attribute, LIBRARY_METHOD);
-    WO_FREE(codes);
+    return found;
+}
+
+/* From the last, since a constructor comes first. */
+static void search_methods(search *self, PyObject *owner, PyObject *attribute) {
+    codes methods = library_methods(owner);
+    while (methods.len)
+        consider(self, WO_POP(methods), WO_STORES_ATTRIBUTE, attribute, LIBRARY_METHOD);
+    WO_FREE(methods);
+}
+
+static bool adds_an_item(const wo_access *access) {
+    return access->kind == WO_LOADS_ATTRIBUTE &&
+           (PyUnicode_CompareWithASCIIString(access->name, "append") == 0 ||
+            PyUnicode_CompareWithASCIIString(access->name, "add") == 0);
+}
+
+void wo_cite_registration(wo_heap_walk *walk, wo_holder_row *row, PyObject *item,
+                          PyObject *container) {
+    search self = {.walk = walk, .row = row};
+    codes methods = library_methods(item);
+    WO_EACH (method, methods) {
+        wo_accesses accesses = {0};
+        if (!self.code && PySequence_Contains((*method)->co_names, container) == 1)
+            wo_bytecode_accesses(*method, &accesses);
+        for (size_t i = 1; i < accesses.len; i++) {
+            const wo_access *call = &accesses.at[i];
+            if (!adds_an_item(call) || PyUnicode_Compare(call[-1].name, container) != 0) continue;
+            self.code = *method;
+            self.line = wo_code_line(*method, call->offset);
+        }
+        WO_FREE(accesses);
+    }
+    WO_FREE(methods);
+    cite_best(&self);
 }
 
 typedef struct {

@@ -10,6 +10,9 @@ void wo_cite_attribute(wo_heap_walk *walk, wo_holder_row *row, PyObject *attribu
 void wo_cite_cycle(wo_heap_walk *walk, wo_holder_row *row, uint32_t node);
 /* If the node lies in the cache of a library's function, the line that gives it that cache. */
 void wo_cite_cache(wo_heap_walk *walk, wo_holder_row *row, uint32_t node);
+/* Where a library's object adds itself to the list or set of that name. */
+void wo_cite_registration(wo_heap_walk *walk, wo_holder_row *row, PyObject *item,
+                          PyObject *container);
 /* The line that defines a function. */
 void wo_cite_definition(wo_recording *recording, wo_holder_row *row, PyCodeObject *code);
 
