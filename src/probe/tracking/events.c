@@ -275,6 +275,19 @@ void wo_on_sample_freed(const void *address, bool native) {
     }
 }
 
+uint32_t wo_on_thread_start(void) {
+    if (wo_here.busy || !WO_LOAD(wo_probe.on)) return 0;
+    entry self = enter();
+    uint32_t site = 0;
+    if (self.thread) {
+        read_stack(self.thread);
+        site = observe(self.thread, WO_SAW_LARGE);
+        if (self.thread->due && !self.thread->snapshot_deadline) wo_probe.wake_main_thread();
+    }
+    leave(self);
+    return site;
+}
+
 void wo_on_pool_made(wo_pools_made *made) {
     if (!WO_LOAD(wo_probe.on)) return;
     WO_STORE(made->site, wo_current_site());

@@ -28,5 +28,7 @@ void wo_on_backward_end(void);
 
 /* The site of the calling thread's stack, with no effect on its loops. */
 uint32_t wo_current_site(void);
+/* A new thread's stack is as good as a large block for seeing a loop go round. Returns the site. */
+uint32_t wo_on_thread_start(void);
 
 #endif

@@ -15,7 +15,12 @@ bool wo_deserves_snapshot(const wo_loop *loop) {
     return true;
 }
 
+/* A server's handlers all see the same growth, so one of them takes the heap snapshots for all. It
+ * does so for as long as it is called. */
+static wo_loop *_Atomic leading_handler;
+
 static void ask_for_snapshot(wo_thread *thread, wo_loop *loop, int reason) {
+    if (loop->row.counts && wo_runs_model(&loop->row)) WO_STORE(leading_handler, loop);
     thread->suspect = loop;
     thread->snapshot_reason = reason;
     /* When each iteration needs more than the last, look while its growing input is being made. */
@@ -140,10 +145,6 @@ static bool has_enough_marks(const wo_loop *loop, int metric) {
            loop->metrics->at_snapshot[metric].ordinal + marks_to_next_snapshot(loop, metric);
 }
 
-/* A server's handlers all see the same growth, so one of them takes the heap snapshots for all. It
- * does so for as long as it is called. */
-static wo_loop *_Atomic leading_handler;
-
 static bool leaves_it_to_another(const wo_loop *loop) {
     const wo_loop *leader = WO_LOAD(leading_handler);
     return loop->row.counts && leader && leader != loop && leader->snapshots &&
@@ -153,10 +154,8 @@ static bool leaves_it_to_another(const wo_loop *loop) {
 static void follow_leader(wo_loop *loop) {
     const wo_loop *leader = WO_LOAD(leading_handler);
     long calls = leader ? leader->row.iterations : 0;
-    loop->calls_since = calls == loop->leaders_calls ? loop->calls_since + 1 : 0;
+    loop->calls_since = leader && calls == loop->leaders_calls ? loop->calls_since + 1 : 0;
     loop->leaders_calls = calls;
-    if (loop->snapshots && wo_runs_model(&loop->row) && !leaves_it_to_another(loop))
-        WO_STORE(leading_handler, loop);
 }
 
 void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric) {

@@ -16,8 +16,7 @@ static thread_start *slot_of(unsigned long ident) {
 }
 
 void wo_on_thread_started(unsigned long ident) {
-    if (!wo_here.busy && WO_LOAD(wo_probe.on))
-        *slot_of(ident) = (thread_start){ident, wo_current_site()};
+    *slot_of(ident) = (thread_start){ident, wo_on_thread_start()};
 }
 
 uint32_t wo_thread_start_site(unsigned long ident) {
