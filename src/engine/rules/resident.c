@@ -47,11 +47,12 @@ static bool find_fragments(const wo_resident_row *row, wo_finding *finding) {
         return false;
     finding->kind = WO_MALLOC_FRAGMENTS;
     finding->host_rate = rate;
-    finding->blame = wo_loop_place(process, finding->loop);
-    finding->evidence = "loop";
     finding->snapshot = wo_last_comparison(process, finding->loop);
     finding->holder = holder_of_pins(process, finding->snapshot);
     if (finding->holder) wo_blame_holder(finding, finding->holder);
+    if (finding->blame.file) return true;
+    finding->blame = wo_loop_place(process, finding->loop);
+    finding->evidence = "loop";
     return true;
 }
 

@@ -76,6 +76,9 @@ static bool is_worth_tracing(const wo_holder_row *holder, int64_t iterations) {
         if (earlier->path == holder->path && earlier->scope == holder->scope &&
             earlier->watched_site)
             return false;
+    /* However small its blocks are, they may be what pins malloc's gaps. */
+    WO_EACH (resident, wo_output.residents)
+        if (resident->idle && holder->storages) return true;
     return holder->graph_iterations >= WO_FIRST_SNAPSHOT_MARKS || holder->gain[WO_SUM_NODES] > 0 ||
            holder->flags & (WO_HOLDER_FEEDS | WO_HOLDER_FRAMES) ||
            (double)wo_weight(holder->gain) >= WO_TRACER_RATE * (double)iterations;
