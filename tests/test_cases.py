@@ -11,17 +11,22 @@ from judging import FAULTY, HEALTHY, assert_fault_is_named, assert_quiet, expect
 # With `core`, these make one case of each kind. The others are slow here, and test_recordings.py
 # judges their recordings.
 OTHER_KINDS = {
+    "autocast-decorates-search",
+    "buffers-trimmed-in-place",
+    "clips-of-any-length",
     "cls-token-view",
-    "prefetcher-left-behind",
-    "uploads-never-awaited",
-    "writer-behind-executor",
     "database-in-memory",
     "function-output-on-ctx",
     "itertools-cycle-batches",
+    "module-traced-per-mask",
+    "prefetcher-left-behind",
     "profiler-whole-run",
     "shards-left-open",
+    "sum-read-at-the-end",
+    "uploads-never-awaited",
     "worker-annotation-list",
     "worker-labels-shared-memory",
+    "writer-behind-executor",
 }
 # What the report has to say, besides naming the holder and the line.
 EXPLANATIONS = {

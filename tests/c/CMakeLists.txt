@@ -16,6 +16,6 @@ unit(recording engine)
 
 add_library(builder STATIC builder.c)
 target_link_libraries(builder PUBLIC engine ${CMOCKA})
-foreach(name growth reserve rules diagnosis report oom)
+foreach(name growth reserve native rules diagnosis report oom)
   unit(${name} builder)
 endforeach()
