@@ -69,6 +69,14 @@ WASTEFUL = {
     """,
         ("unused-graph", None, "teacher(inputs)", 21),
     ),
+    "features that were computed once": (
+        """
+    features = network(depth=24)(torch.randn(4096, 64))
+    for step in range(3):
+        model(features.detach()).sum().backward()
+    """,
+        ("unused-graph", None, "features = ", 21),
+    ),
     "a backbone that is not frozen": (
         """
     backbone, head = network(512, 12), nn.Linear(512, 2)
@@ -115,6 +123,10 @@ HEALTHY = {
     table = big()
     train()
     print(globals()["table"][0])
+    """,
+    "results that are detached": """
+    results = [model(torch.randn(256, 64)).detach() for _ in range(400)]
+    print(len(results))
     """,
     "a graph that is retained": """
     for step in range(3):

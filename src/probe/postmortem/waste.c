@@ -65,17 +65,19 @@ static void add_variables(waste_rows *rows, const wo_idle *idle, long bytes) {
 }
 
 /* A graph may lead through tensors that it does not save. Inside a module that calls others some
- * are sure to be saved, and so to be freed by any backward() that uses the line's graph. */
+ * are sure to be saved, and so to be freed by any backward() that uses the line's graph, unless
+ * it retains that. One tensor of each kind counts: the others may be results that were detached. */
 static void add_graphs(waste_rows *rows, const wo_breakdown *shares, unsigned device) {
     line_sums lines = {0};
     WO_EACH (share, *shares) {
         const wo_site *site = wo_site_at(share->site);
         bool is_nested = site->module_depth > site->outer_module_depth;
-        if (!share->unused || share->idle || share->part != WO_PART_ACTIVATIONS ||
-            (!is_nested && WO_LOAD(wo_probe.backwards)))
+        long unused = WO_LOAD(wo_probe.retained) ? share->unused : share->tracked;
+        bool is_activation = share->part == WO_PART_ACTIVATIONS || share->part == WO_PART_OTHER;
+        if (!unused || share->idle || !is_activation || (!is_nested && WO_LOAD(wo_probe.backwards)))
             continue;
         line_sum *line = sum_for(&lines, calling_frame(share->site));
-        line->bytes += share->unused;
+        line->bytes += unused / share->count;
         line->largest = WO_MAX(line->largest, share->bytes / share->count);
     }
     for (uint32_t id = 1; lines.all.len && id < wo_site_count(); id++)

@@ -304,6 +304,7 @@ void wo_on_backward(bool retains_graph) {
         WO_ADD(wo_probe.backwards, 1);
         thread->backwards++;
         thread->retains += retains_graph;
+        if (retains_graph) WO_STORE(wo_probe.retained, true);
         count_work(thread);
         wo_loop *calls = wo_loop_of_task(thread);
         if (calls) WO_BUMP(calls->backwards, 1);

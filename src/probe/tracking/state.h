@@ -47,6 +47,7 @@ typedef struct {
     wo_counter parameters_made;
     atomic_bool roles_are_stale; /* some were made, or first stepped, since the last scan */
     atomic_bool stepped;         /* an optimizer has run since parameters were made */
+    atomic_bool retained;        /* some backward() has kept its graph */
     wo_counter snapshot_tick;
     wo_counter import_tick;               /* just after an import last took memory */
     wo_counter next_clock_us, clock_held; /* either one passed makes WO_DUE_CLOCK */
