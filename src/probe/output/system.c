@@ -51,7 +51,7 @@ bool wo_is_listening(void) {
     DIR *folder = opendir("/proc/self/fd");
     if (!folder) return false;
     int listening = 0;
-    for (const struct dirent *entry; !listening && (entry = readdir(folder));)
+    for (const struct dirent *entry = readdir(folder); entry && !listening; entry = readdir(folder))
         getsockopt((int)strtol(entry->d_name, NULL, 10), SOL_SOCKET, SO_ACCEPTCONN, &listening,
                    &(socklen_t){sizeof listening});
     closedir(folder);

@@ -124,7 +124,7 @@ static bool begins_run(wo_level *frame, int index) {
 /* How often an event loop or a pool's thread goes round says nothing of the work that it hands out.
  */
 static void pass_over_dispatcher(const wo_thread *thread, int level) {
-    while (level-- && wo_site_at(thread->levels[level].site)->dispatches) {
+    for (level--; level >= 0 && wo_site_at(thread->levels[level].site)->dispatches; level--) {
         const wo_code *code = wo_code_at(wo_site_at(thread->levels[level].site)->code);
         for (int index = 0; code->searched && index < code->loop_count; index++) {
             wo_loop *loop = wo_loop_in_frame(thread, level, index);

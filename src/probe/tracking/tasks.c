@@ -56,7 +56,8 @@ static size_t longest_at_rest(const struct wo_resting_tasks *resting) {
 
 static void put_away(wo_thread *thread) {
     if (!thread->resting) {
-        if (!(thread->resting = malloc(sizeof *thread->resting))) return;
+        thread->resting = malloc(sizeof *thread->resting);
+        if (!thread->resting) return;
         thread->resting->count = thread->resting->turns = 0;
     }
     struct wo_resting_tasks *resting = thread->resting;
