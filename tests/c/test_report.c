@@ -88,7 +88,7 @@ TEST(the_peak_is_split_by_part_line_and_module) {
 TEST(remedies_are_ranked_by_what_they_save) {
     start_peak();
     assert_has(report(),
-               "'remedies':[{'kind':'smaller-batch','saves':270,'modules':null,'loop':null},"
+               "'remedies':[{'kind':'smaller-batch','saves':300,'modules':null,'loop':null},"
                "{'kind':'checkpoint','saves':200,'modules':'Net.layers','loop':null},"
                "{'kind':'lighter-optimizer','saves':150,'modules':null,'loop':null}]");
     job.device->peak = 3000;

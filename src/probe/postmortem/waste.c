@@ -147,7 +147,7 @@ void wo_record_peak_waste(const wo_breakdown *shares, unsigned device) {
 static wo_waste_row failing_line(const wo_scene *scene, int kind, long since) {
     const wo_block *request = &scene->request;
     const wo_site *site = user_frame(request->site);
-    wo_waste_row row = {request->device, kind, .bytes = (long)request->size};
+    wo_waste_row row = {(int64_t)request->device, kind, .bytes = (long)request->size};
     row.to_come = row.bytes;
     WO_EACH (block, scene->blocks)
         if ((long)block->birth > since && !block->role &&
