@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from attaching import attach, held, hooked_slots, running, wait_until, watching
+from attaching import attach, held, hooked_slots, refusal, running, wait_until, watching
 from harness import free_port, report_on, torchrun
 from shapes import assert_shape
 from whyoom.report.model import ReportData
@@ -419,3 +419,16 @@ def test_the_job_says_nothing_if_its_folder_is_taken_away(tmp_path):
             wait_until(lambda: shutil.rmtree(tmp_path / "run", True) or threads(program) == alone)
         assert hooked_slots(program.pid) == 0
         assert program.finish() == "same\n"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="sys.remote_exec() is new in 3.14")
+def test_pythons_own_way_in_is_enough_for_a_busy_job_and_can_be_switched_off(tmp_path):
+    with running(tmp_path, HEALTHY) as program:
+        run = attach(tmp_path, program.pid, "--seconds", "0")
+        maps = Path(f"/proc/{program.pid}/maps").read_text().splitlines()
+        assert not [line for line in maps if " r-xp " in line and len(line.split()) == 5]
+        assert program.finish() == "same\n"
+    assert held(run.report["processes"][0])["table"] == 4 * MIB
+    with running(tmp_path, IDLE, env={"PYTHON_DISABLE_REMOTE_DEBUG": "1"}) as program:
+        assert "not enabled" in refusal(tmp_path, program.pid)
