@@ -137,6 +137,17 @@ for _ in range(60):
     timer.start()
 """,
     ),
+    "a-queue-whose-consumer-keeps-up-in-the-end": (
+        "backlog",
+        "waiting.put",
+        """
+waiting = queue.Queue()
+for step in range(200):
+    waiting.put(net(torch.ones(32, 64)))
+    if step > 160:
+        waiting.get()
+""",
+    ),
     "a-deque": (
         "backlog",
         "pending.append",

@@ -257,6 +257,8 @@ static double final_size(const wo_growth *self) {
 /* A pool or a cache that has filled stays a finding if it is full of waste. */
 bool wo_classify_stopped(wo_growth *growth) {
     wo_finding *finding = &growth->finding;
+    const wo_loop_row *measured = wo_find_loop(finding->process, finding->snapshot->loop);
+    if (wo_backlog_lasts(finding->process, measured, finding->holder)) return wo_classify(growth);
     wo_course course = growth->verdict.course;
     if (course == WO_RISING) return false;
     bool is_waste = set_class(growth) == WASTE && finding->kind != WO_GRAPH_UNROLLED;

@@ -2,6 +2,12 @@
 
 #include "engine/blame.h"
 
+/* A backlog lasts if it set this many high-water marks, and the loop's second half had this share
+ * of their climb. The queue must have gained this share of it between two heap snapshots. */
+#define WO_BACKLOG_MARKS 32
+#define WO_BACKLOG_LATE_SHARE 0.25
+#define WO_BACKLOG_GAIN_SHARE 0.1
+
 /* It gains items, and yet its oldest is a newer one at each heap snapshot. */
 static bool loses_its_oldest(const wo_finding *finding) {
     const wo_holder_row *later = finding->holder;
@@ -18,6 +24,20 @@ static bool loses_its_oldest(const wo_finding *finding) {
 bool wo_is_backlog(const wo_finding *finding) {
     int64_t flags = finding->holder->flags;
     return flags & WO_HOLDER_QUEUE || (flags & WO_HOLDER_MULTIPLIES && loses_its_oldest(finding));
+}
+
+/* Two threads' speeds vary with the machine's load, so the last few marks say little. */
+bool wo_backlog_lasts(const wo_recorded *process, const wo_loop_row *loop,
+                      const wo_holder_row *holder) {
+    wo_trend trend = wo_loop_trend(process, loop, WO_METRIC_TENSORS);
+    if (!(holder->flags & WO_HOLDER_QUEUE) || trend.falls ||
+        wo_trend_height(&trend) < WO_BACKLOG_MARKS)
+        return false;
+    const wo_high_water_mark *first = trend.marks, *top = first + trend.len - 1, *halfway = first;
+    while (halfway < top && halfway->iteration < loop->iterations / 2) halfway++;
+    double climb = (double)top->level - (double)first->level;
+    return (double)top->level - (double)halfway->level >= WO_BACKLOG_LATE_SHARE * climb &&
+           (double)holder->gain[WO_SUM_TENSOR_BYTES] >= WO_BACKLOG_GAIN_SHARE * climb;
 }
 
 static bool is_on_a_thread(const wo_recorded *process, const wo_loop_row *loop) {
@@ -68,12 +88,13 @@ static const wo_loop_row *own_calls(const wo_finding *finding) {
 }
 
 /* A thread for each epoch is started from within the step's own `for`, which asks for a batch. The
- * loop around that may allocate nothing, and go unseen, so the threads' own calls count best. */
+ * loop around that, or one that only starts threads, may go unseen: their own calls count best. */
 static void count_in_starting_loop(wo_finding *finding) {
     const wo_holder_row *holder = finding->holder;
     double size = (double)holder->sum[WO_SUM_TENSOR_BYTES] + (double)holder->sum[WO_SUM_HOST_BYTES];
     double least = WO_WAITERS_AN_ITERATION * size / (double)WO_MAX(holder->waiters, 1);
-    if (wo_rate(finding) < least) count_in(finding, own_calls(finding));
+    if (wo_rate(finding) < least || (finding->loop && !wo_runs_model(finding->loop)))
+        count_in(finding, own_calls(finding));
 }
 
 void wo_blame_waiters(wo_finding *finding) {

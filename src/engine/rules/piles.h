@@ -6,6 +6,10 @@
 
 /* Whether it is a queue, or is seen to be used as one. */
 bool wo_is_backlog(const wo_finding *finding);
+/* Whether the holder is a queue, and the loop's tensors went on climbing through its second half.
+ */
+bool wo_backlog_lasts(const wo_recorded *process, const wo_loop_row *loop,
+                      const wo_holder_row *holder);
 /* Whether it is a backlog that something was there to empty. */
 bool wo_outruns_a_consumer(const wo_finding *finding);
 /* Whether the loop's iterations were the starts of a fixed number of workers. */
