@@ -44,8 +44,7 @@ class Program(subprocess.Popen):
 
 @contextlib.contextmanager
 def running(folder, source, command=(sys.executable, "train.py"), env=None, **options):
-    """From the moment that it prints its first line. It cannot import whyoom's files by accident
-    of the test's own settings."""
+    """From the moment that it prints its first line."""
     write_script(folder, source)
     write_script(folder / "site", ALLOW_TRACING, "sitecustomize.py")
     variables = ENVIRONMENT | (env or {})

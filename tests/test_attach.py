@@ -6,12 +6,22 @@ import signal
 import sys
 import sysconfig
 from pathlib import Path
+from urllib.request import urlopen
 
 import psutil
 import pytest
 
-from attaching import attach, held, hooked_slots, refusal, running, wait_until, watching
-from harness import free_port, report_on, torchrun
+from attaching import (
+    ALLOW_TRACING,
+    attach,
+    held,
+    hooked_slots,
+    refusal,
+    running,
+    wait_until,
+    watching,
+)
+from harness import build_library, free_port, report_on, torchrun
 from shapes import assert_shape
 from whyoom.report.model import ReportData
 
@@ -171,8 +181,6 @@ def test_a_full_buffer_that_replaces_its_old_items_does_not_grow(tmp_path, item)
 
 @pytest.mark.slow
 def test_memory_that_native_code_loses_is_still_found(tmp_path):
-    from harness import build_library
-
     build_library(tmp_path, "leaky")
     source = """
         import ctypes, time
@@ -223,8 +231,6 @@ def test_a_job_that_ends_while_it_is_watched(tmp_path, last_line, status, how):
 
 @pytest.mark.slow
 def test_a_server_that_sleeps_between_requests(tmp_path):
-    from urllib.request import urlopen
-
     port = free_port()
     source = f"""
         import asyncio, torch
@@ -270,10 +276,9 @@ def test_training_on_another_thread_while_the_main_one_waits(tmp_path):
 
 @pytest.mark.slow
 def test_a_jupyter_kernel(tmp_path):
+    NotebookClient = pytest.importorskip("nbclient").NotebookClient
     import nbformat
-    from nbclient import NotebookClient
 
-    from attaching import ALLOW_TRACING
     from test_notebook import Notebook
 
     client = NotebookClient(nbformat.v4.new_notebook(), timeout=300, coalesce_streams=True)
