@@ -266,6 +266,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* A holder whose items are all new must have risen between this many pairs of heap snapshots. One
  * fewer does if it is most of the loop's rise, and one fewer for a value that gets longer. */
 #define WO_RISES_IN_A_ROW 3
+/* One that is seen for the first time needs only the tensors of this many iterations. */
+#define WO_LATE_LEAK_ITERATIONS 16
 /* In a short loop, anything but whole models is a note under this share of the peak. */
 #define WO_SHORT_LOOP_PEAK_SHARE 0.25
 /* Waste that has stopped growing is a finding at over this share of the peak. */

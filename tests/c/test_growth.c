@@ -168,7 +168,10 @@ TEST(a_queue_beside_a_leak_is_not_a_second_leak) {
     queue->oldest_birth = 450;
     assert_kinds("values-kept values-kept");
     queue->oldest_birth = 451;
+    queue->tensor_iterations = 15;
     assert_kinds("values-kept");
+    queue->tensor_iterations = 16; /* a second leak, which began late */
+    assert_kinds("values-kept values-kept");
 }
 
 /* An earlier comparison of the loop, in which the last holder had gained as well. */
@@ -185,7 +188,9 @@ static void add_earlier_rise(void) {
 }
 
 TEST(a_queue_whose_items_are_all_new_must_rise_three_times_or_twice_if_it_is_the_rise) {
-    start_leak(WO_MIB, 0)->oldest_birth = 451;
+    wo_holder_row *queue = start_leak(WO_MIB, 0);
+    queue->oldest_birth = 451;
+    queue->tensor_iterations = 4;
     assert_kinds("");
     add_earlier_rise();
     assert_kinds("values-kept");
@@ -221,6 +226,7 @@ TEST(three_folds_that_each_add_a_tenth_are_enough) {
 TEST(a_larger_model_in_place_of_the_last_is_no_leak) {
     wo_holder_row *holder = start_folds();
     holder->flags = 0;
+    holder->tensor_iterations = 1;
     holder->oldest_birth = 451;
     assert_kinds("");
 }

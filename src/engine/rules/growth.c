@@ -43,6 +43,13 @@ static int rises_in_a_row(const comparison *self, const wo_holder_row *holder, i
     return rises;
 }
 
+/* A leak that began late has had only one interval. A queue would have shown as it filled. */
+static bool has_begun_late(const comparison *self, const wo_holder_row *holder) {
+    for (const wo_holder_row *row = self->process->recording.holders.at; row < holder; row++)
+        if (wo_same_holder(row, holder) && row->snapshot != holder->snapshot) return false;
+    return holder->tensor_iterations >= WO_LATE_LEAK_ITERATIONS;
+}
+
 /* What it has outlives its iteration, or it rises in one interval after another. Otherwise it was
  * caught at a full moment, as a queue of batches can be. */
 static bool keeps_rising(const comparison *self, const wo_holder_row *holder, int sum,
@@ -61,7 +68,8 @@ static bool keeps_rising(const comparison *self, const wo_holder_row *holder, in
         return false;
     bool is_most = WO_SAME_RATE_RATIO * pace(self, holder, sum) >= verdict.rate;
     bool is_one_value = !(holder->flags & WO_HOLDER_MULTIPLIES);
-    return rises_in_a_row(self, holder, sum) + is_most + is_one_value >= WO_RISES_IN_A_ROW;
+    return has_begun_late(self, holder) ||
+           rises_in_a_row(self, holder, sum) + is_most + is_one_value >= WO_RISES_IN_A_ROW;
 }
 
 /* Beside a real leak, a list that is emptied every epoch rises between two heap snapshots too. Then

@@ -174,6 +174,11 @@ def _values_kept(it: Phrases) -> Words:
             "entries, as `deque(maxlen=...)` and `functools.lru_cache(maxsize=...)` do, or remove "
             "each entry when its request or session ends."
         )
+    elif it.holders and it.first["parameters"] and not keeping_library(it.finding):
+        advice = (
+            "Each one keeps a model's weights. Keep only what you need, such as its score, and "
+            "save the weights to a file if you want them later."
+        )
     elif not loop["runs_backward"] and loop["runs"] == 1 and not keeping_library(it.finding):
         total = format_size(it.finding["bytes_per_iteration"] * loop["iterations"])
         advice = (
