@@ -75,6 +75,12 @@ def start(arguments):
     del sys.path[0]
     # The collections at exit would copy every page that is shared with the server.
     atexit.register(gc.freeze)
+    if "WHYOOM_TRIAL" in os.environ:
+        # A trial run would start Python again in this way, and lose all that is imported.
+        sys.argv = ["-c", *arguments]
+        customize_site()
+        sys.path.insert(0, "")
+        return "__import__('_whyoom_trial').run_script()"
     customize_site()
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     loader = importlib.machinery.SourceFileLoader("__main__", path)

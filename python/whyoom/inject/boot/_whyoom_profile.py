@@ -61,7 +61,7 @@ class Profiler:
         self._on_gpus = on_gpus
         self._thread: int | None = threading.get_ident()
         self._pid = os.getpid()
-        self._take_level: Callable[[bool], tuple[int, int]] | None = None
+        self._has_torch = False
         self._places: list[tuple[str, str]] = []
         self._sites: list[_Site] = []
         self._modules = Modules()
@@ -111,15 +111,19 @@ class Profiler:
         site.calls += 1
         if site.calls > _QUIET_CALLS and not site.value and site.high == site.start:
             return None
-        if not self._take_level or threading.get_ident() != self._thread:
+        if not self._has_torch or threading.get_ident() != self._thread:
             return None
         self._tick += 1
         site.first = site.first or self._tick
         return site
 
+    @functools.cached_property
+    def _take_level(self) -> Callable[[bool], tuple[int, int]]:
+        """A Python that the probe was not built for has none, and gives no peak."""
+        probes = (getattr(finder, "probe", None) for finder in sys.meta_path)
+        return getattr(next(filter(None, probes), None), "take_level", lambda on_gpus: (0, 0))
+
     def _level(self) -> int:
-        if not self._take_level:
-            return 0
         live, high = self._take_level(self._on_gpus)
         if self._spans:
             self._spans[-1].high = max(self._spans[-1].high, high)
@@ -275,11 +279,10 @@ class Profiler:
             return self._call_module(call, module, arguments, options)
 
         torch.nn.Module._call_impl = measured_call
-        probes = (getattr(finder, "probe", None) for finder in sys.meta_path)
-        self._take_level = getattr(next(filter(None, probes), None), "take_level", None)
+        self._has_torch = True
 
     def save(self, path: str) -> None:
-        if not self._take_level or os.getpid() != self._pid:
+        if not self._has_torch or os.getpid() != self._pid:
             return
         if self._spans:
             self.close(self._spans[0], None)
