@@ -318,6 +318,11 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 /* Up to this many calls, which then work for longer than they took to start, are a pool's workers.
  */
 #define WO_MOST_WORKERS 128
+/* A backlog lasts if it set this many high-water marks, and the loop's second half had this share
+ * of their climb. The queue must have gained this share of it between two heap snapshots. */
+#define WO_BACKLOG_MARKS 32
+#define WO_BACKLOG_LATE_SHARE 0.25
+#define WO_BACKLOG_GAIN_SHARE 0.1
 /* A handler takes over the heap snapshots after this many calls with none of the one that had them.
  */
 #define WO_CALLS_BEFORE_LEADING 16

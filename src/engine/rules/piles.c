@@ -2,12 +2,6 @@
 
 #include "engine/blame.h"
 
-/* A backlog lasts if it set this many high-water marks, and the loop's second half had this share
- * of their climb. The queue must have gained this share of it between two heap snapshots. */
-#define WO_BACKLOG_MARKS 32
-#define WO_BACKLOG_LATE_SHARE 0.25
-#define WO_BACKLOG_GAIN_SHARE 0.1
-
 /* It gains items, and yet its oldest is a newer one at each heap snapshot. */
 static bool loses_its_oldest(const wo_finding *finding) {
     const wo_holder_row *later = finding->holder;
