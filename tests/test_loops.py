@@ -207,3 +207,47 @@ def test_a_loop_is_seen_after_pytorch_borrowed_the_gil_from_other_code(tmp_path)
     (loop,) = run.report["loops"]
     assert loop["line"] == run.line("for _ in")
     assert loop["iterations"] == pytest.approx(200, abs=2)
+
+
+def test_a_loop_over_layers_is_no_growth_when_memory_runs_out(tmp_path):
+    source = """
+    import torch
+    from torch import nn
+    layers = [nn.Sequential(nn.Linear(64, 64), nn.Tanh()) for _ in range(20)]
+    for _ in range(3):
+        x = torch.ones(4096, 64)
+        for layer in layers:
+            x = layer(x)
+        x.sum().backward()
+    """
+    (finding,) = record(tmp_path, source, "--limit", "12MiB").findings
+    assert finding["error"]["cause"] == "step-too-large"
+
+
+def test_a_step_that_makes_a_module_each_time_is_no_loop_over_layers(tmp_path):
+    source = """
+    import torch
+    x, kept = torch.ones(64, 64, requires_grad=True), []
+    for _ in range(50):
+        module = torch.nn.Tanh()
+        kept.append((module, module(x * 2)))
+    """
+    run = record(tmp_path, source)
+    assert [finding["blame"]["line"] for finding in run.findings] == [run.line("append")]
+
+
+@pytest.mark.slow
+def test_the_line_that_keeps_a_model_is_seen_after_a_long_fold(tmp_path):
+    source = """
+    import torch
+    kept = []
+    for fold in range(3):
+        model = torch.nn.Linear(64, 64)
+        for _ in range(3000):
+            model(torch.ones(1, 64)).sum().backward()
+            for _ in range(200):
+                pass
+        kept.append(model)
+    """
+    run = record(tmp_path, source)
+    assert [finding["blame"]["line"] for finding in run.findings] == [run.line("append")]

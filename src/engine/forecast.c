@@ -51,8 +51,9 @@ static bool goes_on(const wo_finding *finding) {
     bool ends_by_itself = kind == WO_GRAPH_UNROLLED || kind == WO_PAGES_COPIED ||
                           kind == WO_CYCLE_LATE || kind == WO_STREAM_CACHES ||
                           kind == WO_KERNEL_CACHE;
+    bool is_bounded = finding->has_stopped || (finding->holder && finding->holder->capacity);
     return finding->loop && finding->loop->iterations >= WO_LEAST_LOOP_ITERATIONS &&
-           !ends_by_itself && !finding->has_stopped && kind < WO_COLLECTED;
+           !ends_by_itself && !is_bounded && kind < WO_COLLECTED;
 }
 
 /* `freed` counts as free, besides what was. */

@@ -15,10 +15,12 @@ void wo_check_for_layers(const wo_thread *thread, wo_loop *loop) {
         check->parameters = parameters;
         return;
     }
+    /* A long loop with none around it is the program's step, which may make a module each time. */
+    long most = loop->parent ? WO_MOST_LAYERS : WO_JUDGED_ITERATIONS;
     loop->row.inner = check->holds =
         thread->other_module != check->first && thread->other_module != check->last &&
         parameters == check->parameters && thread->backwards == loop->run_start.backwards &&
-        wo_sequence() != loop->run_start.sequence && loop->run_iteration < WO_MOST_LAYERS;
+        wo_sequence() != loop->run_start.sequence && loop->run_iteration < most;
     check->refuted = !check->holds;
     check->last = thread->other_module;
 }
