@@ -38,7 +38,10 @@ def finding_at(file, line, loop_line, kind, path, loop=None, **holder):
         "made_stack": [],
         "library": None,
         "evidence": "watched",
-        "loop": blank(Loop) | {"file": str(file), "line": loop_line} | (loop or {}),
+        "loop": blank(Loop)
+        | {"counts": "iterations"}
+        | {"file": str(file), "line": loop_line}
+        | (loop or {}),
         "holders": [blank(HolderData) | {"path": path} | holder],
     }
 

@@ -35,7 +35,10 @@ def finding_in(source, kind, path, trains=False):
         "made_stack": [],
         "library": None,
         "evidence": "watched",
-        "loop": blank(Loop) | places["loop"] | {"iterations": 99, "runs_backward": trains},
+        "loop": blank(Loop)
+        | {"counts": "iterations"}
+        | places["loop"]
+        | {"iterations": 99, "runs_backward": trains},
         "holders": [blank(HolderData) | {"path": path}],
     }
 
