@@ -130,3 +130,16 @@ def test_a_variable_is_proved_where_a_line_in_the_script_comes_too_late(tmp_path
     assert fix["environment"]["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] == "16"
     assert "start the program with `ONEDNN_PRIMITIVE" in " ".join(done.stderr.split())
     assert (tmp_path / "train.py").read_text() == source
+
+
+@pytest.mark.simulated
+def test_autocasts_cache_is_named_on_a_gpu(tmp_path):
+    source = """
+    import torch
+    model = torch.nn.Linear(512, 32).cuda().requires_grad_(False)
+    with torch.autocast("cuda"):
+        for _ in range(40):
+            model(torch.randn(32, 512, device="cuda", requires_grad=True)).sum().backward()
+    """
+    (finding,) = record(tmp_path, source, "--simulate", "24GiB").findings
+    assert (finding["kind"], finding["memory"]) == ("autocast-cache", "cuda:0")

@@ -81,7 +81,8 @@ static void count_freed(trial *self, wo_blocks *table, const block_list *before,
         if (compiling_site(block->site))
             credit(&self->compiled, compiling_site(block->site), block->size);
         credit(&self->made, block->site, block->size);
-        if (self->made.site == block->site) self->row.device = (int64_t)block->device;
+        if (sum == WO_SUM_TENSOR_BYTES && self->made.site == block->site)
+            self->row.device = (int64_t)block->device;
     }
 }
 

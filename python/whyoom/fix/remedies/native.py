@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from whyoom.fix import syntax
 from whyoom.fix.remedies.case import Alters, Case, Change
-from whyoom.fix.source import Edit, Source, Unpatchable
+from whyoom.fix.source import Edit, Node, Source, Unpatchable
 from whyoom.sizes import format_size
 from whyoom.thresholds import KERNEL_CACHE_ENTRIES, MMAP_THRESHOLD
 
@@ -27,7 +27,8 @@ def _with_keyword(source: Source, call: ast.Call, name: str, value: str) -> Edit
     for keyword in call.keywords:
         if keyword.arg == name:
             return source.replace(keyword.value, value)
-    if given := [*call.args, *call.keywords]:
+    given: list[Node] = [*call.args, *call.keywords]
+    if given:
         return source.append(max(given, key=source.span), f", {name}={value}")
     return source.insert(source.span(call)[1] - 1, f"{name}={value}")
 
