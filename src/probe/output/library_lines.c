@@ -44,7 +44,9 @@ static bool find_distribution(const search *self, wo_library_row *row,
                               bool (*matches)(const search *, const char *)) {
     DIR *folder = opendir(self->folder);
     bool found = false;
-    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
+    while (folder && !found) {
+        const struct dirent *entry = readdir(folder);
+        if (!entry) break;
         char name[WO_NAME_SIZE];
         const char *version = wo_read_package_name(entry->d_name, name);
         found = version && matches(self, entry->d_name);
@@ -87,7 +89,8 @@ static void cite_stack(int64_t id) {
     if (id >= wo_site_count()) return;
     int quoted = 0;
     for (const wo_site *site = wo_site_at((uint32_t)id);
-         site->depth > site->user_depth && quoted < QUOTED_FRAMES; site = wo_site_at(site->parent)) {
+         site->depth > site->user_depth && quoted < QUOTED_FRAMES;
+         site = wo_site_at(site->parent)) {
         const char *file = wo_code_at(site->code)->file;
         add_package(file);
         if (!wo_is_third_party_file(file)) continue;
