@@ -141,5 +141,5 @@ def test_autocasts_cache_is_named_on_a_gpu(tmp_path):
         for _ in range(40):
             model(torch.randn(32, 512, device="cuda", requires_grad=True)).sum().backward()
     """
-    (finding,) = record(tmp_path, source, "--simulate", "24GiB").findings
+    (finding,) = record(tmp_path, source, "--simulate", "24GiB", fresh=True).findings
     assert (finding["kind"], finding["memory"]) == ("autocast-cache", "cuda:0")
