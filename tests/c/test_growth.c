@@ -285,6 +285,15 @@ TEST(a_cache_that_the_model_extends_is_a_note_if_it_ends_with_its_call) {
     assert_kinds("value-extended");
 }
 
+TEST(a_comprehension_whose_items_are_gone_is_a_note) {
+    start_leak(WO_MIB, 0)->path = text("<the list of a comprehension>[*]");
+    evaluate_only();
+    job.made->live = job.made->high = 100 * WO_MIB;
+    assert_kinds("values-kept");
+    job.made->live = 0;
+    assert_kinds("collected");
+}
+
 TEST(the_count_of_storages_bears_out_small_graphs) {
     wo_holder_row *holder = start_leak(4, 3000);
     holder->gain[WO_SUM_NODES] = 40;
@@ -365,6 +374,7 @@ int main(void) {
         cmocka_unit_test(a_limit_does_not_excuse_keys_that_are_models_or_a_tenth_of_the_peak),
         cmocka_unit_test(a_full_pool_of_graphs_is_a_finding_at_over_a_quarter_of_the_peak),
         cmocka_unit_test(a_cache_that_the_model_extends_is_a_note_if_it_ends_with_its_call),
+        cmocka_unit_test(a_comprehension_whose_items_are_gone_is_a_note),
         cmocka_unit_test(the_count_of_storages_bears_out_small_graphs),
         cmocka_unit_test(a_list_whose_line_has_long_had_its_most_is_not_rising),
         cmocka_unit_test(a_worker_copies_the_pages_of_a_large_object),

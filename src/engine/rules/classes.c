@@ -178,6 +178,15 @@ static bool is_slight_for_a_short_loop(const wo_growth *self) {
            WO_SHORT_LOOP_PEAK_SHARE * peak_of(self);
 }
 
+/* The parts of a result, as in torch.cat([f(part) for part in parts]), go once they are joined. */
+static bool is_consumed_comprehension(const wo_growth *self) {
+    const wo_finding *finding = &self->finding;
+    const char *path = wo_text_of(finding->process, finding->holder->path);
+    const wo_site_row *made = wo_find_site(finding->process, finding->holder->made_site);
+    return path && strstr(path, " of a comprehension>") && !wo_runs_backward(finding->loop) &&
+           made && made->live < made->high / WO_FALL_DIVISOR;
+}
+
 /* Loading a data set, building a model or computing features grows by design, and ends. */
 static bool is_collected(const wo_growth *self) {
     const wo_finding *finding = &self->finding;
@@ -203,6 +212,7 @@ static const row EXCUSES[] = {
     {is_small, WO_SMALL_VALUES, VALUES},
     {is_part_of_one_generation, WO_RELEASED_AGAIN, VALUES},
     {is_slight_for_a_short_loop, WO_COLLECTED, VALUES},
+    {is_consumed_comprehension, WO_COLLECTED, VALUES},
     {is_collected, WO_COLLECTED, VALUES},
 };
 

@@ -158,6 +158,20 @@ static void follow_leader(wo_loop *loop) {
     loop->leaders_calls = calls;
 }
 
+/* A fold's steps rise with each fold too. Their heap snapshot would stop the line tracer, which is
+ * waiting for this fold to end. */
+static bool lies_in_traced_leap(const wo_loop *loop, int metric) {
+    if (loop->snapshots > 1 ||
+        wo_trend_height(&loop->metrics->trends[metric]) > 2L * WO_GROWTH_MARKS)
+        return false;
+    int hops = 0;
+    for (const wo_loop *outer = loop->parent; outer && hops++ < 16; outer = outer->parent)
+        if (outer->snapshots && outer->snapshot_iteration == outer->row.iterations &&
+            wo_cannot_wait(outer))
+            return true;
+    return false;
+}
+
 void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric) {
     const wo_trend *trend = &loop->metrics->trends[metric];
     wo_high_water_mark *at_snapshot = &loop->metrics->at_snapshot[metric];
@@ -173,7 +187,7 @@ void wo_schedule_for_mark(wo_thread *thread, wo_loop *loop, int metric) {
     }
     if (has_enough_marks(loop, metric) && wo_trend_is_brisk(trend) && is_well_under_way(loop) &&
         !is_unrolling(loop) && !is_building_a_model(loop) && !is_explained(loop, metric) &&
-        wo_deserves_snapshot(loop))
+        wo_deserves_snapshot(loop) && !lies_in_traced_leap(loop, metric))
         ask_for_snapshot(thread, loop, WO_FOR_GROWTH);
 }
 
