@@ -30,6 +30,7 @@ MIB = 1 << 20
 TRAINING = """
     import select, sys, time
     import numpy, torch
+    from torch.utils.data import DataLoader
 
     def train(goes_on):
         torch.manual_seed(0)

@@ -123,6 +123,9 @@ def _attach(arguments: argparse.Namespace) -> int:
         write_outputs(arguments, report)
     finally:
         print_report(report, sys.stdout)
+        sys.stdout.flush()
+    if report["end"]["how"] == "detached" and not busy:
+        print("whyoom: detached; the job goes on", file=sys.stderr)
     for pid in busy:
         print(f"whyoom: process {pid} is in a long call, and detaches after it", file=sys.stderr)
     return 0

@@ -37,7 +37,6 @@ def ending(report: ReportData) -> str | None:
         return f"the job was ended by signal {number} ({signal.strsignal(number)})"
     return {
         "running": "the job is still running; this is the report so far",
-        "detached": "detached; the job goes on",
         "unknown": "the job ended without warning; this is what it had recorded until then",
     }.get(end["how"])
 

@@ -118,8 +118,12 @@ static int64_t all_bytes(const wo_path *path) {
 }
 
 /* Python objects and autograd's nodes. A program that asks a question wants only its tensors. */
-static bool is_mostly_objects(const wo_request *request, const wo_path *root) {
-    bool is_users = root->variable && !root->variable->in_library;
+static bool is_mostly_objects(const wo_heap_walk *walk, const wo_path *root) {
+    const wo_request *request = walk->request;
+    PyObject *value = root->variable ? walk->heap.nodes.at[root->variable->target].object : NULL;
+    /* A class or a function that the user has imported leads to its library's caches. */
+    bool is_users =
+        value && !root->variable->in_library && !PyType_Check(value) && !PyFunction_Check(value);
     int64_t bytes = all_bytes(root) - bulk(root);
     return request->row.reason == WO_FOR_INVENTORY && !request->question && bytes > bulk(root) &&
            bytes >= (is_users ? WO_LISTED_HOST_BYTES : WO_LISTED_LIBRARY_BYTES);
@@ -132,8 +136,7 @@ static void pick_inventory(wo_heap_walk *walk) {
     bool *by_objects = WO_NEW(bool, paths->all.len);
     for (uint32_t id = 1; id < paths->all.len; id++) {
         const wo_path *path = &paths->all.at[id], *parent = &paths->all.at[path->parent];
-        by_objects[id] =
-            path->parent ? by_objects[path->parent] : is_mostly_objects(walk->request, path);
+        by_objects[id] = path->parent ? by_objects[path->parent] : is_mostly_objects(walk, path);
         int64_t (*size)(const wo_path *) = by_objects[id] ? all_bytes : bulk;
         /* An inventory has to add up, and names a model whole. */
         bool is_model = path->variable && path->variable->rank == WO_RANK_MODEL;
