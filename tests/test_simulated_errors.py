@@ -104,6 +104,10 @@ UNLIMITED = """
         kept = list(map(block, [10] * 340))[::2]
         block(1000)
     @scene
+    def start_of_backward():
+        x = block(1500).requires_grad_()
+        x.exp().backward(x)
+    @scene
     def expandable_step():
         expand()
         x = block(1000).requires_grad_()
@@ -236,6 +240,11 @@ def test_each_cause_is_told_apart(unlimited, machine, scene, memory, cause):
     assert (first["memory"], first["error"]["cause"]) == (memory, cause), first["summary"]
     others = [other["pid"] for other in first["error"]["other_processes"]]
     assert others == ([] if memory == "cuda:0" else [machine[1]])
+
+
+def test_the_first_request_of_autograds_thread_fails_at_the_backward_call(unlimited):
+    (finding,) = unlimited.findings("start_of_backward")
+    assert finding["blame"]["source"].strip() == "x.exp().backward(x)"
 
 
 def test_the_figures_behind_the_causes(unlimited):

@@ -173,6 +173,7 @@ uint32_t wo_current_site(void) {
     uint32_t site = 0;
     if (self.thread) {
         read_stack(self.thread);
+        wo_recognize_autograd(self.thread);
         const wo_stack *stack = &self.thread->stack;
         if (wo_in_backward(self.thread) && (!stack->depth || self.thread->serves_autograd))
             site = WO_LOAD(wo_probe.waiting_site);

@@ -289,10 +289,15 @@ static bool follow_task(wo_thread *thread, wo_sighting sighting) {
     return went_round;
 }
 
+void wo_recognize_autograd(wo_thread *thread) {
+    if (!thread->serves_autograd && WO_LOAD(wo_probe.backwards_running))
+        thread->serves_autograd =
+            !thread->stack.depth || (!thread->backward_depth && is_autograds());
+}
+
 uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved) {
     const wo_stack *stack = &thread->stack;
-    if (!thread->serves_autograd && WO_LOAD(wo_probe.backwards_running))
-        thread->serves_autograd = !stack->depth || (!thread->backward_depth && is_autograds());
+    wo_recognize_autograd(thread);
     if (!unmoved) wo_leave_task(thread);
     int level = unmoved ? WO_MIN(stack->depth, thread->depth) : first_change(thread, 0);
     if (is_returning(thread, level, sighting)) return thread->levels[level - 1].site;

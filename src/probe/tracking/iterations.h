@@ -10,6 +10,9 @@ typedef enum {
     WO_SAW_SAMPLE,
 } wo_sighting;
 
+/* Notes whether it is one of autograd's own threads. The caller has just read thread->stack. */
+void wo_recognize_autograd(wo_thread *thread);
+
 /* Compares thread->stack, which the caller has just read, with the last one, unless it is known to
  * be `unmoved`. Returns its site. */
 uint32_t wo_observe(wo_thread *thread, wo_sighting sighting, bool unmoved);
