@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -188,3 +189,56 @@ def test_a_terminal_gets_text(tmp_path):
     done = call(command, tmp_path, {"IPYTHONDIR": str(tmp_path)}, input="\n".join(lines) + "\n")
     assert "there are no tensors" in done.stdout
     assert "4 MiB  x" in done.stdout and "del x" in done.stdout and "<div" not in done.stdout
+
+
+def test_fix_says_what_is_wrong_with_its_arguments(notebook):
+    notebook.run("await later()")
+    for words, cause in [
+        ("", "name a script or cells"),
+        ("missing.py", "there is no script missing.py"),
+        ("--cells 3-1", "--cells takes numbers"),
+        ("--cells=999999", "there is no cell In[999999]"),
+        ("--apply --cells 1", "cannot edit cells"),
+        (f"--cells {notebook.number}", f"In[{notebook.number}] cannot run as a script"),
+    ]:
+        (output,) = notebook.run(f"%whyoom fix {words}")
+        assert cause in output.text
+
+
+@pytest.mark.slow
+def test_cells_are_made_to_fit_in_another_process(notebook):
+    notebook.run("open('sizes.py', 'w').write('ROWS = 2048')")
+    notebook.run("""
+        import torch
+        from sizes import ROWS
+        !echo ran >> shell.txt
+        torch.manual_seed(0)
+        layers = [m for _ in range(12) for m in (torch.nn.Linear(256, 256), torch.nn.Tanh())]
+        model = torch.nn.Sequential(*layers)
+    """)
+    first = notebook.number
+    notebook.run("""
+        %%time
+        x = torch.randn(ROWS, 256)
+        print(f"{model(x).mean().item():.4f}", file=open("result.txt", "a"))
+    """)
+    second, before = notebook.number, notebook.value("id(model)")
+    progress, shown = notebook.run(f"%whyoom fix --limit 14MiB --cells {first}-{second}")
+    text = shown.data["text/plain"]
+    assert f"In[{second}]:3" in progress.text
+    assert "Proved" in text
+    assert "<- patch" in text
+    assert "+with torch.no_grad():" in text
+    assert f"the magics and commands at In[{first}]:3" in text
+    assert f'<div class="wo-file">In[{second}]</div>' in shown.data["text/html"]
+    assert "notebook_cells" not in shown.data["text/html"]
+    assert notebook.value("id(model)") == before
+    lengths = "[len(open(name).readlines()) for name in ('shell.txt', 'result.txt')]"
+    assert notebook.value(lengths) == "[1, 1]"
+
+
+@pytest.mark.slow
+def test_a_scripts_leak_gets_its_patch(notebook):
+    shown = notebook.shown(f"%whyoom fix {Path(__file__).parents[1] / 'examples' / 'leak.py'}")
+    assert "proved: this patch ends the growth" in shown["text/plain"]
+    assert "train_loss += loss.item()" in shown["text/html"]

@@ -10,9 +10,12 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
+from fitting import make_fit
 from harness import ENVIRONMENT, WHYOOM, record, start, whyoom, write_script
 from whyoom.render.chart import draw_chart
+from whyoom.render.outcome import patch_lines
 from whyoom.render.series import Layer, Series, memory_series
+from whyoom.sizes import format_size
 
 # One worker runs them all, since they share a slow fixture.
 pytestmark = pytest.mark.xdist_group(__name__)
@@ -30,7 +33,7 @@ LEAK = f"""
 
 
     for _ in range(80):
-        logs["{HOSTILE}"].append(model(secret).relu())
+        logs["{HOSTILE}"].append(model(secret).relu().sum())
         time.sleep(0.005)
 """
 TRAINS = """
@@ -60,6 +63,13 @@ WAITS = """
             print("going", flush=True)
         if select.select([sys.stdin], [], [], 0.02)[0]:
             break
+"""
+TOO_BIG = f"""
+    import torch
+    torch.manual_seed(0)
+    layers = [m for _ in range(12) for m in (torch.nn.Linear(256, 256), torch.nn.Tanh())]
+    model, x = torch.nn.Sequential(*layers), torch.randn(2048, 256)
+    print(round(model(x).mean().item(), 4))  # {HOSTILE}
 """
 OUTPUTS = ("--html", "report.html", "--trace", "trace.json")
 
@@ -293,3 +303,40 @@ def test_every_command_has_an_example(tmp_path):
     assert {"run", "report", "explain"} <= set(commands)
     for name in commands:
         assert f"whyoom {name}" in whyoom(tmp_path, name, "--help").stdout.partition("examples:")[2]
+
+
+@pytest.fixture(scope="module")
+def fixed(runs, tmp_path_factory):
+    runs["fixed"] = make_fit(
+        tmp_path_factory.mktemp("fixed"), TOO_BIG, "14MiB", "--html", "report.html"
+    )
+    return runs["fixed"].fix
+
+
+def test_the_page_of_a_fix_has_the_measured_changes_and_the_patch_near_the_top(fixed, visit):
+    page = visit("fixed", viewport={"width": 360, "height": 640})
+    verdict, outcome = page.locator("main > section").all()[:2]
+    assert verdict.locator("h1").inner_text().startswith("Out of memory on cpu")
+    assert "Proved" in outcome.locator("h2").inner_text()
+    rows = [row.locator("td").all_inner_texts() for row in outcome.locator("tr").all()[1:]]
+    assert [row[1] for row in rows] == [format_size(each["peak"]) for each in fixed["options"]]
+    assert rows[0][3:] == ["the same", "the patch"]
+    diff = fixed["patch"].replace("\x1b", "\\x1b").splitlines()[2:]
+    for role, mark in ("added", "+"), ("removed", "-"):
+        shown = outcome.locator(f".wo-{role} code").all_text_contents()
+        assert shown == [line[1:] for line in diff if line.startswith(mark)] != []
+    assert SHOWN in outcome.inner_text()
+    assert page.locator("img, script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_patchs_lines_are_not_taken_for_headings():
+    diff = "--- a/a b.py\t\n+++ b/a b.py\t\n@@ -4,2 +4,2 @@\n--- x\r\n+++ y\r\n z\n"
+    diff += "\\ No newline at end of file\n--- a/c.py\n+++ b/c.py\n@@ -1 +1,2 @@\n+u\n v\n"
+    assert list(patch_lines(diff)) == [
+        ("a b.py", 4, "removed", "-- x"),
+        ("a b.py", 4, "added", "++ y"),
+        ("a b.py", 5, "kept", "z"),
+        ("c.py", 0, "added", "u"),
+        ("c.py", 1, "kept", "v"),
+    ]

@@ -1,13 +1,12 @@
 """`whyoom fix`: a patch, and the proof that it works."""
 
 import argparse
-import signal
 import sys
 import time
 
-from whyoom.commands.destinations import STDOUT
-from whyoom.commands.options import Commands, add_command, write_json
-from whyoom.errors import WhyoomError
+from whyoom.commands.destinations import STDOUT, write_output
+from whyoom.commands.options import Commands, add_command, add_output, write_json
+from whyoom.commands.searching import check_seconds, treat_signals_as_interrupts
 from whyoom.fix.fitting.fitter import Fitter
 from whyoom.fix.fitting.room import grows, ran_out
 from whyoom.fix.fitting.summary import summarize_fitting
@@ -15,12 +14,13 @@ from whyoom.fix.likely import add_likely_patches
 from whyoom.fix.model import FixReport
 from whyoom.fix.patch import Patch
 from whyoom.fix.proof import Standard
-from whyoom.fix.render import Progress, print_next_step, print_outcome
+from whyoom.fix.render import Progress, outcome_of, print_next_step, print_outcome
 from whyoom.fix.runner import Runner
 from whyoom.fix.search import Search
 from whyoom.fix.summary import summarize
 from whyoom.launch.program import add_program_arguments, program_from
 from whyoom.render.console import open_console
+from whyoom.render.page import render_page
 from whyoom.render.text import printable
 from whyoom.report.model import ReportData
 from whyoom.simulator.gpus import parse_gpus
@@ -42,6 +42,7 @@ def register(commands: Commands) -> None:
         "whyoom fix --gpu 'RTX 4090' train.py",
         "whyoom fix --limit 8GiB train.py",
     )
+    add_output(parser, "--html", "the report and the patch as one page, to share")
     parser.add_argument("--apply", action="store_true", help="write the patch, if it is proved")
     parser.add_argument(
         "--seconds",
@@ -95,15 +96,10 @@ def _find(
 
 def _fix(arguments: argparse.Namespace) -> int:
     program = program_from(arguments)
-    for option in "seconds", "budget":
-        if not getattr(arguments, option) >= 0:
-            raise WhyoomError(f"--{option} takes a number that is 0 or more")
+    check_seconds(arguments, "seconds", "budget")
     if arguments.gpu:
         usable_build()
-    # The program has a session of its own, so we must live to stop it.
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        if signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+    treat_signals_as_interrupts()
     console = open_console(sys.stderr)
     progress = Progress(console)
     progress.warn(program.command)
@@ -118,13 +114,15 @@ def _fix(arguments: argparse.Namespace) -> int:
     fix = report["fix"]
     print_outcome(console, report)
     try:
-        if patch and patch.changed and arguments.json != STDOUT:
+        if patch and patch.changed and STDOUT not in (arguments.json, arguments.html):
             _print_diff(patch.diff())
         if patch and patch.changed and fix["proved"] and arguments.apply:
             patch.apply(unchanged_since_ns=started)
             fix["applied"] = True
     finally:
         write_json(arguments.json, report)
+        if arguments.html:
+            write_output(arguments.html, render_page(report, outcome_of(report)))
     print_next_step(console, fix)
     is_healthy = not (report["findings"] or report["unwatched"] or fix["before"]["status"])
     return 0 if fix["proved"] or is_healthy else _NOT_PROVED

@@ -8,6 +8,8 @@ from typing import Literal
 
 from rich.console import Console
 
+from whyoom.fix.fitting.render import _headline as fitting_headline
+from whyoom.fix.fitting.render import _rows as fitting_rows
 from whyoom.fix.fitting.render import describe, print_fitting
 from whyoom.fix.fitting.trials import Measured
 from whyoom.fix.model import ComparisonData, FixData, FixReport, Measures
@@ -17,6 +19,7 @@ from whyoom.fix.summary import rejection
 from whyoom.launch.sandbox import describe_limits
 from whyoom.render import overview
 from whyoom.render.layout import print_hanging, print_headline, print_notes
+from whyoom.render.outcome import Outcome, patch_lines
 from whyoom.report.messages.phrases import cite, count, growing_thing
 from whyoom.report.model import ReportData
 from whyoom.secrets import mask_command
@@ -157,6 +160,20 @@ def _headline(report: FixReport) -> str:
     if report["findings"]:
         return "no safe patch is known for this: what to change depends on what you mean to keep"
     return f"nothing to patch: {overview.verdict(report)}"
+
+
+def outcome_of(report: FixReport) -> Outcome:
+    fix = report["fix"]
+    if fitting := fix["fitting"]:
+        headline, rows = fitting_headline(fix, fitting), list(fitting_rows(fix, fitting))
+    else:
+        headline, rows = _headline(report), list(_rows(fix))
+    if simulated := report["simulated"]:
+        rows.insert(0, ("measured", f"on a simulated {simulated['gpu']}"))
+    if fix["applied"]:
+        rows.append(("applied", "the patch was written to the files"))
+    patch = list(patch_lines(fix["patch"] or ""))
+    return Outcome(headline, fix["proved"], fix["options"], patch, rows)
 
 
 def print_outcome(console: Console, report: FixReport) -> None:

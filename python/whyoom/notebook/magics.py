@@ -9,11 +9,15 @@ from typing import Any
 from whyoom.api.watching import Watch
 from whyoom.errors import WhyoomError
 from whyoom.notebook.failure import forget_failure
+from whyoom.notebook.fixing import fix
 from whyoom.notebook.holdings import holdings
-from whyoom.render.page import render_cell, render_inventory
-from whyoom.render.terminal import inventory_text, report_text
+from whyoom.render.page import render_cell, render_inventory, render_outcome
+from whyoom.render.terminal import inventory_text, outcome_text, report_text
 
-_USAGE = "write `%whyoom`, `%whyoom free`, or `%%whyoom [--allow-growth NAME]...` atop a cell"
+_USAGE = (
+    "write `%whyoom`, `%whyoom free`, `%whyoom fix ...`, or `%%whyoom [--allow-growth NAME]...` "
+    "atop a cell"
+)
 
 
 def _show(text: str, html: str) -> None:
@@ -21,11 +25,15 @@ def _show(text: str, html: str) -> None:
     import_module("IPython.display").display({"text/plain": text, "text/html": html}, raw=True)
 
 
-def _allowed(line: str) -> list[str]:
+def _words(line: str) -> list[str]:
     try:
-        words = shlex.split(line.replace("--allow-growth=", "--allow-growth "), comments=True)
+        return shlex.split(line, comments=True)
     except ValueError as error:
         raise WhyoomError(_USAGE) from error
+
+
+def _allowed(line: str) -> list[str]:
+    words = _words(line.replace("--allow-growth=", "--allow-growth "))
     if len(words) % 2 or set(words[::2]) - {"--allow-growth"}:
         raise WhyoomError(_USAGE)
     return words[1::2]
@@ -54,12 +62,15 @@ def _watch_cell(shell: Any, line: str, cell: str) -> object:
 
 
 def _answer(shell: Any, line: str) -> None:
-    match line.partition("#")[0].split():
+    match _words(line):
         case []:
             inventory = holdings(shell)
             _show(inventory_text(inventory), render_inventory(inventory))
         case ["free"]:
             forget_failure(shell)
+        case ["fix", *words]:
+            outcome = fix(shell, words)
+            _show(outcome_text(outcome), render_outcome(outcome))
         case _:
             raise WhyoomError(_USAGE)
 
@@ -72,6 +83,7 @@ def load_ipython_extension(shell: Any) -> None:
 
         %whyoom        what holds tensors right now, largest first, and what frees each
         %whyoom free   let go of the last error, and of all that its frames keep
+        %whyoom fix    `whyoom fix`, on a script or on cells: `%whyoom fix --gpu T4 --cells 1-3,7`
         %%whyoom       run the cell and report what grows; `--allow-growth NAME` if it is meant
         """
         try:

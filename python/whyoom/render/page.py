@@ -14,6 +14,8 @@ from whyoom.render import overview
 from whyoom.render.chain import chain_of
 from whyoom.render.chart import Chart, draw_chart
 from whyoom.render.finding import finding_rows, line_at_fault
+from whyoom.render.options import option_rows
+from whyoom.render.outcome import Outcome, passages
 from whyoom.render.series import clock, leading_process, memory_series, resident_series
 from whyoom.render.text import printable
 from whyoom.report.messages.inventory import Inventory, describe_inventory
@@ -125,7 +127,9 @@ def _templates() -> Environment:
         "leading_process": leading_process,
         "line_at_fault": line_at_fault,
         "memory_chart": _memory_chart,
+        "option_rows": option_rows,
         "overview": overview,
+        "passages": passages,
         "resident_chart": _resident_chart,
         "scoped_name": scoped_name,
     }
@@ -136,13 +140,17 @@ def render_template(name: str, **values: object) -> str:
     return _templates().get_template(name).render(values)
 
 
-def render_page(report: ReportData) -> str:
-    return _templates().get_template("page.html").render(report=report)
+def render_page(report: ReportData, outcome: Outcome | None = None) -> str:
+    return render_template("page.html", report=report, outcome=outcome)
 
 
 def render_cell(report: ReportData) -> str:
-    return _templates().get_template("cell.html").render(report=report, inventory=None)
+    return render_template("cell.html", report=report, inventory=None, outcome=None)
 
 
 def render_inventory(inventory: Inventory) -> str:
-    return _templates().get_template("cell.html").render(report=None, inventory=inventory)
+    return render_template("cell.html", report=None, inventory=inventory, outcome=None)
+
+
+def render_outcome(outcome: Outcome) -> str:
+    return render_template("cell.html", report=None, inventory=None, outcome=outcome)

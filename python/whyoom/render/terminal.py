@@ -9,6 +9,8 @@ from whyoom.render import overview
 from whyoom.render.console import open_console
 from whyoom.render.finding import ABOUT_TENSORS, finding_rows, line_at_fault
 from whyoom.render.layout import print_hanging, print_headline, print_notes, print_sizes
+from whyoom.render.options import print_options
+from whyoom.render.outcome import Outcome, passages
 from whyoom.render.plot import print_plot
 from whyoom.render.series import leading_process, memory_series, resident_series
 from whyoom.render.text import printable
@@ -18,6 +20,7 @@ from whyoom.report.messages.phrases import cite, growing_thing
 from whyoom.report.model import FindingData, ReportData
 from whyoom.sizes import format_size
 
+_MARKS = {"kept": " ", "removed": "-", "added": "+"}
 _MOST_FINDINGS = 5
 _MOST_PEAK_LINES = 3
 _LEAST_PLOTTED_POINTS = 4
@@ -113,6 +116,20 @@ def print_report(report: ReportData, stream: TextIO) -> None:
 def report_text(report: ReportData) -> str:
     stream = io.StringIO()
     print_report(report, stream)
+    return stream.getvalue().strip()
+
+
+def outcome_text(outcome: Outcome) -> str:
+    stream = io.StringIO()
+    console = open_console(stream)
+    print_headline(console, outcome.headline)
+    print_options(console, outcome.options)
+    for passage in passages(outcome.patch):
+        console.print()
+        print_hanging(console, "  ", f"{passage[0].file}:{max(passage[0].number, 1)}")
+        for line in passage:
+            console.print(f"  {_MARKS[line.role]}{printable(line.text)}", soft_wrap=True)
+    print_notes(console, outcome.rows)
     return stream.getvalue().strip()
 
 
