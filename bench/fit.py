@@ -43,6 +43,7 @@ class Answer:
 def ask(gpu: str, program: list[str], variables: dict[str, str]) -> Answer:
     with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w+") as output:
         command = [sys.executable, "-m", "whyoom", "fit", "--gpu", gpu, "--json", "fit.json"]
+        command += ["--budget", "0"]
         start = time.perf_counter()
         child = subprocess.Popen(
             command + program, cwd=folder, env=os.environ | variables, stdout=output, stderr=output

@@ -78,6 +78,8 @@ def test_data_made_on_the_device_counts(tmp_path):
     assert (answer["fits"], out.split()) == (False, ["0", "1", "2"])
     assert answer["allocated"]["likely"] > 1024 * MIB
     assert "does not fit in 1 GiB" in text
+    assert answer["options"] is None
+    assert "run `whyoom fix --limit 524MiB train.py`" in text
 
 
 def test_growth_gives_the_step_at_which_the_gpu_fills(tmp_path):

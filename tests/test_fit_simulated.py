@@ -23,7 +23,7 @@ TRAIN = """
 
 def fit(folder, source, *words):
     write_script(folder, source)
-    done = whyoom(folder, "fit", "--json", "fit.json", *words)
+    done = whyoom(folder, "fit", "--budget", "0", "--json", "fit.json", *words)
     assert done.returncode == 0, done.stderr
     report = json.loads((folder / "fit.json").read_text())
     answer = report["fit"]
@@ -122,3 +122,27 @@ def test_a_program_that_stays_on_the_cpu_gets_the_estimate(tmp_path):
     answer, _, text = fit(tmp_path, source, "--gpu", "T4", "train.py")
     assert (answer["simulated"], answer["trial"]["ran_on"], answer["fits"]) == (None, "cpu", True)
     assert "never used the GPU" in text
+
+
+@pytest.mark.slow
+def test_a_no_is_followed_by_measured_changes(tmp_path):
+    source = """
+        import torch
+        layers = [m for _ in range(12) for m in (torch.nn.Linear(1024, 1024), torch.nn.Tanh())]
+        model = torch.nn.Sequential(*layers).cuda()
+        x = torch.ones(65536, 1024, device="cuda")
+        print(model(x).shape)
+    """
+    words = "--gpu", "2GiB", "--budget", "600", "train.py"
+    answer, _, text = fit(tmp_path, source, *words)
+    best = answer["options"][0]
+    assert (answer["fits"], best["fits"], best["is_patch"]) == (False, True, True)
+    assert 768 * MIB < best["peak"] < GIB
+    assert text.index("it does not fit") < text.index("600 s at most") < text.index("<- patch")
+    assert "`whyoom fix --gpu 2048MiB train.py`" in text
+
+
+def test_a_budget_that_ends_costs_no_answer(tmp_path):
+    answer, _, text = fit(tmp_path, TRAIN, "--gpu", "1GiB", "--budget", "0.01", "train.py", "2000")
+    assert (answer["fits"], answer["options"]) == (False, [])
+    assert "it does not fit" in text

@@ -6,7 +6,9 @@ import sys
 
 from rich.console import Console
 
+from whyoom.commands.fit_options import add_options
 from whyoom.commands.options import Commands, add_command, write_json
+from whyoom.commands.searching import check_seconds
 from whyoom.errors import WhyoomError
 from whyoom.fit.answer import Fit
 from whyoom.fit.assumptions import list_assumptions
@@ -23,6 +25,7 @@ from whyoom.simulator.gpus import parse_gpus
 from whyoom.simulator.installation import has_cuda_build
 
 _MOST_STEPS = 100_000
+_DEFAULT_BUDGET = 300
 
 
 def register(commands: Commands) -> None:
@@ -49,6 +52,13 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--steps", type=_parse_steps, metavar="N", help="run this many steps, not just a few"
     )
+    parser.add_argument(
+        "--budget",
+        type=float,
+        default=_DEFAULT_BUDGET,
+        metavar="SECONDS",
+        help="if it does not fit, measure changes for this long; 0 skips it (default: %(default)s)",
+    )
     add_program_arguments(parser)
     parser.set_defaults(handler=_answer)
 
@@ -60,6 +70,7 @@ def _parse_steps(text: str) -> int:
 
 
 def _check(arguments: argparse.Namespace, job: Job) -> None:
+    check_seconds(arguments, "budget")
     if arguments.largest and not arguments.gpu:
         raise WhyoomError("--largest needs a GPU to fill, as in `--gpu T4`")
     if arguments.largest and not any(PLACEHOLDER in word for word in job.command[1:]):
@@ -99,6 +110,10 @@ def _answer(arguments: argparse.Namespace) -> int:
         return exit_like(*interruption.args)
     fit["assumptions"] = list_assumptions(fit)
     report = {"format": 1, "command": job.command, "simulated": fit["simulated"], "fit": fit}
-    write_json(arguments.json, report)
-    show_fit(console, fit, job.simulate)
+    try:
+        show_fit(console, fit, job.simulate)
+        if arguments.gpu and arguments.budget and not (fit["fits"] or arguments.largest):
+            add_options(fit, job.command, arguments, console)
+    finally:
+        write_json(arguments.json, report)
     return 0

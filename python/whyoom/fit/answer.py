@@ -2,6 +2,7 @@
 
 from typing import Literal, TypedDict
 
+from whyoom.report.options import Option
 from whyoom.simulator.summary import Simulated
 
 SearchEnd = Literal["memory", "failure", "flat", "host", "none"]
@@ -87,6 +88,7 @@ class Fit(Range):
     largest: int | None
     search: Search | None
     gpus: list[CommonGpu] | None
+    options: list[Option] | None
 
 
 def is_lower_bound(fit: Fit) -> bool:

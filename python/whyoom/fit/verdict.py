@@ -69,7 +69,7 @@ def _replay(trace: Trace, gpu: Gpu, failing_step: int) -> Fit | None:
         )
     except ValueError as error:
         raise WhyoomError(f"cannot read the trace of the run: {error}") from error
-    unset = dict.fromkeys(["simulated", "largest", "search", "gpus"])
+    unset = dict.fromkeys(["simulated", "largest", "search", "gpus", "options"])
     fit: Fit | None = measured and measured | unset | {"card": gpu.name, "allocator": allocator}
     return fit
 
