@@ -1,1 +1,1 @@
-{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 3783, "identity": "200065", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1}
+{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 1557, "identity": "516303", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1, "detached": false}

@@ -1,1 +1,1 @@
-{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 16032, "identity": "286805", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1}
+{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 1662, "identity": "517230", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1, "detached": false}
