@@ -13,6 +13,7 @@ unit(graph analysis)
 unit(trend analysis)
 unit(ledger ledger pthread)
 unit(recording engine)
+unit(turnover engine)
 
 add_library(builder STATIC builder.c)
 target_link_libraries(builder PUBLIC engine ${CMOCKA})
