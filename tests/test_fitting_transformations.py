@@ -103,7 +103,7 @@ PROGRAMS = {
     ),
     "mean of a broadcast": (
         8,
-        "len(x_part) / len(x)",
+        "x_part[:, None] - x[None]",
         """
         x = torch.randn(801, 16)
         difference = x[:, None] - x[None]
@@ -113,7 +113,7 @@ PROGRAMS = {
     ),
     "ignored labels and a metric": (
         12,
-        "!= 0).sum()",
+        "!= criterion.ignore_index).sum()",
         """
         model = nn.Sequential(nn.Embedding(50, 16), mlp(16, 1024, 7))
         criterion = nn.CrossEntropyLoss(ignore_index=0)

@@ -23,16 +23,16 @@ def stands_alone(source: Source, statement: ast.stmt) -> bool:
     return not before.strip() and not re.match(r"[ \t]*;", source.text[end : end + 1000])
 
 
+def with_its_line(source: Source, statement: ast.stmt) -> ast.stmt:
+    """The whole of `with a: statement`."""
+    outer = source.parents[statement]
+    return outer if isinstance(outer, ast.With) and outer.lineno == statement.lineno else statement
+
+
 def then_run(source: Source, statement: ast.stmt, line: str) -> Edit:
     if stands_alone(source, statement):
         return source.after(statement, line)
     return source.append(statement, f"; {line}")
-
-
-def first_run(source: Source, statement: ast.stmt, line: str) -> Edit:
-    if stands_alone(source, statement):
-        return source.before(statement, line)
-    return source.insert(source.span(statement)[0], f"{line}; ")
 
 
 def within(source: Source, statements: list[ast.stmt], context: str) -> list[Edit]:
@@ -113,6 +113,13 @@ def called(
         return line
     inner = "".join(f"\n{indent}{source.indent_step}{clause}" for clause in clauses)
     return f"{opening}{inner}\n{indent}{closing}"
+
+
+def call_of(source: Source, statement: ast.stmt, function: str, given: Sequence[str]) -> str:
+    joined = ", ".join(given)
+    is_long = statement.col_offset + len(source.indent_step) + len(joined) > _LONGEST_LINE
+    clauses = [f"{each}," for each in given] if is_long else [joined]
+    return called(source, statement, f"{function}(", clauses, ")")
 
 
 def path_within(root: str, path: Iterable[str]) -> str:

@@ -66,8 +66,14 @@ def _opening_imports(source: Source) -> list[ast.stmt]:
     return found
 
 
+def _in_order(needs: Sequence[Need]) -> Iterator[Need]:
+    for need in needs:
+        yield from _in_order(need.imports)
+        yield need
+
+
 def supply(source: Source, needs: Sequence[Need]) -> list[Edit]:
-    wanted = list(dict.fromkeys(each for need in needs for each in (*need.imports, need)))
+    wanted = list(dict.fromkeys(_in_order(needs)))
     if not wanted:
         return []
     imports = _opening_imports(source)

@@ -9,6 +9,7 @@ from whyoom.fix.fitting.trials import Measured
 from whyoom.fix.model import FittingData, FixData, Measures
 from whyoom.fix.runner import TrialRun
 from whyoom.fix.summary import comparison_data
+from whyoom.report.model import FindingData
 from whyoom.report.options import Option
 from whyoom.thresholds import AT_PEAK_SHARE, HEAVY_STATE_SHARE
 
@@ -117,12 +118,28 @@ def _warnings(fitting: Fitting) -> list[str]:
     return warnings
 
 
+def _findings(proof: Measured) -> list[FindingData]:
+    """The slices that the patch itself collects are no leak."""
+    patch = proof.patch
+    added = {
+        (str(path), number)
+        for path, source in patch.changed.items()
+        for number, line in enumerate(source.lines, 1)
+        if line not in patch.originals[path].lines
+    }
+    return [
+        finding
+        for finding in proof.trial.report["findings"]
+        if not (blame := finding["blame"]) or (blame["file"], blame["line"]) not in added
+    ]
+
+
 def _doubt(fitting: Fitting) -> str | None:
     """A run that is stopped cannot show that memory which still grows will fit to the end."""
     if not (proof := fitting.proof):
         return fitting.original.fault if fitting.original else None
     report = proof.trial.report
-    if not proof.trial.is_whole and any(each["lasting"] for each in report["findings"]):
+    if not proof.trial.is_whole and any(each["lasting"] for each in _findings(proof)):
         return "its memory still grows, and the run was stopped before its end"
     if not report["processes"] or any(each["stopped_because"] for each in report["processes"]):
         return "the patched run was not recorded to its end"
@@ -157,7 +174,7 @@ def summarize_fitting(before: TrialRun, fitting: Fitting) -> FixData:
         "files": compared[2],
         "remaining": [
             {"kind": finding["kind"], "holder": finding["holder"], "advice": finding["advice"]}
-            for finding in (proof.trial.report["findings"] if proof else [])
+            for finding in (_findings(proof) if proof else [])
         ],
         "attempts": [
             {"changes": [change.what for change in each.changes], "rejected": rejection(each)}

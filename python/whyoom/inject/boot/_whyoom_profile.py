@@ -153,14 +153,14 @@ class Profiler:
             site.freed = max(site.freed, -kept)
             sums = self._window.setdefault(site, [0, 0, 0, 0])
             sums[:] = sums[0] + kept, sums[1] + 1, sums[2] + returned, max(sums[3], kept)
-            if inner.high >= self._peak:
+            if inner.high * _NEWS >= self._peak:
                 self._reach(inner.high)
 
     def _reach(self, high: int) -> None:
         """All that ran in this window has a share in a new peak."""
         for site, sums in self._window.items():
             if high > site.top or sums[0] > site.kept:
-                site.top = high
+                site.top = max(high, site.top)
                 site.kept, site.kept_calls, site.outputs, site.largest = sums
 
     def _note_value(self, site: _Site, value: Any) -> int:
@@ -220,8 +220,8 @@ class Profiler:
             self._backwards += 1
         finally:
             self._level()
-            if self._spans and self._spans[-1].high >= self._peak:
-                self._reach(self._peak)
+            if self._spans and self._spans[-1].high * _NEWS >= self._peak:
+                self._reach(self._spans[-1].high)
             self._phase = self._after_backward
             self._window = {}
 

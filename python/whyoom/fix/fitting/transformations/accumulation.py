@@ -174,8 +174,11 @@ def _change(
 
     loop, needs = rows.loop_over(source, inputs, parts)
     body = [f"{weight} = {share}"] * bool(scaled) + moved(step.body)
+    # The mean over a part whose labels are all ignored is not a number.
+    weighted = scaled + f" if {weight} else 0" * ("!=" in share)
     body += [
-        f"{lists[n]}.append({n}.detach(){scaled * is_number})" for n, is_number in collected.items()
+        f"{lists[n]}.append({n}.detach(){weighted * is_number})"
+        for n, is_number in collected.items()
     ]
     lines = [*moved(step.before), *(f"{each} = []" for each in lists.values())]
     lines += [f"{loop}:", *editing.deeper(body)]

@@ -187,8 +187,8 @@ def _fused(source: Source, statement: ast.stmt, scores: _Scores, values: str) ->
     named = {"attn_mask": scores.mask, "dropout_p": scores.dropout, "scale": scores.scale}
     arguments += [f"{name}={text}" for name, text in named.items() if text]
     function = "F" if re.search(r"functional as F\b", source.text) else "torch.nn.functional"
-    opening = f"{function}.scaled_dot_product_attention("
-    return editing.called(source, statement, opening, [", ".join(arguments)], f"){narrow}")
+    function += ".scaled_dot_product_attention"
+    return editing.call_of(source, statement, function, arguments) + narrow
 
 
 def _replacing(evidence: Evidence, source: Source, block: list[ast.stmt]) -> Iterator[Change]:

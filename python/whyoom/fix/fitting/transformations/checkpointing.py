@@ -40,6 +40,12 @@ def checkpoint_keeping_buffers(module, *args, **kwargs):
 \tkwargs.update(use_reentrant=False, context_fn=lambda: (contextlib.nullcontext(), second_pass()))
 \treturn {checkpoint}(type(module).forward, module, *args, **kwargs)
 '''
+_SEGMENTS = """
+def checkpoint_segments(layers, size, x):
+\tfor start in range(0, len(layers), size):
+\t\tx = checkpoint_keeping_buffers(layers[start : start + size], x)
+\treturn x
+"""
 
 
 def _keeping_buffers(source: Source) -> Need:
@@ -83,7 +89,7 @@ def switches(evidence: Evidence) -> Iterator[Change]:
     for source, statement, name, module in evidence.named_modules():
         stacks = [[each.site for each in layers] for _, layers in _stacks(evidence, module)]
         switch = next((each for each in module.switches if each in _SWITCHES), None)
-        if not (switch and stacks) or switch in source.text:
+        if not (switch and stacks):
             continue
         size = round(sum(map(_saves, stacks)) * _PREFERRED)
         for other, call, _ in evidence.each(ast.Call):
@@ -213,7 +219,7 @@ def _of_layers(
         name, need = checkpoint_name(source)
         function = f"{name}, {layer}.forward, use_reentrant=False"
     edit = source.after(
-        statement,
+        editing.with_its_line(source, statement),
         f"for {layer} in {layers}{f'[:{count}]' if count else ''}:",
         f"\t{layer}.forward = functools.partial({function})",
     )
@@ -238,12 +244,9 @@ def _in_segments(evidence: Evidence, source: Source, call: ast.Call, module: Mod
     site = evidence.site(source, call)
     segments = max(round(math.sqrt(len(module.children))), 2)
     if site.mixes_rows:
-        name, step = source.of(call.func), math.ceil(len(module.children) / segments)
-        text = (
-            f"functools.reduce(lambda x, start: checkpoint_keeping_buffers({name}[start : start + "
-            f"{step}], x), range(0, len({name}), {step}), {source.of(call.args[0])})"
-        )
-        needs = [FUNCTOOLS, _keeping_buffers(source)]
+        size = math.ceil(len(module.children) / segments)
+        text = f"checkpoint_segments({source.of(call.func)}, {size}, {source.of(call.args[0])})"
+        needs = [Need(_SEGMENTS, (_keeping_buffers(source),))]
     else:
         arguments = f"{source.of(call.func)}, {segments}, {source.of(call.args[0])}"
         text = f"checkpoint_sequential({arguments}, use_reentrant=False)"
@@ -265,7 +268,7 @@ def layers(evidence: Evidence) -> Iterator[Change]:
             if not is_nested and is_even and evidence.is_worthwhile(_saves(sites)):
                 outermost[path] = stack
         with contextlib.suppress(Unpatchable):
-            if outermost and editing.stands_alone(source, statement):
+            if outermost:
                 stacks = [editing.path_within(name, path) for path in outermost]
                 sites = [each.site for stack in outermost.values() for each in stack]
                 yield _of_layers(source, statement, stacks, sites)

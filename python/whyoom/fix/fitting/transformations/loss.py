@@ -172,7 +172,7 @@ def _change(
     name, need = checkpoint_name(source)
     arguments = [logits.head, logits.hidden, rest[0], f"chunks={chunks}", *rest[1:]]
     statement = syntax.statement_of(source, node)
-    text = editing.called(source, statement, "chunked_cross_entropy(", [", ".join(arguments)], ")")
+    text = editing.call_of(source, statement, "chunked_cross_entropy", arguments)
     return Change(
         f"take the loss in {chunks} chunks",
         f"chunks of {ast.unparse(node)}",

@@ -75,13 +75,7 @@ def _feeders(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.s
             for name in names
         )
         size = max(site.bytes, site.rise)
-        if (
-            is_needed
-            and is_private
-            and size > least
-            and evidence.is_worthwhile(size)
-            and site.rise + len(chosen)
-        ):
+        if is_needed and is_private and size > least and evidence.is_worthwhile(size):
             later = {name for each in outside for name in liveness.stored_names(each)}
             if not any(liveness.reads(statement, name) for name in later):
                 chosen.insert(0, statement)
@@ -99,7 +93,8 @@ def _regions(evidence: Evidence) -> Iterator[_Region]:
             or site.value.kind not in ("tensor", "sequence")
         ):
             continue
-        if not evidence.leads_to_peak(evidence.site(source, statement)):
+        so_far = [*syntax.preceding(source, statement), statement]
+        if not any(evidence.leads_to_peak(evidence.site(source, each)) for each in so_far):
             continue
         between = list(syntax.ancestors(source, result))
         if any(hasattr(each, "generators") or isinstance(each, ast.Lambda) for each in between):
@@ -112,7 +107,8 @@ def _regions(evidence: Evidence) -> Iterator[_Region]:
             if not sites or any(each.mixes_rows for each in sites):
                 continue
             start = min(sites, key=lambda each: each.first).start
-            if any(map(evidence.holds_peak, sites)) or evidence.is_trained(site):
+            is_kept = evidence.is_trained(site) and evidence.leads_to_peak(site)
+            if is_kept or any(map(evidence.holds_peak, sites)):
                 size = max(each.high for each in sites) - start
                 yield _Region(source, statements, result, sites, size - 2 * site.bytes)
 
