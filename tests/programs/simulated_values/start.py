@@ -13,6 +13,7 @@ how, program = sys.argv[1:]
 if how == "old":
     vars(torch.library).pop("get_kernel", None)
 if how != "bare":
+    sys.path.append(os.path.join(os.environ["WHYOOM_SIM_FOLDER"], "python"))
     path = Path(os.environ["VALUES_PACKAGE"], "__init__.py")
     spec = importlib.util.spec_from_file_location("values_by_path", path)
     values = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
