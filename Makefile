@@ -58,6 +58,7 @@ build-simulated: build cuda-python
 
 demo: | $(VENV)/pyvenv.cfg
 	pip install -q . numpy $(shell grep '^torch==' requirements-dev.txt)
+	whyoom fix --limit 448MiB examples/gpt.py --batch-size 2 --width 64
 	whyoom run examples/leak.py
 
 # `make lint` lets the analyzer go all the way, which alone takes minutes the first time.

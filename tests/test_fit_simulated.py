@@ -142,6 +142,7 @@ def test_a_no_is_followed_by_measured_changes(tmp_path):
     assert "`whyoom fix --gpu 2048MiB train.py`" in text
 
 
+@pytest.mark.slow
 def test_a_budget_that_ends_costs_no_answer(tmp_path):
     answer, _, text = fit(tmp_path, TRAIN, "--gpu", "1GiB", "--budget", "0.01", "train.py", "2000")
     assert (answer["fits"], answer["options"]) == (False, [])
