@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fitting import assert_made_to_fit, make_fit
-from harness import call, whyoom, write_script, WHYOOM
+from harness import WHYOOM, call, whyoom, write_script
 
 TOO_BIG = Path(__file__).with_name("too_big")
 QUICK = {"deep-transformer"}
@@ -63,7 +63,9 @@ def test_results_that_nothing_shows_are_called_unchecked(tmp_path):
 
 
 def test_the_search_ends_with_its_budget(tmp_path):
-    fitted = make_fit(tmp_path, WIDE + "    model(torch.randn(512, 8))\n", "6MiB", "--budget", "1e-9")
+    fitted = make_fit(
+        tmp_path, WIDE + "    model(torch.randn(512, 8))\n", "6MiB", "--budget", "1e-9"
+    )
     assert (fitted.status, fitted.fix["fitting"]["out_of_time"]) == (1, True)
     assert "`--budget` gives more" in fitted.text
 
@@ -73,7 +75,8 @@ def test_the_change_may_be_to_the_command(tmp_path):
     source = """
     def total(rows):
         with torch.no_grad():
-            return sum(model(torch.stack(list(part))).sum().item() for part in zip(*[iter(data)] * rows))
+            parts = zip(*[iter(data)] * rows)
+            return sum(model(torch.stack(list(part))).sum().item() for part in parts)
     data = torch.randn(512, 8)
     print(f"{total(int(sys.argv[2])):.2f}")
     """

@@ -89,7 +89,9 @@ def test_nothing_to_compare_is_not_the_same():
 )
 def test_a_saved_file_may_differ_by_rounding_alone(tmp_path, code, altered, expected):
     generator = random.Random(0)
-    numbers = [generator.randrange(10) if code == "q" else generator.gauss(0, 1) for _ in range(999)]
+    numbers = [
+        generator.randrange(10) if code == "q" else generator.gauss(0, 1) for _ in range(999)
+    ]
 
     def saving(name, values):
         with zipfile.ZipFile(tmp_path / name, "w") as archive:

@@ -81,7 +81,9 @@ def test_a_change_applies_without_the_one_that_it_was_made_after(tmp_path):
         return compose(original, [], changes).source(path).text.replace("\r\n", "|")
 
     assert text(second) == "import torch||a = 1|b = 2|with x:|    c = 3|"
-    assert text(first, second) == "import functools|import torch||a = 1|del a|b = 2|with x:|    c = 3|"
+    assert (
+        text(first, second) == "import functools|import torch||a = 1|del a|b = 2|with x:|    c = 3|"
+    )
     with pytest.raises(Unpatchable):
         text(rests_on_first)
 

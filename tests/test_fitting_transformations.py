@@ -74,7 +74,8 @@ PROGRAMS = {
             return torch.matmul(F.softmax(scores, dim=-1), v)
         causal = torch.ones(512, 512).tril()
         def loss_of():
-            return attend(*projection(torch.randn(16, 512, 16)).chunk(3, -1), causal).square().mean()
+            q, k, v = projection(torch.randn(16, 512, 16)).chunk(3, -1)
+            return attend(q, k, v, causal).square().mean()
         train(projection, loss_of)
         """,
     ),

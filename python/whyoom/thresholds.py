@@ -69,8 +69,8 @@ LEAST_UPDATES = 3
 MOST_BACKWARDS = 1000
 # The search stops the runs of a program that takes longer than this, once they have seen its peak.
 SHORT_RUN_SECONDS = 20
-# Where the original cannot be computed, its batch is divided by these in turn.
-SMALLER_BATCHES = (4, 16)
+# The batch on which results are compared, where the original cannot be computed. It has parts.
+SMALLEST_BATCH = 3
 # A lighter optimizer is mentioned from this share of the peak, and fewer weights from twice that.
 HEAVY_STATE_SHARE = 0.2
 

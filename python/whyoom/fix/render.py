@@ -8,9 +8,7 @@ from typing import Literal
 
 from rich.console import Console
 
-from whyoom.fix.fitting.render import _headline as fitting_headline
-from whyoom.fix.fitting.render import _rows as fitting_rows
-from whyoom.fix.fitting.render import describe, print_fitting
+from whyoom.fix.fitting.render import describe, fitting_headline, fitting_rows, print_fitting
 from whyoom.fix.fitting.trials import Measured
 from whyoom.fix.model import ComparisonData, FixData, FixReport, Measures
 from whyoom.fix.proof import Attempt

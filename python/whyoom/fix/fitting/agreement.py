@@ -106,21 +106,30 @@ def _series(trial: TrialRun) -> dict[str, list[Update]]:
     return {name: [Update(0, sum(each).real, 0, 0)] for name, each in trial.values.items()}
 
 
+def _pieces(line: str) -> list[str]:
+    """Words and numbers in turn."""
+    return _NUMBER.split(" ".join(line.split()))
+
+
+def _steady_numbers(was: list[str], again: list[str]) -> list[int]:
+    """The positions of those that are the same in two runs of the original, and are results."""
+    return [
+        index
+        for index in range(1, len(was), 2)
+        if was[::2] == again[::2]
+        and was[index] == again[index]
+        and not (_UNIT.match(was[index + 1]) or _LABEL.search(was[index - 1]))
+    ]
+
+
 def _compare_line(old: str, new: str, again: str) -> Verdict:
-    """Numbers on which two runs of the original differ are passed over."""
-    was, now, other = (_NUMBER.split(" ".join(line.split())) for line in (old, new, again))
+    was, now, other = map(_pieces, (old, new, again))
     if was[::2] != other[::2]:
         return Verdict.SAME
     if was[::2] != now[::2]:
         return Verdict.DIFFERENT
     verdict = Verdict.SAME
-    for index in range(1, len(was), 2):
-        if (
-            was[index] != other[index]
-            or _UNIT.match(was[index + 1])
-            or _LABEL.search(was[index - 1])
-        ):
-            continue
+    for index in _steady_numbers(was, other):
         a, b = float(was[index]), float(now[index])
         if not math.isclose(a, b, rel_tol=thresholds.ROUNDING, abs_tol=thresholds.PRINTED_ZERO):
             digits = len(was[index].partition(".")[2])
@@ -133,14 +142,13 @@ def _compare_line(old: str, new: str, again: str) -> Verdict:
 def _compare_lines(old: list[str], new: list[str], again: list[str], whole: bool) -> Part:
     if whole and len(old) == len(again) != len(new):
         return Part(Verdict.DIFFERENT, 0, f"there were {len(old):,} lines and are now {len(new):,}")
-    return _worst(
-        Part(
-            verdict := _compare_line(was, now, other),
-            int(bool(_NUMBER.search(was))),
-            f"`{was:.100}` is now `{now:.100}`" if verdict else None,
-        )
-        for was, now, other in zip(old, new, again, strict=False)
-    )
+    parts = []
+    for was, now, other in zip(old, new, again, strict=False):
+        verdict = _compare_line(was, now, other)
+        has_results = bool(_steady_numbers(_pieces(was), _pieces(other)))
+        detail = f"`{was:.100}` is now `{now:.100}`" if verdict else None
+        parts.append(Part(verdict, int(has_results), detail))
+    return _worst(parts)
 
 
 def _are_near(old: bytes, new: bytes, code: str) -> bool:

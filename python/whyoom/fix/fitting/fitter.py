@@ -74,7 +74,9 @@ class Fitter:
         proof = self._trials.prove(found.changes) if found.changes else None
         with contextlib.suppress(Unpatchable):
             if not proof or proof.ran_out:
-                proof = self._trials.prove(self._with_expandable_segments(found))
+                proof = self._trials.prove(
+                    self._with_expandable_segments(found), "also with expandable segments"
+                )
         return proof
 
     def _compare_elsewhere(self, search: Search, proof: Measured) -> tuple[Agreement, str | None]:
@@ -92,8 +94,8 @@ class Fitter:
             and (original.ran_out or (is_simulated and fixed < host_room() / 2))
         ):
             for knob in batch_size.batch_sizes(evidence)[:1]:
-                factors = {min(factor, knob.value // 2) for factor in thresholds.SMALLER_BATCHES}
-                ways += [[batch_size.divided(evidence, knob, n)] for n in sorted(factors) if n > 1]
+                factor = knob.value // thresholds.SMALLEST_BATCH
+                ways += [[batch_size.divided(evidence, knob, factor)]] * (factor > 1)
         for smaller in ways:
             with contextlib.suppress(Unpatchable):
                 found = self._trials.compare_on(device, proof.changes, smaller)

@@ -42,6 +42,10 @@ def _is_shared(node: ast.AST, name: str) -> bool:
     return False
 
 
+def is_shared(source: Source, statement: ast.stmt, name: str) -> bool:
+    return _is_shared(syntax.scope_of(source, statement), name)
+
+
 def _first_use(statements: Sequence[ast.AST], name: str) -> bool | None:
     """True if it may be read first, False if it is surely replaced first, and else None."""
     for statement in statements:
@@ -102,7 +106,3 @@ def is_read_after(source: Source, statement: ast.stmt, name: str) -> bool:
         if isinstance(outer, ast.stmt):
             statement = outer
     return False
-
-
-def is_read_by_itself(statement: ast.stmt, name: str) -> bool:
-    return bool(_first_use([statement], name))

@@ -19,7 +19,8 @@ class Value:
     device: str = ""
     is_parameter: bool = False
     module: int = -1
-    # Of an optimizer: the keywords that it takes.
+    # Of an optimizer: its class, and the keywords that it takes.
+    type: str = ""
     options: list[str] = field(default_factory=list)
     # Of a container: its first items', with None for what is no tensor.
     shapes: list[list[int] | None] = field(default_factory=list)
@@ -30,8 +31,9 @@ class Site:
     """A statement, an expression or a module, over all its calls."""
 
     calls: int = 0
-    # When it first ran, on the clock of `Profile.peak_tick`.
+    # When it first and last began, on the clock of `Profile.peak_tick`.
     first: int = 0
+    last: int = 0
     # The highest level within it, and the level as that call began.
     high: int = 0
     start: int = 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
+from whyoom.fix.fitting.agreement import Verdict
 from whyoom.fix.fitting.summary import rejection
 from whyoom.fix.fitting.trials import Measured
 from whyoom.fix.model import FittingData, FixData
@@ -22,6 +23,8 @@ def describe(measured: Measured) -> str:
     if measured.ran_out:
         return f"it runs out at {format_size(measured.peak)}"
     peak, rejected = f"peak {format_size(measured.peak)}", rejection(measured)
+    if measured.agreement.verdict is Verdict.DRIFTS:
+        return f"{peak}, but the results drift: {measured.agreement.worst.detail}"
     return f"{peak}, but {rejected}" if rejected else peak
 
 
@@ -46,7 +49,7 @@ def _verdict(fix: FixData, fitting: FittingData) -> str:
     return ending or "No change was found that lowers that and keeps the results."
 
 
-def _headline(fix: FixData, fitting: FittingData) -> str:
+def fitting_headline(fix: FixData, fitting: FittingData) -> str:
     if fitting["needs"] is None:
         return f"it runs out of memory, and could not be measured. {_verdict(fix, fitting)}"
     needs = f"{'at least ' * fitting['needs_more']}{format_size(fitting['needs'])}"
@@ -59,7 +62,7 @@ def _compared(fix: FixData, fitting: FittingData) -> str:
     return " ".join(filter(None, [", ".join(parts), fitting["compared_on"]]))
 
 
-def _rows(fix: FixData, fitting: FittingData) -> Iterator[tuple[str, str]]:
+def fitting_rows(fix: FixData, fitting: FittingData) -> Iterator[tuple[str, str]]:
     if fix["command"]:
         yield "command", shlex.join(mask_command(fix["command"]))
     if fitting["results"] in ("same", "drifts"):
@@ -76,8 +79,8 @@ def _rows(fix: FixData, fitting: FittingData) -> Iterator[tuple[str, str]]:
 
 def print_fitting(console: Console, fix: FixData, fitting: FittingData) -> None:
     console.print()
-    print_headline(console, _headline(fix, fitting))
+    print_headline(console, fitting_headline(fix, fitting))
     print_options(console, fix["options"])
-    if rows := list(_rows(fix, fitting)):
+    if rows := list(fitting_rows(fix, fitting)):
         print_notes(console, rows)
     console.print()

@@ -42,7 +42,11 @@ class Search:
             return True
         has_moved = old.place_of_peak != new.place_of_peak and not before.ran_out
         is_lower = after.peak < AT_PEAK_SHARE * before.peak
-        return is_lower or (has_moved and after.peak < before.peak)
+        # Only a second such change can show that the first was of use.
+        earlier = self._known_peak(before.changes[:-1]) if before.changes else None
+        was_lower = not earlier or before.peak < AT_PEAK_SHARE * earlier
+        is_free = after.changes[-1].cost is Cost.FREE
+        return is_lower or (has_moved and after.peak < before.peak and (was_lower or is_free))
 
     def _strengthened(self, current: Measured, index: int) -> Measured:
         while not self.fits(current):
@@ -75,13 +79,23 @@ class Search:
         is_blind = self._trials.original.ran_out or self._trials.room.device.gpus
         return change.cost < (Cost.UNSURE_PARTS if is_blind else Cost.OTHER_RESULTS)
 
+    def _alone(self, current: Measured, key: str) -> Measured | None:
+        """A change that fails after others, as when it takes away a variable that one of those
+        deletes, may do better in their place."""
+        failed = self._trials.measured[-1:]
+        if not (current.changes and failed and failed[0].fault):
+            return None
+        twins = [each for each in self.proposals(self._trials.original) if each.key == key]
+        return self._measure(twins[:1]) if twins else None
+
     def _step(self, current: Measured, wrong: set[str]) -> Measured | None:
         for change in filter(self._may_be_applied, self.proposals(current)):
             if change.key not in wrong:
                 after = self._measure([*current.changes, change])
                 if not after:
                     wrong.add(change.key)
-                elif self._helps(current, after):
+                    after = self._alone(current, change.key)
+                if after and self._helps(current, after):
                     return self._strengthened(after, -1)
         for index in range(len(current.changes) - 1):
             if (after := self._strengthened(current, index)) is not current:

@@ -57,9 +57,8 @@ def _options(fitting: Fitting) -> list[Option]:
         helps = original.ran_out or each.peak < AT_PEAK_SHARE * original.peak
         if is_meant and helps and not (each.fault or each.ran_out):
             lowest[tuple(change.key for change in each.changes)] = each
-    others = [
-        each for each in lowest.values() if not (proof and chosen and each.what == chosen.what)
-    ]
+    patched = {change.what for change in chosen.changes} if proof and chosen else {""}
+    others = [each for each in lowest.values() if not patched <= {c.what for c in each.changes}]
     options = [_option(fitting, original, each) for each in others]
     options.sort(key=lambda each: (each["same_results"] is False, each["peak"]))
     if not (proof and chosen):

@@ -224,12 +224,12 @@ class Trials:
             self.measured.append(self._cache[key])
         return replace(self._cache[key], changes=tuple(changes))
 
-    def prove(self, changes: Sequence[Change]) -> Measured:
+    def prove(
+        self, changes: Sequence[Change], purpose: str = "the patch, within the limit"
+    ) -> Measured:
         """As the user will run it: within the limit, and without the profiler."""
         patch, last = self.patch_of(changes), self._last_of_proof
-        trial = self._run(
-            "the patch, within the limit", patch, self.room.device, self._watch(last, False)
-        )
+        trial = self._run(purpose, patch, self.room.device, self._watch(last, False))
         return self._judged(changes, patch, trial, last)
 
     def compare_on(
@@ -243,7 +243,7 @@ class Trials:
             patch = self.patch_of(each)
             trial = self._run(f"{name}, {how}, for results to compare", patch, device, watch)
             runs.append(Measured(tuple(each), patch, trial))
-            if trial.status or runs[-1].ran_out:
+            if trial.status or runs[-1].ran_out or not (trial.is_whole or trial.updates):
                 return Agreement()
         is_half = bool(runs[0].profile and runs[0].profile.is_half)
         return agree(runs[0].trial, runs[1].trial, None, is_half)

@@ -114,7 +114,12 @@ def describe(value: Any, modules: Modules) -> dict[str, Any] | None:
     if isinstance(value, torch.optim.Optimizer):
         size = sum(map(size_of, tensors_in(getattr(value, "state", None))))
         options = sorted(getattr(value, "defaults", ()))
-        return {"kind": "optimizer", "bytes": size, "options": options}
+        return {
+            "kind": "optimizer",
+            "bytes": size,
+            "type": type(value).__name__,
+            "options": options,
+        }
     if not (tensors := list(tensors_in(value))):
         return None
     return {

@@ -26,7 +26,7 @@ _NEWS = 1.01
 
 class _Site:
     def __init__(self) -> None:
-        self.calls = self.first = self.start = self.high = self.top = self.news = 0
+        self.calls = self.first = self.last = self.start = self.high = self.top = self.news = 0
         self.kept = self.kept_calls = self.outputs = self.largest = self.freed = 0
         self.has_graph = self.is_differentiated = self.is_random = self.mixes_rows = False
         self.ran_in_training = False
@@ -114,7 +114,7 @@ class Profiler:
         if not self._has_torch or threading.get_ident() != self._thread:
             return None
         self._tick += 1
-        site.first = site.first or self._tick
+        site.first, site.last = site.first or self._tick, self._tick
         return site
 
     @functools.cached_property

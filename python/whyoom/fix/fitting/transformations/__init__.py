@@ -17,8 +17,10 @@ from whyoom.fix.fitting.transformations import (
 
 _ALL = (
     release.dead_variables,
+    release.unread_again,
     release.stale_gradients,
     gradients.unused_graphs,
+    gradients.shared_with_evaluation,
     gradients.untrained_modules,
     optimizer.temporaries,
     attention.written_out,

@@ -111,6 +111,12 @@ def _shares(evidence: Evidence, step: _Step, inputs: list[rows.Input]) -> Iterat
         if each.is_mapping
         or getattr(evidence.site(source, each.nodes[0]).value, "dtype", "") == "int64"
     ]
+    for call in (each for statement in step.body for each in syntax.find(statement, ast.Call)):
+        module, given = evidence.module(source, call.func), editing.keyword(call, "weight")
+        is_weighted = module and "CrossEntropyLoss" in module.classes and module.has_buffers
+        if labels and not _ignored_label(evidence, step) and (is_weighted or given):
+            weights = editing.operand(source, given) if given else f"{source.of(call.func)}.weight"
+            yield " / ".join(f"{weights}[{each}].sum()" for each in labels[-1])
     if ignored and labels:
         # A language model predicts no label for its first position.
         is_causal = any(
@@ -220,8 +226,12 @@ def _changes(evidence: Evidence, step: _Step) -> Iterator[Change]:
         and not evidence.site(source, node).has_graph
         and (value.shape or value.shapes)
     ]
-    size = (next(iter(operands), None) or [0])[0]
-    if size > 1 and (inputs := rows.inputs_of(evidence, source, step.body, size)):
+    shapes = [shape for shape in operands if shape] or [[0]]
+    # Sequences that have time as their first dimension differ in that one.
+    firsts, seconds = ({tuple(shape[n : n + 1]) for shape in shapes} for n in (0, 1))
+    dimension = int(len(firsts) > 1 and len(seconds) == 1 and () not in seconds)
+    size = shapes[0][dimension]
+    if size > 1 and (inputs := rows.inputs_of(evidence, source, step.body, size, dimension)):
         parts = evidence.parts_for(evidence.peak - min(work, key=lambda site: site.first).start)
         for share in list(_shares(evidence, step, inputs))[:2]:
             yield _change(evidence, step, inputs, share, parts)

@@ -59,6 +59,27 @@ def unused_graphs(evidence: Evidence) -> Iterator[Change]:
                 yield Change(what, what, Cost.FREE, size, source, edits, [TORCH], doubt=doubt)
 
 
+def shared_with_evaluation(evidence: Evidence) -> Iterator[Change]:
+    """One loop for both, with `if training:` around the backward pass alone."""
+    for source, call, site in evidence.each(ast.Call):
+        guard = source.parents[syntax.statement_of(source, call)]
+        if syntax.last_name(call) != "backward" or not isinstance(guard, ast.If):
+            continue
+        forward = [
+            (each, evidence.site(source, each.value))
+            for each in syntax.preceding(source, guard)
+            if isinstance(each, ast.Assign) and evidence.site(source, each.value).has_graph
+        ]
+        if forward and forward[0][1].calls > site.calls and evidence.leads_to_peak(forward[0][1]):
+            with contextlib.suppress(Unpatchable):
+                context = f"torch.set_grad_enabled(bool({source.of(guard.test)}))"
+                if isinstance(guard.test, ast.Compare):
+                    context = f"torch.set_grad_enabled({source.of(guard.test)})"
+                edits = editing.within(source, [forward[0][0]], context)
+                what = f"record a graph only if {editing.quoted(guard.test)}"
+                yield Change(what, what, Cost.FREE, forward[0][1].largest, source, edits, [TORCH])
+
+
 def _wholly(module: Module, idle: bool, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """The largest parts of a module that are all idle, or all trained."""
     inside = module.inside()

@@ -7,6 +7,14 @@ from whyoom.fix import syntax
 from whyoom.fix.fitting import editing
 from whyoom.fix.fitting.change import Change, Cost
 from whyoom.fix.fitting.evidence import Evidence
+from whyoom.fix.source import Source
+
+
+def _makes_it(evidence: Evidence, source: Source, call: ast.Call) -> bool:
+    """And is no function of the program's that returns it, nor a wrapper that is given it."""
+    given = [evidence.site(source, each).value for each in call.args]
+    is_own = any(syntax.functions_named(each, syntax.last_name(call)) for each in evidence.sources)
+    return not is_own and not any(each and each.kind == "optimizer" for each in given)
 
 
 def temporaries(evidence: Evidence) -> Iterator[Change]:
@@ -15,10 +23,11 @@ def temporaries(evidence: Evidence) -> Iterator[Change]:
         return
     weights = sum(module.trained for module in evidence.profile.modules) or evidence.peak // 5
     for source, call, site in evidence.each(ast.Call):
-        is_constructor = syntax.last_name(call)[:1].isupper()
-        if not (site.value and site.value.kind == "optimizer" and is_constructor):
+        if not (
+            site.value and site.value.kind == "optimizer" and _makes_it(evidence, source, call)
+        ):
             continue
-        name, options = syntax.last_name(call), site.value.options
+        name, options = site.value.type, site.value.options
         single = {"foreach": "False"}
         fused = {"fused": "True"} | (single if editing.keyword(call, "foreach") else {})
         on_gpu = any(
@@ -28,7 +37,9 @@ def temporaries(evidence: Evidence) -> Iterator[Change]:
             (f"use the fused step of `{name}`", fused, "fused"),
             (f"let `{name}` update one tensor at a time", single, "foreach"),
         ]
-        for what, values, option in forms if on_gpu else forms[::-1]:
+        # On the CPU, one at a time is what an optimizer does unless it is told otherwise.
+        is_told = editing.keyword(call, "foreach") and not on_gpu
+        for what, values, option in forms[::-1] if is_told else forms:
             if (
                 option in options
                 and ast.unparse(editing.keyword(call, option) or call) != values[option]

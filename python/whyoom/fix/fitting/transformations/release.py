@@ -26,7 +26,7 @@ def _weight(evidence: Evidence, source: Source, statement: ast.Assign, name: str
     scope = syntax.scope_of(source, statement)
     uses = [use for use in syntax.uses(scope, name) if syntax.scope_of(source, use) is scope]
     made = evidence.site(source, statement.value)
-    graph = 0 if evidence.is_trained(made) else made.largest
+    graph = made.largest if made.has_graph and not evidence.is_trained(made) else 0
     return max(made.bytes, graph, *(evidence.site(source, use).bytes for use in uses))
 
 
@@ -102,6 +102,66 @@ def dead_variables(evidence: Evidence) -> Iterator[Change]:
         distinct = {each.edit: each for each in _releases(evidence, source)}
         if largest := sorted(distinct.values(), key=lambda each: -each.bytes)[:_MOST_VARIABLES]:
             yield _change(source, largest)
+
+
+def _last_tick(evidence: Evidence, source: Source, node: ast.AST) -> int:
+    return max(evidence.site(source, inner).last for inner in ast.walk(node))
+
+
+def _last_reader(evidence: Evidence, target: ast.expr) -> tuple[Source, ast.expr, int]:
+    """Of anything with that name, and its time. A loop's or a branch's head has no time."""
+    readers = []
+    for source in evidence.sources:
+        for node in syntax.find(source.tree, type(target)):
+            is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+            if is_read and syntax.last_name(node) == syntax.last_name(target):
+                tick = evidence.site(source, node).last
+                tick = tick or _last_tick(evidence, source, syntax.statement_of(source, node))
+                readers.append((source, node, tick))
+    return max(readers, key=lambda each: each[2])
+
+
+def _when_done(
+    evidence: Evidence, source: Source, made: ast.Assign
+) -> tuple[Source, ast.stmt, str]:
+    """Where to delete what a statement has stored, and under which name."""
+    target = made.targets[0]
+    other, reader, tick = _last_reader(evidence, target)
+    if isinstance(target, ast.Attribute) and tick:
+        scope = syntax.scope_of(other, reader)
+        last = next(each for each in scope.body if reader in ast.walk(each))
+        return other, last, other.of(reader)
+    block = [made, *syntax.following(source, made)]
+    done = (each for each in block if _last_tick(evidence, source, each) >= tick)
+    # A function that reads it ends within the last statement that began before that.
+    began = [each for each in block if 0 < _last_tick(evidence, source, each) < tick]
+    last = next(done, made)
+    return source, began[-1] if began and reader not in ast.walk(last) else last, source.of(target)
+
+
+def unread_again(evidence: Evidence) -> Iterator[Change]:
+    """An attribute, or a variable that functions share, which the run never read again."""
+    doubt = "code that the runs did not reach may read it"
+    for source, made, site in evidence.each(ast.Assign):
+        target, value = made.targets[0], evidence.site(source, made.value)
+        if site.calls > 1 or not isinstance(target, ast.Name | ast.Attribute):
+            continue
+        if isinstance(target, ast.Name) and not liveness.is_shared(source, made, target.id):
+            continue
+        with contextlib.suppress(Unpatchable, ValueError, StopIteration):
+            reader_source, reader, tick = _last_reader(evidence, target)
+            size = max(value.bytes, evidence.site(reader_source, reader).bytes)
+            # The reader may have handed it to code that still runs.
+            statement = evidence.site(reader_source, syntax.statement_of(reader_source, reader))
+            is_done = tick < evidence.profile.peak_tick and not evidence.holds_peak(statement)
+            module = evidence.module(source, made.value)
+            is_trained = module and any(each.trained for each in module.inside())
+            if is_done and evidence.is_worthwhile(size) and not is_trained:
+                other, last, name = _when_done(evidence, source, made)
+                what = f"release `{name}` after the last use"
+                if not isinstance(last, ast.Return):
+                    edits = [editing.then_run(other, last, f"del {name}")]
+                    yield Change(what, what, Cost.FREE, size, other, edits, doubt=doubt)
 
 
 def stale_gradients(evidence: Evidence) -> Iterator[Change]:

@@ -104,7 +104,8 @@ def _regions(evidence: Evidence) -> Iterator[_Region]:
         for statements in [feeders[first:] for first in range(len(feeders), -1, -1)]:
             nodes = [node for each in (*statements, result) for node in syntax.find(each, ast.expr)]
             sites = [each for node in nodes if (each := evidence.site(source, node)).high]
-            if not sites or any(each.mixes_rows for each in sites):
+            is_ours = any(syntax.calls(each, "checkpoint.*") for each in (*statements, result))
+            if not sites or is_ours or any(each.mixes_rows for each in sites):
                 continue
             start = min(sites, key=lambda each: each.first).start
             is_kept = evidence.is_trained(site) and evidence.leads_to_peak(site)
