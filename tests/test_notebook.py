@@ -196,6 +196,8 @@ def test_fix_says_what_is_wrong_with_its_arguments(notebook):
     for words, cause in [
         ("", "name a script or cells"),
         ("missing.py", "there is no script missing.py"),
+        ("--cells 1 train.py", "name a script or cells"),
+        ("--cells", "--cells takes numbers"),
         ("--cells 3-1", "--cells takes numbers"),
         ("--cells=999999", "there is no cell In[999999]"),
         ("--apply --cells 1", "cannot edit cells"),
@@ -242,3 +244,22 @@ def test_a_scripts_leak_gets_its_patch(notebook):
     shown = notebook.shown(f"%whyoom fix {Path(__file__).parents[1] / 'examples' / 'leak.py'}")
     assert "proved: this patch ends the growth" in shown["text/plain"]
     assert "train_loss += loss.item()" in shown["text/html"]
+
+
+@pytest.mark.slow
+def test_an_interrupt_ends_the_trial_run(notebook):
+    outputs = notebook.run("""
+        import os, psutil, signal, threading, time
+        open("waits.py", "w").write("import time; time.sleep(600)")
+        trial = []
+        def interrupt():
+            while not any(each.cmdline()[1:] == ["waits.py"] for each in trial):
+                time.sleep(0.5)
+                trial[:] = psutil.Process().children(recursive=True)
+            os.kill(os.getpid(), signal.SIGINT)
+        threading.Thread(target=interrupt, daemon=True).start()
+        %whyoom fix waits.py
+    """)
+    assert outputs[-1].ename == "KeyboardInterrupt"
+    alive = "psutil.wait_procs(trial, 30)[1]"
+    assert notebook.value(f"[p for p in {alive} if p.status() != psutil.STATUS_ZOMBIE]") == "[]"

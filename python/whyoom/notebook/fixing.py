@@ -1,5 +1,7 @@
 """`%whyoom fix`: the command, in a process of its own, on a script or on the session's cells."""
 
+import argparse
+import functools
 import json
 import os
 import re
@@ -8,12 +10,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from whyoom.errors import WhyoomError
 from whyoom.fix.model import FixReport
 from whyoom.fix.render import outcome_of
+from whyoom.launch.watchdog import die_with
 from whyoom.notebook.cells import Script, parse_cells
 from whyoom.render.outcome import Outcome, PatchLine
 
@@ -48,6 +52,7 @@ def _run(
         encoding="utf-8",
         errors="replace",
         start_new_session=True,
+        preexec_fn=functools.partial(die_with, os.getpid()),
     ) as process:
         try:
             last = _show_progress(process.stderr or (), reword)
@@ -55,6 +60,8 @@ def _run(
             process.send_signal(signal.SIGTERM)
             process.communicate()
             raise
+    if not answer.exists() and (process.returncode == 0 or "--json" in words):
+        raise WhyoomError("for --help or --json, write `!whyoom fix` in place of `%whyoom fix`")
     if process.returncode not in (0, 1) or not answer.exists():
         raise WhyoomError(last.removeprefix("whyoom: ") or "`whyoom fix` gave no answer")
     report: FixReport = json.loads(answer.read_text())
@@ -95,14 +102,19 @@ def _fix_cells(shell: Any, cells: str, words: Sequence[str], folder: Path) -> Ou
     )
 
 
+def _is_program(word: str) -> bool:
+    return word in ("-m", "--") or word.endswith(".py")
+
+
 def fix(shell: Any, words: Sequence[str]) -> Outcome:
     """`words` are those of `whyoom fix`, or have `--cells NUMBERS` in the program's place."""
-    if words and words[-1].startswith("--cells="):
-        words = [*words[:-1], *words[-1].split("=", 1)]
-    if not words:
+    options = list(takewhile(lambda word: not _is_program(word), words))
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--cells", nargs="?", const="")
+    own, others = parser.parse_known_args(options)
+    if not words or (own.cells is not None and options != list(words)):
         raise WhyoomError("name a script or cells, as in `%whyoom fix --gpu T4 --cells 1-3,7`")
     with tempfile.TemporaryDirectory(prefix="whyoom-") as folder:
-        if "--cells" not in words[:-1]:
+        if own.cells is None:
             return outcome_of(_run(words, Path(folder), {}, str))
-        at = words.index("--cells")
-        return _fix_cells(shell, words[at + 1], [*words[:at], *words[at + 2 :]], Path(folder))
+        return _fix_cells(shell, own.cells, others, Path(folder))
