@@ -274,6 +274,8 @@ static inline bool wo_more_than(int64_t part, double share, int64_t whole) {
 #define WO_WASTE_PEAK_SHARE 0.25
 /* What a holder has is old if it was made in this many iterations. */
 #define WO_OLD_ITERATIONS 3
+/* Plain objects came all at once if one jump is over this share of the host's rise since. */
+#define WO_JUMP_SHARE 0.5
 /* Up to this many objects, none of them new, are values that get longer. */
 #define WO_FEW_OBJECTS 8
 /* Memory is mostly tensors or arrays if they come to this share of its host bytes. */

@@ -30,7 +30,11 @@ void wo_blame_holder(wo_finding *finding, const wo_holder_row *holder) {
     const wo_site_row *watched = feeding_site(process, holder);
     wo_blame_site(finding, watched ? watched : wo_find_site(process, holder->made_site),
                   watched ? "watched" : "made");
-    if (watched || !holder->store_line) return;
+    /* Where a library calls the cached function, the user's nearest line only drives that. */
+    bool is_cited = holder->flags & WO_HOLDER_USERS_CACHE
+                        ? watched && !(watched->flags & WO_SITE_USER)
+                        : !watched;
+    if (!is_cited || !holder->store_line) return;
     finding->blame = (wo_place){wo_text_of(process, holder->store_file),
                                 wo_text_of(process, holder->store_function), holder->store_line};
     finding->evidence = holder->root > WO_ROOT_NATIVE ? "cycle" : "stored";

@@ -41,6 +41,7 @@
     KIND(SETTLED_DOWN, "settled", 5)                      \
     KIND(RELEASED_AGAIN, "released", 5)                   \
     KIND(MORE_OPERATIONS, "more-operations", 5)           \
+    KIND(LONGER_INPUT, "longer-input", 5)                 \
     KIND(GARBAGE, "garbage", 5)                           \
     KIND(LIBRARY_CACHE, "library-cache", 5)
 

@@ -51,6 +51,7 @@ NoteKind = Literal[
     "garbage",
     "library-cache",
     "more-operations",
+    "longer-input",
 ]
 Cause = Literal[
     "growth",

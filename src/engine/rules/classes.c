@@ -151,6 +151,20 @@ static bool ends_with_its_call(const wo_recorded *process, const wo_holder_row *
            made->live < made->high / WO_FALL_DIVISOR;
 }
 
+/* A beam search reorders the cache after each token, and so its line made the tensors. But a line
+ * of the model has made as much, and went on to make more. */
+static bool is_remade_by_the_model(const wo_finding *finding, const wo_holder_row *cache,
+                                   const wo_site_row *made) {
+    WO_EACH (site, finding->process->recording.sites)
+        if (site->flags & WO_SITE_FORWARD && site->high >= cache->sum[WO_SUM_TENSOR_BYTES] &&
+            site->high_tick > finding->snapshot->tick &&
+            site->live < site->high / WO_FALL_DIVISOR &&
+            site->high <= WO_SAME_RATE_RATIO * made->high &&
+            wo_step_around(finding->process, site) == finding->loop)
+            return true;
+    return false;
+}
+
 /* The model itself extends a key-value cache with each token, and needs it for the next. */
 static bool is_part_of_one_generation(const wo_growth *self) {
     const wo_recorded *process = self->finding.process;
@@ -161,7 +175,8 @@ static bool is_part_of_one_generation(const wo_growth *self) {
             cache->gain[WO_SUM_TENSOR_BYTES] <= 0 || wo_spans_iterations(cache))
             continue;
         const wo_site_row *made = wo_find_site(process, cache->made_site);
-        if (made && made->flags & WO_SITE_FORWARD && ends_with_its_call(process, cache))
+        if (made && ends_with_its_call(process, cache) &&
+            (made->flags & WO_SITE_FORWARD || is_remade_by_the_model(&self->finding, cache, made)))
             return true;
     }
     return false;

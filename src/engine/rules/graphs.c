@@ -11,6 +11,16 @@ static bool awaited_backward(const wo_recorded *process, const wo_loop_row *loop
            failure->backwards == (failure->phase == WO_PHASE_BACKWARD);
 }
 
+/* The loop is a part of a training step, whose backward() frees tensors that its lines made. */
+static bool feeds_its_steps_backward(const wo_recorded *process, const wo_loop_row *loop) {
+    WO_EACH (site, process->recording.sites) {
+        if (site->loop != loop->id || site->freed_in_backward <= 0) continue;
+        const wo_loop_row *step = wo_step_around(process, site);
+        if (step && step->id == loop->parent && wo_runs_backward(step)) return true;
+    }
+    return false;
+}
+
 wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *holder,
                               const wo_loop_row *loop) {
     if (holder->flags & WO_HOLDER_FRAMES) return WO_TRACEBACK_KEPT;
@@ -21,7 +31,10 @@ wo_finding_kind wo_graph_kind(const wo_recorded *process, const wo_holder_row *h
         made && made->freed_in_backward > 0 &&
         wo_at_least(made->freed_in_backward, WO_CONSUMED_SHARE, made->allocated - made->live);
     if (!wo_runs_backward(loop))
-        return consumed || awaited_backward(process, loop) ? WO_GRAPH_UNROLLED : WO_GRAPH_UNUSED;
+        return consumed || feeds_its_steps_backward(process, loop) ||
+                       awaited_backward(process, loop)
+                   ? WO_GRAPH_UNROLLED
+                   : WO_GRAPH_UNUSED;
     bool is_part_used = backward_ran || wo_retains_graph(loop) || !holder->saving_nodes;
     return is_part_used ? WO_GRAPH_KEPT : WO_GRAPH_UNUSED;
 }
@@ -59,6 +72,9 @@ static void judge_graph(const wo_recorded *process, const wo_heap_snapshot_row *
     if (!loop || holder->graph_iterations < WO_LONG_GRAPH_SEEN || holder->root > WO_ROOT_NATIVE)
         return;
     double span = final_span(process, snapshot, loop, holder);
+    /* Nodes that the step made before this part of it began are no iterations of the part. */
+    if (!wo_runs_backward(loop) && feeds_its_steps_backward(process, loop))
+        span = WO_MIN(span, (double)loop->longest_run);
     /* New parameters on every iteration mean a deep model, and not time being unrolled. */
     bool is_deep_model =
         (loop->inner || wo_graph_kind(process, holder, loop) == WO_GRAPH_UNROLLED) &&

@@ -81,6 +81,27 @@ static bool was_made_to_the_end(const comparison *self, const wo_holder_row *hol
                ((double)self->loop->last_tick + (double)self->snapshot->baseline_tick) / 2;
 }
 
+/* Plain objects do not show their age. A table that is built on first use, at the first checkpoint
+ * say, rises in one interval only, and most of that interval's rise is one jump. */
+static bool came_at_once(const comparison *self, const wo_holder_row *holder) {
+    if (self->verdicts[WO_METRIC_HOST].is_short || holder->oldest_birth ||
+        holder->gain[WO_SUM_NODES] > 0 || rises_in_a_row(self, holder, WO_SUM_HOST_BYTES) > 1)
+        return false;
+    wo_trend trend = wo_loop_trend(self->process, self->loop, WO_METRIC_HOST);
+    double jump = 0, rise = 0, marks = 0;
+    for (const wo_high_water_mark *mark = trend.marks + 1; mark < trend.marks + trend.len; mark++) {
+        if ((double)mark->iteration <= (double)self->snapshot->iteration - self->iterations)
+            continue;
+        double gain = (double)mark->level - (double)mark[-1].level,
+               count = WO_MAX((double)mark->ordinal - (double)mark[-1].ordinal, 1);
+        if (mark->iteration <= self->snapshot->iteration) jump = WO_MAX(jump, gain / count);
+        rise += gain;
+        marks += count;
+    }
+    return marks >= WO_GROWTH_MARKS && jump > WO_JUMP_SHARE * rise &&
+           jump >= (double)holder->gain[WO_SUM_HOST_BYTES];
+}
+
 static bool grows_in(const comparison *self, const wo_holder_row *holder, int sum, int metric) {
     wo_verdict verdict = self->verdicts[metric];
     double rate = pace(self, holder, sum);
@@ -97,7 +118,8 @@ static int rising_metric(const comparison *self, const wo_holder_row *holder) {
            host = pace(self, holder, WO_SUM_HOST_BYTES);
     if (grows_in(self, holder, WO_SUM_DESCRIPTORS, WO_METRIC_DESCRIPTORS))
         return WO_METRIC_DESCRIPTORS;
-    if (host > tensors && grows_in(self, holder, WO_SUM_HOST_BYTES, WO_METRIC_HOST))
+    if (host > tensors && grows_in(self, holder, WO_SUM_HOST_BYTES, WO_METRIC_HOST) &&
+        !came_at_once(self, holder))
         return WO_METRIC_HOST;
     if (tensors >= WO_TENSOR_BESIDE_HOST_SHARE * host &&
         grows_in(self, holder, WO_SUM_TENSOR_BYTES, WO_METRIC_TENSORS))
@@ -129,6 +151,21 @@ static bool judge_copying(const comparison *self, const wo_holder_row *holder,
     return true;
 }
 
+/* Episodes get longer as a policy learns, and so do their graphs. But each goes with its step. */
+static bool has_one_steps_graph(const wo_finding *finding) {
+    const wo_heap_snapshot_row *snapshot = finding->snapshot;
+    const wo_holder_row *holder = finding->holder;
+    const wo_loop_row *step = finding->loop;
+    /* A chain's old nodes may have no tensors, but the old items of a container do. */
+    if (holder->gain[WO_SUM_NODES] <= 0 || holder->count <= WO_FEW_OBJECTS ||
+        holder->storages < holder->count || holder->oldest_birth <= snapshot->baseline_tick ||
+        !step || !wo_runs_backward(step))
+        return false;
+    double age = (double)snapshot->tick - (double)holder->oldest_birth,
+           interval = (double)snapshot->tick - (double)snapshot->baseline_tick;
+    return age * wo_iterations_in(finding->process, snapshot, step) < WO_OLD_ITERATIONS * interval;
+}
+
 static void judge_holder(const comparison *self, const wo_holder_row *holder, bool leads,
                          wo_findings *findings) {
     int metric = rising_metric(self, holder);
@@ -142,6 +179,7 @@ static void judge_holder(const comparison *self, const wo_holder_row *holder, bo
                         .metric = metric,
                         .verdict = self->verdicts[metric],
                         .iterations = self->iterations};
+    if (has_one_steps_graph(&growth.finding)) return;
     if (rises ? wo_classify(&growth) : wo_classify_stopped(&growth))
         WO_PUSH(*findings, growth.finding);
 }
@@ -166,7 +204,7 @@ static comparison for_its_handler(const comparison *self, const wo_holder_row *h
 void wo_find_growth(const wo_recorded *process, wo_findings *findings) {
     WO_EACH (loop, process->recording.loops) {
         const wo_heap_snapshot_row *snapshot = wo_last_comparison(process, loop);
-        if (!snapshot) continue;
+        if (!snapshot || !wo_find_loop(process, loop->id)) continue;
         comparison self = compare(process, snapshot, loop);
         bool leads = true; /* a heap snapshot lists the largest gain first */
         WO_EACH (holder, process->recording.holders) {

@@ -146,6 +146,12 @@ static bool only_does_more(const examination *self) {
                         self->loop->iterations - self->loop->runs - 1);
 }
 
+/* Generating without a cache feeds the whole text to the model for each token, and then ends. */
+static bool is_finished_generation(const examination *self) {
+    return self->process->row.state == WO_EXITED && !self->loop->counts &&
+           wo_runs_model(self->loop) && !self->loop->backward_iterations;
+}
+
 /* The heap snapshot was taken while the first growing tensor of an iteration was being made, so
  * what that line reads is the input. */
 static void find_growing_step(const examination *self) {
@@ -164,7 +170,10 @@ static void find_growing_step(const examination *self) {
                           .working_rate = rate};
     finding.holder =
         top_gainer(self, WO_SUM_ITEMS, WO_ROOT_VARIABLE, WO_ROOT_VARIABLE, WO_HOLDER_FEEDS);
-    if (!finding.holder && only_does_more(self)) finding.kind = WO_MORE_OPERATIONS;
+    if (!finding.holder && only_does_more(self))
+        finding.kind = WO_MORE_OPERATIONS;
+    else if (!finding.holder && is_finished_generation(self))
+        finding.kind = WO_LONGER_INPUT;
     const wo_site_row *watched = finding.holder ? wo_watched_site(process, finding.holder) : NULL;
     wo_blame_site(&finding, watched ? watched : site, watched ? "watched" : "made");
     WO_PUSH(*self->findings, finding);

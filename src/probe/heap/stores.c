@@ -133,6 +133,10 @@ void wo_cite_attribute(wo_heap_walk *walk, wo_holder_row *row, PyObject *attribu
 void wo_cite_cache(wo_heap_walk *walk, wo_holder_row *row, uint32_t node) {
     for (int hop = 0; node && hop < CACHE_HOPS; hop++, node = walk->tree.parents[node]) {
         PyCodeObject *code = code_of(wo_cached_function(walk->heap.nodes.at[node].object));
+        if (code && is_users(code) && !row->store_line) {
+            wo_cite_definition(&walk->answer->recording, row, code);
+            row->flags |= WO_HOLDER_USERS_CACHE;
+        }
         if (!code || is_users(code) || !is_packaged(code)) continue;
         cite_code(&walk->answer->recording, row, true, code, code->co_firstlineno);
         row->flags |= WO_HOLDER_LIBRARY_CACHE;

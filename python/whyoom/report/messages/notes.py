@@ -32,6 +32,11 @@ def describe_note(it: Phrases) -> str:
                 f"each {it.iteration} needs {it.rate} more than the last, on average, because it "
                 "runs more operations, as an adaptive solver may. Nothing is kept."
             )
+        case "longer-input":
+            return (
+                f"each {it.iteration} needs {it.rate} more than the last, because its input grows, "
+                "as in generation without a cache. Nothing is kept, but the longest input must fit."
+            )
         case "garbage":
             return (
                 f"objects in cycles pile up by {it.rate} per iteration, until Python collects them."
