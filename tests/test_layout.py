@@ -24,7 +24,18 @@ LAYERS = [
         "report",
         "render",
     ),
-    *("attach", "explain", "diff", "fit", "fix", "api", "notebook", "commands", "cli", "pytest_plugin"),
+    *(
+        "attach",
+        "explain",
+        "diff",
+        "fit",
+        "fix",
+        "api",
+        "notebook",
+        "commands",
+        "cli",
+        "pytest_plugin",
+    ),
     *("__init__", "__main__"),
 ]
 

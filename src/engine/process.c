@@ -104,6 +104,7 @@ bool wo_same_place(wo_place a, wo_place b) {
 
 wo_trend wo_loop_trend(const wo_recorded *process, const wo_loop_row *loop, int metric) {
     wo_trend trend = {0};
+    if (!loop) return trend; /* a damaged recording may name one that it does not have */
     WO_EACH (row, process->recording.marks) {
         if (row->loop != loop->id || row->metric != metric || trend.len == WO_MARKS) continue;
         trend.marks[trend.len++] =

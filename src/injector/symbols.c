@@ -46,7 +46,7 @@ wo_libraries wo_libraries_of(pid_t pid, int memory) {
     uint64_t table = auxiliary_value(pid, AT_PHDR), count = auxiliary_value(pid, AT_PHNUM);
     uint64_t base = table - find_segment(&self, table, count, PT_PHDR, 0).p_vaddr;
     uint64_t dynamic = base + find_segment(&self, table, count, PT_DYNAMIC, 0).p_vaddr;
-    struct r_debug loader;
+    struct r_debug loader = {0};
     if (fetch(&self, dynamic_value(&self, dynamic, DT_DEBUG), &loader, sizeof loader))
         self.first = (uintptr_t)loader.r_map;
     return self;

@@ -108,7 +108,8 @@ class Source:
 
     def _block(self, statement: ast.stmt, lines: Iterable[str]) -> str:
         indent = self.indent_of(statement)
-        return "".join(indent + line.replace("\t", self.indent_step) + "\n" for line in lines)
+        deep = (line and indent + line.replace("\t", self.indent_step) for line in lines)
+        return "".join(f"{line}\n" for line in deep)
 
     def before(self, statement: ast.stmt, *lines: str) -> Edit:
         """New lines as deep as the statement. A tab in them stands for one more level."""

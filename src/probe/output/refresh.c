@@ -32,7 +32,7 @@ static share_rows sum_over_shapes(const wo_breakdown *shares) {
     WO_EACH (share, *shares) {
         uint64_t key = wo_hash_pair((uint64_t)share->site << 8 | share->part, share->module);
         uint64_t *position = wo_map_slot(&positions, key);
-        if (!*position) {
+        if (!rows.len || !*position) {
             WO_PUSH(rows, (wo_breakdown_row){share->device, share->part, share->site,
                                              .module = share->module});
             *position = rows.len;

@@ -61,7 +61,7 @@ static groups gather(const wo_breakdown *shares) {
     WO_EACH (share, *shares) {
         if (!share->count) continue;
         uint64_t *position = wo_map_slot(&positions, key_of(share));
-        if (!*position) {
+        if (!all.len || !*position) {
             WO_PUSH(all, (group){.sum = *share});
             *position = all.len;
             continue;

@@ -27,6 +27,7 @@ class Evidence:
     target: int
     # If the run ended in an out-of-memory error, what it asked for then.
     requested: int | None = None
+    on_gpu: bool = False
 
     @cached_property
     def sources(self) -> list[Source]:

@@ -16,7 +16,6 @@ class Value:
     bytes: int
     shape: list[int] = field(default_factory=list)
     dtype: str = ""
-    device: str = ""
     is_parameter: bool = False
     module: int = -1
     # Of an optimizer: its class, and the keywords that it takes.

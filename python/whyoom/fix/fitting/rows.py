@@ -45,8 +45,18 @@ def _dimension(
 
 
 def _uses(
-    evidence: Evidence, source: Source, node: ast.AST, inner: set[str], size: int, wanted: int
+    evidence: Evidence,
+    source: Source,
+    node: ast.AST,
+    inner: set[str],
+    size: int,
+    wanted: int,
+    whole: Sequence[ast.expr],
 ) -> Iterator[tuple[ast.expr, int]]:
+    if node in whole and isinstance(node, ast.expr):
+        if (dimension := _dimension(evidence, source, node, size, wanted)) is not None:
+            yield node, dimension
+        return
     is_operand = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
     if (
         is_operand
@@ -63,18 +73,24 @@ def _uses(
             yield node, dimension
             return
     for child in ast.iter_child_nodes(node):
-        yield from _uses(evidence, source, child, inner, size, wanted)
+        yield from _uses(evidence, source, child, inner, size, wanted, whole)
 
 
 def inputs_of(
-    evidence: Evidence, source: Source, code: Sequence[ast.AST], size: int, wanted: int = 0
+    evidence: Evidence,
+    source: Source,
+    code: Sequence[ast.AST],
+    size: int,
+    wanted: int = 0,
+    whole: Sequence[ast.expr] = (),
 ) -> list[Input]:
-    """Those that have `size` elements in some dimension, and best in the `wanted` one."""
+    """Those that have `size` elements in some dimension, and best in the `wanted` one. The
+    `whole` expressions are computed first, and their results are split."""
     inner: set[str] = set()
     uses: dict[tuple[str, int], list[ast.expr]] = {}
     for outer in code:
         for piece in [*outer.items, *outer.body] if isinstance(outer, ast.With) else [outer]:
-            for node, dimension in _uses(evidence, source, piece, inner, size, wanted):
+            for node, dimension in _uses(evidence, source, piece, inner, size, wanted, whole):
                 uses.setdefault((ast.unparse(node), dimension), []).append(node)
             inner |= liveness.stored_names(piece)
     found: list[Input] = []

@@ -175,7 +175,12 @@ class Trials:
         if not measured.profile:
             return None
         return Evidence(
-            measured.profile, measured.patch, command, target, error["requested"] if error else None
+            measured.profile,
+            measured.patch,
+            command,
+            target,
+            error["requested"] if error else None,
+            self.room.on_gpu,
         )
 
     def _compare(self, trial: TrialRun, is_meant_to_differ: bool) -> Agreement:

@@ -95,7 +95,6 @@ def _of_tensor(tensor: Any) -> dict[str, Any]:
         "bytes": size_of(tensor),
         "shape": list(tensor.shape),
         "dtype": str(tensor.dtype).removeprefix("torch."),
-        "device": tensor.device.type,
         "is_parameter": tensor.requires_grad and tensor.is_leaf,
     }
 

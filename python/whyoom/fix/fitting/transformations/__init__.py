@@ -1,5 +1,7 @@
 """The kinds of change that lower a peak. Each offers what the measurements favour."""
 
+import contextlib
+
 from whyoom.fix.fitting.change import Change
 from whyoom.fix.fitting.evidence import Evidence
 from whyoom.fix.fitting.transformations import (
@@ -7,6 +9,7 @@ from whyoom.fix.fitting.transformations import (
     attention,
     batch_size,
     checkpointing,
+    evaluation,
     gradients,
     loss,
     optimizer,
@@ -14,6 +17,7 @@ from whyoom.fix.fitting.transformations import (
     release,
     slices,
 )
+from whyoom.fix.source import Unpatchable
 
 _ALL = (
     release.dead_variables,
@@ -23,6 +27,7 @@ _ALL = (
     gradients.shared_with_evaluation,
     gradients.untrained_modules,
     optimizer.temporaries,
+    evaluation.collected_logits,
     attention.written_out,
     attention.switches,
     accumulation.in_loop,
@@ -39,6 +44,9 @@ _ALL = (
 
 def propose(evidence: Evidence) -> list[Change]:
     """The cheapest first, and among those the one that saves most."""
-    changes = [change for kind in _ALL for change in kind(evidence)]
+    changes: list[Change] = []
+    for kind in _ALL:
+        with contextlib.suppress(Unpatchable):
+            changes.extend(kind(evidence))
     worthwhile = [change for change in changes if evidence.is_worthwhile(change.saves)]
     return sorted(worthwhile, key=lambda change: (change.cost, -change.saves))

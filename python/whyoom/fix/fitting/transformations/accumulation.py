@@ -102,7 +102,9 @@ def _shares(evidence: Evidence, step: _Step, inputs: list[rows.Input]) -> Iterat
         yield "1"
     first = inputs[0]
     whole = source.of(first.nodes[0])
-    ignored = _ignored_label(evidence, step) or (_IGNORED_LABEL if first.is_mapping else None)
+    is_transformers = any("get_output_embeddings" in m.switches for m in evidence.profile.modules)
+    ignored = _ignored_label(evidence, step)
+    ignored = ignored or (_IGNORED_LABEL if first.is_mapping and is_transformers else None)
     labels = [
         (f'{each.name}["labels"]', f'{source.of(each.nodes[0])}["labels"]')
         if each.is_mapping

@@ -93,6 +93,9 @@ class _Reader:
             scores, other = self.read(right), left
         if not scores or scores.is_softmaxed or scores.mask:
             return None
+        # Softmax subtracts the maximum itself.
+        if isinstance(operator, ast.Sub) and syntax.calls(right, "a?max"):
+            return scores
         if isinstance(operator, ast.Add):
             return replace(scores, mask=self._source.of(other))
         if isinstance(operator, ast.Mult) and scores.scale == "1.0":
@@ -158,16 +161,18 @@ class _Reader:
         if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
             owner = ast.unparse(getattr(call.func, "value", call))
             return (owner, self._call(call)) if owner in self.variables else None
-        if isinstance(statement, ast.If) and len(statement.body) == 1 and not statement.orelse:
-            name, scores = self.step(statement.body[0]) or ("", None)
+        if isinstance(statement, ast.If) and not statement.orelse:
+            name, scores = self.step(statement.body[-1]) or ("", None)
+            if any(liveness.reads(each, name) for each in statement.body[:-1]):
+                return name, None
             if scores and (old := self.variables.get(name)):
                 test = self._source.of(statement.test)
                 if scores == replace(old, mask=scores.mask):
                     return name, replace(scores, mask=f"{scores.mask} if {test} else None")
                 if scores == replace(old, dropout=scores.dropout):
                     return name, replace(scores, dropout=f"({scores.dropout}) if {test} else 0.0")
-            return (name, None) if name in self.variables else None
-        return None
+        changed = liveness.stored_names(statement) & self.variables.keys()
+        return (changed.pop(), None) if changed else None
 
     def product(self, statement: ast.stmt) -> tuple[ast.expr, _Scores, str] | None:
         """Where the weights meet the values."""
@@ -221,6 +226,9 @@ def _replacing(evidence: Evidence, source: Source, block: list[ast.stmt]) -> Ite
         elif stepped := reader.step(statement):
             name, result = stepped
             reader.variables.pop(name, None)
+            # What prepares the mask under an `if` stays.
+            if isinstance(statement, ast.If) and statement.body[1:]:
+                statement = statement.body[-1]
             if result:
                 reader.variables[name] = replace(result, statements=(*result.statements, statement))
 

@@ -24,6 +24,7 @@ _SWITCHES = {
 _PREFERRED = 1.25
 # So does a call in a loop, which can be checkpointed in only some of the iterations.
 _IN_LOOP = 1.1
+_MOST_STACKS = 6
 _WITH_BUFFERS = '''
 def checkpoint_keeping_buffers(module, *args, **kwargs):
 \t"""Checkpoints a module. Its second pass leaves BatchNorm's statistics as they were."""
@@ -256,22 +257,29 @@ def _in_segments(evidence: Evidence, source: Source, call: ast.Call, module: Mod
     return Change(what, what, Cost.RECOMPUTED, size, source, [source.replace(call, text)], needs)
 
 
+def _outermost(
+    evidence: Evidence, module: Module, passed: set[tuple[str, ...]]
+) -> dict[tuple[str, ...], list[Module]]:
+    found: dict[tuple[str, ...], list[Module]] = {}
+    for path, stack in _stacks(evidence, module):
+        is_nested = any(path[: len(outer)] == outer for outer in found)
+        saves = _saves([each.site for each in stack])
+        if not is_nested and path not in passed and evidence.is_worthwhile(saves):
+            found[path] = stack
+    return found
+
+
 def layers(evidence: Evidence) -> Iterator[Change]:
     """Those that are called from a library's code, where there is no call to patch."""
     for source, statement, name, module in evidence.named_modules():
-        outermost: dict[tuple[str, ...], list[Module]] = {}
-        for path, stack in _stacks(evidence, module):
-            is_nested = any(path[: len(outer)] == outer for outer in outermost)
-            sites = [each.site for each in stack]
-            # One stage that keeps most of all is better taken apart.
-            is_even = max(site.largest for site in sites) < sum(site.kept for site in sites) * 0.6
-            if not is_nested and is_even and evidence.is_worthwhile(_saves(sites)):
-                outermost[path] = stack
-        with contextlib.suppress(Unpatchable):
-            if outermost:
-                stacks = [editing.path_within(name, path) for path in outermost]
-                sites = [each.site for stack in outermost.values() for each in stack]
-                yield _of_layers(source, statement, stacks, sites)
+        # The stages of a model, and then the blocks within those.
+        stages = _outermost(evidence, module, set())
+        for found in filter(None, [stages, _outermost(evidence, module, set(stages))]):
+            stacks = [editing.path_within(name, path) for path in found]
+            sites = [each.site for stack in found.values() for each in stack]
+            with contextlib.suppress(Unpatchable):
+                if len(stacks) <= _MOST_STACKS:
+                    yield _of_layers(source, statement, stacks, sites)
     for source, call, site in evidence.each(ast.Call):
         callee = evidence.module(source, call.func)
         is_flat = callee and callee.classes[0] == "Sequential" and len(callee.children) > 3

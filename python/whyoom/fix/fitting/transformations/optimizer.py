@@ -22,7 +22,8 @@ def temporaries(evidence: Evidence) -> Iterator[Change]:
     if evidence.profile.peak_phase != "update":
         return
     weights = sum(module.trained for module in evidence.profile.modules) or evidence.peak // 5
-    for source, call, site in evidence.each(ast.Call):
+    # Of several optimizers, the one that was made last is the likeliest to be stepping.
+    for source, call, site in sorted(evidence.each(ast.Call), key=lambda each: -each[2].first):
         if not (
             site.value and site.value.kind == "optimizer" and _makes_it(evidence, source, call)
         ):
@@ -30,15 +31,13 @@ def temporaries(evidence: Evidence) -> Iterator[Change]:
         name, options = site.value.type, site.value.options
         single = {"foreach": "False"}
         fused = {"fused": "True"} | (single if editing.keyword(call, "foreach") else {})
-        on_gpu = any(
-            each.value and each.value.device == "cuda" for _, _, each in evidence.each(ast.expr)
-        )
+
         forms = [
             (f"use the fused step of `{name}`", fused, "fused"),
             (f"let `{name}` update one tensor at a time", single, "foreach"),
         ]
         # On the CPU, one at a time is what an optimizer does unless it is told otherwise.
-        is_told = editing.keyword(call, "foreach") and not on_gpu
+        is_told = editing.keyword(call, "foreach") and not evidence.on_gpu
         for what, values, option in forms[::-1] if is_told else forms:
             if (
                 option in options

@@ -19,8 +19,7 @@ def autocast(evidence: Evidence) -> Iterator[Change]:
     if evidence.profile.is_half or evidence.profile.peak_phase == "update":
         return
     size = evidence.peak // 3
-    devices = {site.value.device for _, _, site in evidence.each(ast.expr) if site.value}
-    device = "cuda" if "cuda" in devices else "cpu"
+    device = "cuda" if evidence.on_gpu else "cpu"
     for source, call, _ in evidence.each(ast.Call):
         if syntax.last_name(call).endswith("TrainingArguments"):
             options = {"bf16": "True"} | ({"use_cpu": "True"} if device == "cpu" else {})

@@ -34,6 +34,8 @@ class _Region:
     sites: list[Site]
     # What it adds to the peak.
     bytes: int
+    # The arguments that are computed first: in slices, BatchNorm or dropout would give others.
+    whole: list[ast.expr]
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,11 @@ def _feeders(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.s
     return chosen
 
 
+def _unsliceable(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.expr]:
+    arguments = [(each, evidence.site(source, each)) for each in getattr(result, "args", ())]
+    return [each for each, site in arguments if site.mixes_rows or site.is_random]
+
+
 def _regions(evidence: Evidence) -> Iterator[_Region]:
     for source, result, site in evidence.each(ast.expr):
         statement = syntax.statement_of(source, result)
@@ -103,20 +110,32 @@ def _regions(evidence: Evidence) -> Iterator[_Region]:
             feeders = _feeders(evidence, source, result)
         for statements in [feeders[first:] for first in range(len(feeders), -1, -1)]:
             nodes = [node for each in (*statements, result) for node in syntax.find(each, ast.expr)]
+            whole = [] if statements else _unsliceable(evidence, source, result)
+            nodes = [node for node in nodes if not any(node in ast.walk(each) for each in whole)]
             sites = [each for node in nodes if (each := evidence.site(source, node)).high]
             is_ours = any(syntax.calls(each, "checkpoint.*") for each in (*statements, result))
-            if not sites or is_ours or any(each.mixes_rows for each in sites):
+            # A call's own measurements include its arguments'.
+            own = [each for each in sites if not (whole and each is site)]
+            if not sites or is_ours or any(each.mixes_rows for each in own):
                 continue
             start = min(sites, key=lambda each: each.first).start
             is_kept = evidence.is_trained(site) and evidence.leads_to_peak(site)
             if is_kept or any(map(evidence.holds_peak, sites)):
                 size = max(each.high for each in sites) - start
-                yield _Region(source, statements, result, sites, size - 2 * site.bytes)
+                yield _Region(source, statements, result, sites, size - 2 * site.bytes, whole)
 
 
 def _nodes(region: _Region) -> list[ast.expr]:
     code = [*region.statements, region.result]
     return [node for each in code for node in syntax.find(each, ast.expr)]
+
+
+def _is_own(evidence: Evidence, source: Source, node: ast.expr) -> bool:
+    """A call of a module, or of a function of the program's: nothing is known of what it does."""
+    if not isinstance(node, ast.Call):
+        return False
+    is_function = any(syntax.functions_named(s, syntax.last_name(node)) for s in evidence.sources)
+    return is_function or bool(evidence.module(source, node.func))
 
 
 def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
@@ -126,23 +145,32 @@ def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
     if not value:
         return
     if value.kind == "sequence":
-        is_unpacked = len(syntax.targets(syntax.statement_of(source, result))) > 1
-        shape = value.shapes[0] if is_unpacked and all(value.shapes) else None
+        outer = source.parents[result]
+        is_unpacked = len(syntax.targets(outer)) > 1 or syntax.last_name(outer) == "sum"
+        is_alike = all(value.shapes) or all(each == [] for each in value.shapes)
+        shape = value.shapes[0] if is_unpacked and is_alike else None
     else:
         shape = value.shape
     if shape == []:
         module = evidence.module(source, getattr(result, "func", result))
-        if syntax.last_name(result) not in ("sum", *_MEANS) and not (
-            module and "_Loss" in module.classes
+        is_loss = module and "_Loss" in module.classes
+        if not (
+            syntax.last_name(result) in ("sum", *_MEANS)
+            or is_loss
+            or _is_own(evidence, source, result)
         ):
             return
         shapes = [evidence.site(source, node) for node in _nodes(region)]
-        sizes = dict(enumerate(max(shapes, key=lambda site: site.bytes).shape[:1]))
+        sizes = dict(
+            enumerate(max(shapes, key=lambda site: site.bytes * bool(site.shape)).shape[:1])
+        )
     else:
         sizes = dict(enumerate(shape[: max(len(shape) - 1, 1)] if shape else []))
     # Rows are the likeliest to be independent. Of the other dimensions, the longest.
     for dimension, size in sorted(sizes.items(), key=lambda each: (bool(each[0]), -each[1]))[:2]:
-        if size > 1 and (inputs := rows.inputs_of(evidence, source, code, size, dimension)):
+        if size > 1 and (
+            inputs := rows.inputs_of(evidence, source, code, size, dimension, region.whole)
+        ):
             slicing = _Slicing(region, inputs, dimension if shape else None, size)
             # In a product of two inputs, only the first one's rows are the result's.
             first = replace(slicing, inputs=[replace(inputs[0], nodes=inputs[0].nodes[:1])])
@@ -157,7 +185,10 @@ def _combined(slicing: _Slicing, statement: ast.stmt, part: str, loop: str, is_m
         if syntax.last_name(result) != "sum" and "'sum'" not in ast.unparse(result):
             if first.is_mapping or first.dimension:
                 raise Unpatchable
-            part += f" * len({first.name}) / len({source.of(first.nodes[0])})"
+            share = f" * len({first.name}) / len({source.of(first.nodes[0])})"
+            part = f"[mean{share} for mean in {part}]" if is_many else part + share
+        if is_many:
+            return editing.called(source, statement, "map(sum, zip(*[", [part, loop], "]))")
         return editing.called(source, statement, "sum(", [part, loop], ")")
     along = f", dim={slicing.dimension}" * bool(slicing.dimension)
     if is_many:
@@ -173,9 +204,12 @@ def _function(evidence: Evidence, slicing: _Slicing, name: str) -> tuple[list[st
     parts = rows.replacements(slicing.inputs)
     parameters = [each.name for each in slicing.inputs]
     stored: set[str] = set()
+    replaced = {inner for node in parts for inner in ast.walk(node)}
     for piece in [*region.statements, region.result]:
         for node in syntax.find(piece, ast.Name):
-            is_free = node.id not in stored and node not in parts and isinstance(node.ctx, ast.Load)
+            is_free = (
+                node.id not in stored and node not in replaced and isinstance(node.ctx, ast.Load)
+            )
             if is_free and evidence.tensor(source, node) is not None:
                 parameters.append(node.id)
         stored |= liveness.stored_names(piece)
@@ -227,10 +261,12 @@ def _change(evidence: Evidence, slicing: _Slicing, parts: int) -> Change:
         getattr(region.statements[0], "value", result) if region.statements else result
     )
     cost = Cost.RECOMPUTED_PARTS if is_trained else Cost.PARTS
-    if any(each.is_random for each in region.sites):
-        cost = Cost.RANDOM_PARTS
-    if slicing.dimension and any(evidence.module(source, node) for node in _nodes(region)):
+    if region.whole:
         cost = Cost.UNSURE_PARTS
+    elif any(each.is_random for each in region.sites):
+        cost = Cost.RANDOM_PARTS
+    if slicing.dimension != 0 and any(_is_own(evidence, source, node) for node in _nodes(region)):
+        cost = max(cost, Cost.UNSURE_PARTS)
     return Change(
         f"take {subject} in {parts} {'checkpointed ' * is_trained}slices",
         f"slices of {ast.unparse(result)} {len(region.statements)} {slicing.dimension}",
