@@ -173,6 +173,17 @@ TEST(descriptors_without_a_holder_are_blamed_on_the_loop) {
     assert_near(first_finding()->descriptor_rate, 2);
 }
 
+TEST(a_longer_input_is_a_note_once_a_program_that_does_not_train_has_ended) {
+    start();
+    rise(WO_METRIC_WORKING, 2048);
+    job.process->state = WO_EXITED;
+    assert_kinds("step-grows");
+    evaluate_only();
+    assert_kinds("longer-input");
+    job.process->state = WO_RUNNING;
+    assert_kinds("step-grows");
+}
+
 TEST(a_step_whose_own_peak_rises_is_a_finding) {
     start();
     rise(WO_METRIC_WORKING, 2047);
@@ -285,6 +296,7 @@ int main(void) {
         cmocka_unit_test(native_memory_goes_to_a_holder_of_extension_objects),
         cmocka_unit_test(a_loop_that_only_sets_up_may_keep_native_memory),
         cmocka_unit_test(descriptors_without_a_holder_are_blamed_on_the_loop),
+        cmocka_unit_test(a_longer_input_is_a_note_once_a_program_that_does_not_train_has_ended),
         cmocka_unit_test(a_step_whose_own_peak_rises_is_a_finding),
         cmocka_unit_test(a_holder_explains_the_step_that_grows_with_it),
         cmocka_unit_test(parameters_that_die_young_count_after_eight_steps),
