@@ -179,11 +179,13 @@ def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
 
 
 def _combined(slicing: _Slicing, statement: ast.stmt, part: str, loop: str, is_many: bool) -> str:
-    source, first = slicing.region.source, slicing.inputs[0]
+    source = slicing.region.source
+    # The share names its input again, so that must not be one that is computed.
+    first = min(slicing.inputs, key=lambda each: isinstance(each.nodes[0], ast.Call))
     if slicing.dimension is None:
         result = slicing.region.result
         if syntax.last_name(result) != "sum" and "'sum'" not in ast.unparse(result):
-            if first.is_mapping or first.dimension:
+            if first.is_mapping or first.dimension or isinstance(first.nodes[0], ast.Call):
                 raise Unpatchable
             share = f" * len({first.name}) / len({source.of(first.nodes[0])})"
             part = f"[mean{share} for mean in {part}]" if is_many else part + share
