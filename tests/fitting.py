@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import python_for, run_alone, whyoom, write_script
+from forking import preloaded_python
+from harness import run_alone, whyoom, write_script
 from shapes import assert_shape
 from whyoom.fix.model import FixData
 
@@ -29,7 +30,8 @@ class Fitted:
 
 def make_fit(folder, source, limit, *flags, arguments=()):
     write_script(folder, source)
-    program = ["--", python_for(folder / "train.py"), "train.py", *arguments]
+    # A search takes many runs, so they are forked even in `make accuracy`.
+    program = ["--", preloaded_python("torch", "torch._dynamo"), "train.py", *arguments]
     done = whyoom(folder, "fix", "--limit", limit, "--json", "fix.json", *flags, *program)
     assert (folder / "fix.json").exists(), done.stderr
     fix = json.loads((folder / "fix.json").read_text())["fix"]

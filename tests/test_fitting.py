@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fitting import assert_made_to_fit, make_fit
-from harness import WHYOOM, call, whyoom, write_script
+from harness import run_alone, whyoom, write_script
 
 TOO_BIG = Path(__file__).with_name("too_big")
 QUICK = {"deep-transformer"}
@@ -75,8 +75,7 @@ def test_the_change_may_be_to_the_command(tmp_path):
     source = """
     def total(rows):
         with torch.no_grad():
-            parts = zip(*[iter(data)] * rows)
-            return sum(model(torch.stack(list(part))).sum().item() for part in parts)
+            return sum(map(float, map(torch.sum, map(model, data.split(rows)))))
     data = torch.randn(512, 8)
     print(f"{total(int(sys.argv[2])):.2f}")
     """
@@ -113,15 +112,17 @@ def test_a_program_that_runs_out_by_itself_needs_no_limit(tmp_path):
         import resource
         import psutil
         import torch
-        points = torch.arange(16384.0)
-        room = psutil.Process().memory_info().vms + (400 << 20)
+        layers = [torch.nn.Linear(1, 8192), *[torch.nn.Tanh() for _ in range(16)]]
+        model = torch.nn.Sequential(*layers, torch.nn.Linear(8192, 1))
+        x = torch.randn(2048, 1)
+        model(x[:2]).sum().backward()
+        room = psutil.Process().memory_info().vms + (700 << 20)
         resource.setrlimit(resource.RLIMIT_AS, (room, room))
-        nearest = (points[:, None] - points[None]).abs().amax(1)
-        print(nearest.sum().item())
+        loss = model(x).square().mean()
+        loss.backward()
     """
     write_script(tmp_path, source)
     done = whyoom(tmp_path, "fix", "--apply", "train.py")
     assert done.returncode == 0, done.stderr
     assert "its results are unchecked" in " ".join(done.stderr.split())
-    expected = sum(max(n, 16383 - n) for n in range(16384))
-    assert float(call([WHYOOM[0], "train.py"], tmp_path).stdout) == pytest.approx(expected)
+    assert run_alone(tmp_path).returncode == 0

@@ -19,7 +19,7 @@ from whyoom.fix.remedies.case import Alters, Change, Doubt
 from whyoom.fix.runner import TrialRun
 from whyoom.fix.summary import summarize
 
-LOOP = {"file": "/a.py", "function": "f", "line": 1, "last_line": 2}
+LOOP = {"file": "/a.py", "function": "f", "line": 1, "last_line": 2, "counts": "iterations"}
 PLAIN = Change("a change", [])
 WEIGHTS = bytes(range(256)) * 40
 

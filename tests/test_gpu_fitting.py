@@ -54,4 +54,4 @@ def test_the_simulators_numbers_are_never_compared(tmp_path):
     assert (found["proved"], found["changes_results"]) == (True, True)
     assert {option["same_results"] for option in found["options"]} <= {None, False}
     assert found["fitting"]["needs"] > 32 << 30
-    assert whyoom(tmp_path, "run", "--simulate", "T4", "train.py").returncode == 0
+    assert whyoom(tmp_path, "run", "--simulate", "T4", "train.py", fresh=True).returncode == 0

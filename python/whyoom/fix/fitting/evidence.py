@@ -68,7 +68,7 @@ class Evidence:
         return value.shape if value and value.kind == "tensor" else None
 
     def is_worthwhile(self, size: float) -> bool:
-        return size >= min(WORTHWHILE_SHARE * self.peak, self.excess)
+        return size >= min(WORTHWHILE_SHARE * (self.peak + (self.requested or 0)), self.excess)
 
     def holds_peak(self, site: Site) -> bool:
         return site.high >= AT_PEAK_SHARE * self.peak

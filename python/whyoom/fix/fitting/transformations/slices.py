@@ -34,8 +34,10 @@ class _Region:
     sites: list[Site]
     # What it adds to the peak.
     bytes: int
-    # The arguments that are computed first: in slices, BatchNorm or dropout would give others.
+    # The arguments that are computed first: they are made from no tensor, or in slices BatchNorm
+    # or dropout would give others. Then what was measured of the call is partly theirs.
     whole: list[ast.expr]
+    is_unsure: bool
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,15 @@ def _feeders(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.s
 
 
 def _unsliceable(evidence: Evidence, source: Source, result: ast.expr) -> list[ast.expr]:
-    arguments = [(each, evidence.site(source, each)) for each in getattr(result, "args", ())]
-    return [each for each, site in arguments if site.mixes_rows or site.is_random]
+    def is_whole(argument: ast.expr) -> bool:
+        site = evidence.site(source, argument)
+        inner = [evidence.site(source, node).shape for node in syntax.find(argument, ast.expr)[1:]]
+        is_made_here = isinstance(argument, ast.Call) and site.value and not any(inner)
+        return bool(site.mixes_rows or site.is_random or is_made_here)
+
+    given = editing.arguments(result) if isinstance(result, ast.Call) else []
+    values = [each.value if isinstance(each, ast.keyword) else each for each in given]
+    return list(filter(is_whole, values))
 
 
 def _regions(evidence: Evidence) -> Iterator[_Region]:
@@ -115,14 +124,18 @@ def _regions(evidence: Evidence) -> Iterator[_Region]:
             sites = [each for node in nodes if (each := evidence.site(source, node)).high]
             is_ours = any(syntax.calls(each, "checkpoint.*") for each in (*statements, result))
             # A call's own measurements include its arguments'.
-            own = [each for each in sites if not (whole and each is site)]
+            given = [evidence.site(source, each) for each in whole]
+            is_unsure = any(each.mixes_rows or each.is_random for each in given)
+            own = [each for each in sites if not (is_unsure and each is site)]
             if not sites or is_ours or any(each.mixes_rows for each in own):
                 continue
             start = min(sites, key=lambda each: each.first).start
             is_kept = evidence.is_trained(site) and evidence.leads_to_peak(site)
             if is_kept or any(map(evidence.holds_peak, sites)):
                 size = max(each.high for each in sites) - start
-                yield _Region(source, statements, result, sites, size - 2 * site.bytes, whole)
+                yield _Region(
+                    source, statements, result, sites, size - 2 * site.bytes, whole, is_unsure
+                )
 
 
 def _nodes(region: _Region) -> list[ast.expr]:
@@ -263,7 +276,7 @@ def _change(evidence: Evidence, slicing: _Slicing, parts: int) -> Change:
         getattr(region.statements[0], "value", result) if region.statements else result
     )
     cost = Cost.RECOMPUTED_PARTS if is_trained else Cost.PARTS
-    if region.whole:
+    if region.is_unsure:
         cost = Cost.UNSURE_PARTS
     elif any(each.is_random for each in region.sites):
         cost = Cost.RANDOM_PARTS
