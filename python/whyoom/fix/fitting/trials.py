@@ -94,7 +94,7 @@ class Trials:
         """A long job is stopped after `patience` seconds, and all at `deadline`."""
         self._runner, self._patience, self._on_result = runner, patience, on_result
         self._unpatched = Patch()
-        self._again: TrialRun | None = None
+        self._repeats: dict[bool, TrialRun] = {}
         self._cache: dict[tuple[bytes, str, int], Measured] = {}
         self._last_update = 0
         self.room, self.deadline = room, deadline
@@ -183,6 +183,13 @@ class Trials:
             self.room.on_gpu,
         )
 
+    def _repeated(self, profiled: bool) -> TrialRun:
+        if profiled not in self._repeats:
+            watch = self._watch(self._last_of_proof, profiled)
+            purpose = "unpatched again, to see what differs anyway"
+            self._repeats[profiled] = self._run(purpose, self._unpatched, self.room.roomy, watch)
+        return self._repeats[profiled]
+
     def _compare(self, trial: TrialRun, is_meant_to_differ: bool) -> Agreement:
         before = self.original
         is_half = bool(before.profile and before.profile.is_half)
@@ -190,13 +197,15 @@ class Trials:
             # What it printed or saved about its error is no result.
             found = agree(replace(before.trial, status=1, output=[]), trial, None, is_half)
             return replace(found, is_partial=True)
-        found = agree(before.trial, trial, self._again, is_half)
-        if found.verdict >= Verdict.DRIFTS and not (self._again or is_meant_to_differ):
-            watch = self._watch(self._last_of_proof, profiled=True)
-            purpose = "unpatched again, to see what differs anyway"
-            self._again = self._run(purpose, self._unpatched, self.room.roomy, watch)
-            return agree(before.trial, trial, self._again, is_half)
-        return found
+        found = agree(before.trial, trial, self._repeats.get(True), is_half)
+        if found.verdict < Verdict.DRIFTS or is_meant_to_differ:
+            return found
+        found = agree(before.trial, trial, self._repeated(profiled=True), is_half)
+        if found.verdict < Verdict.DRIFTS or trial.profiles:
+            return found
+        # The proof has `torch.compile` on, which rounds and draws random numbers in its own way.
+        plain = agree(self._repeated(profiled=False), trial, None, is_half)
+        return min(found, plain, key=lambda each: each.verdict)
 
     def _judged(
         self, changes: Sequence[Change], patch: Patch, trial: TrialRun, last: int

@@ -48,6 +48,9 @@ class _Statements(ast.NodeTransformer):
         self._register = register
 
     def visit(self, node: ast.AST) -> ast.AST:
+        # Numba and its like compile a function's bytecode, and know nothing of the profiler.
+        if any("jit" in ast.unparse(each) for each in getattr(node, "decorator_list", ())):
+            return node
         if not isinstance(node, _STATEMENTS):
             return self.generic_visit(node)
         # A docstring has to stay one, and a statement that suspends would never seem to end.
