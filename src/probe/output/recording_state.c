@@ -51,10 +51,22 @@ static bool is_needless(size_t index) {
            wo_output.snapshots.len - index > MOST_SNAPSHOTS;
 }
 
+/* A holder is traced only once, so its later rows inherit the line that was seen. */
+static void pass_on_watched_sites(int64_t snapshot) {
+    WO_EACH (old, wo_output.holders) {
+        if (old->snapshot != snapshot || !old->watched_site) continue;
+        WO_EACH (later, wo_output.holders)
+            if (old->path && later->path == old->path && later->scope == old->scope &&
+                !later->watched_site)
+                later->watched_site = old->watched_site;
+    }
+}
+
 void wo_output_prune(void) {
     for (size_t index = wo_output.snapshots.len; index--;) {
         if (!is_needless(index)) continue;
         int64_t id = wo_output.snapshots.at[index].id;
+        pass_on_watched_sites(id);
         DROP_ROWS(wo_output.holders, snapshot, id);
         DROP_ROWS(wo_output.spans, snapshot, id);
         DROP_ROWS(wo_output.snapshots, id, id);
