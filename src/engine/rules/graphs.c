@@ -66,6 +66,18 @@ static double final_span(const wo_recorded *process, const wo_heap_snapshot_row 
     return whole_run ? span + left : span;
 }
 
+/* The loop is a part of a training step, whose backward() uses the holder's graph, and the holder
+ * has nothing from earlier steps than the last few. */
+static bool goes_with_its_step(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
+                               const wo_loop_row *loop, const wo_holder_row *holder) {
+    const wo_loop_row *step = wo_find_loop(process, loop->parent);
+    if (!step || !wo_runs_backward(step) || !holder->oldest_birth) return false;
+    double age = (double)snapshot->tick - (double)holder->oldest_birth;
+    bool is_used = wo_more_than(holder->spent_nodes, WO_SPENT_NODE_SHARE, holder->saving_nodes) ||
+                   wo_graph_kind(process, holder, loop) == WO_GRAPH_UNROLLED;
+    return is_used && age * (double)step->iterations < WO_OLD_ITERATIONS * (double)step->last_tick;
+}
+
 static void judge_graph(const wo_recorded *process, const wo_heap_snapshot_row *snapshot,
                         const wo_holder_row *holder, wo_findings *findings) {
     const wo_loop_row *loop = wo_find_loop(process, snapshot->loop);
@@ -73,7 +85,8 @@ static void judge_graph(const wo_recorded *process, const wo_heap_snapshot_row *
         return;
     double span = final_span(process, snapshot, loop, holder);
     /* Nodes that the step made before this part of it began are no iterations of the part. */
-    if (!wo_runs_backward(loop) && feeds_its_steps_backward(process, loop))
+    if (!wo_runs_backward(loop) && (feeds_its_steps_backward(process, loop) ||
+                                    goes_with_its_step(process, snapshot, loop, holder)))
         span = WO_MIN(span, (double)loop->longest_run);
     /* New parameters on every iteration mean a deep model, and not time being unrolled. */
     bool is_deep_model =

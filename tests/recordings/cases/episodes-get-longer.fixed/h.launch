@@ -1,1 +1,1 @@
-{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 13222, "identity": "616652", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1, "detached": false}
+{"command": ["python", "train.py"], "directory": "/case", "host": "h", "pid": 29878, "identity": "829180", "oom_counter": "", "oom_kills": 0, "status": 0, "oom_killed": false, "format": 1, "detached": false}
