@@ -66,9 +66,9 @@ TEST(graphs_that_are_slight_beside_their_values_are_not_the_fault) {
     wo_holder_row *holder = start_leak(WO_MIB, 0);
     holder->gain[WO_SUM_NODES] = (int64_t)COMPARED * 4;
     holder->sum[WO_SUM_NODES] = 2 * holder->gain[WO_SUM_NODES];
-    holder->graph_bytes = (int64_t)(2 * COMPARED * WO_MIB * 0.26);
+    holder->graph_bytes = (int64_t)(2.0 * COMPARED * WO_MIB * 0.26);
     assert_kinds("graph-kept");
-    holder->graph_bytes = (int64_t)(2 * COMPARED * WO_MIB * 0.24);
+    holder->graph_bytes = (int64_t)(2.0 * COMPARED * WO_MIB * 0.24);
     assert_kinds("values-kept");
 }
 
