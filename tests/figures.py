@@ -23,10 +23,10 @@ def accuracy_figures(reports):
         "test_a_patch_is_proved_and_works": fixes,
     }
     for report in reports:
-        if found := re.search(r"test_cases\.py::(\w+)\[(\w+)/", report.nodeid):
+        if found := re.search(r"test_cases\.py::(\w+)\[([\w-]+)/", report.nodeid):
             for folder in (found[2], "all"):
                 tests[found[1]][folder].append(report)
-    row = "{:12}{:18}{}".format
+    row = "{:14}{:18}{}".format
     yield row("folder", "faulty, named", "healthy, quiet")
     for folder in [*sorted({*faulty, *healthy} - {"all"}), "all"]:
         yield row(folder, share(faulty[folder]), share(healthy[folder]))

@@ -132,6 +132,12 @@ def _environment(
     return environment | patch.environment
 
 
+def _prepare_child(parent: int) -> None:
+    """A shell's background job ignores Ctrl-C, and a run has to obey ours."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    die_with(parent)
+
+
 def _start(
     command: list[str], environment: dict[str, str], folder: Path
 ) -> "subprocess.Popen[bytes]":
@@ -143,7 +149,7 @@ def _start(
             stdout=output,
             stderr=errors,
             start_new_session=True,
-            preexec_fn=functools.partial(die_with, os.getpid()),
+            preexec_fn=functools.partial(_prepare_child, os.getpid()),
         )
 
 

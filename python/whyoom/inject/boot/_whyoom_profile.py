@@ -144,6 +144,8 @@ class Profiler:
         while len(self._spans) > span.depth:
             inner = self._spans.pop()
             site, kept = inner.site, live - inner.start
+            if inner is not span:
+                site.has_graph |= any(each.has_graph for each in self._window)
             if self._spans:
                 self._spans[-1].high = max(self._spans[-1].high, inner.high)
             if inner.high > site.high * _NEWS:
