@@ -155,6 +155,7 @@ static bool ends_with_its_call(const wo_recorded *process, const wo_holder_row *
  * of the model has made as much, and went on to make more. */
 static bool is_remade_by_the_model(const wo_finding *finding, const wo_holder_row *cache,
                                    const wo_site_row *made) {
+    if (cache->storages < 2) return false; /* it has keys and values, and a growing input is one */
     WO_EACH (site, finding->process->recording.sites)
         if (site->flags & WO_SITE_FORWARD && site->high >= cache->sum[WO_SUM_TENSOR_BYTES] &&
             site->high_tick > finding->snapshot->tick &&
