@@ -44,7 +44,7 @@ class Source:
         except (SyntaxError, ValueError, RecursionError) as error:
             raise Unpatchable from error
         self.lines: list[str] = _LINE.findall(self.text)
-        self._starts = [0, *itertools.accumulate(map(len, self.lines))]
+        self.line_starts = [0, *itertools.accumulate(map(len, self.lines))]
 
     @classmethod
     def read(cls, path: Path, own: Iterable[str] = ()) -> "Source":
@@ -70,7 +70,7 @@ class Source:
 
     def _offset(self, line: int, column: int) -> int:
         # The parser counts columns in bytes of UTF-8.
-        return self._starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
+        return self.line_starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
 
     def span(self, node: Node) -> tuple[int, int]:
         end = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
@@ -81,7 +81,7 @@ class Source:
         return self.text[start:end]
 
     def indent_of(self, statement: ast.stmt) -> str:
-        indent = self.text[self._starts[statement.lineno - 1] : self.span(statement)[0]]
+        indent = self.text[self.line_starts[statement.lineno - 1] : self.span(statement)[0]]
         if indent.strip():
             raise Unpatchable
         return indent
@@ -114,11 +114,11 @@ class Source:
     def before(self, statement: ast.stmt, *lines: str) -> Edit:
         """New lines as deep as the statement. A tab in them stands for one more level."""
         first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", [])])
-        start = self._starts[first - 1]
+        start = self.line_starts[first - 1]
         return Edit(self.path, start, start, self._block(statement, lines))
 
     def after(self, statement: ast.stmt, *lines: str) -> Edit:
-        end = self._starts[statement.end_lineno or statement.lineno]
+        end = self.line_starts[statement.end_lineno or statement.lineno]
         text = self._block(statement, lines)
         return Edit(self.path, end, end, text if self.text[end - 1] in "\r\n" else "\n" + text[:-1])
 
@@ -126,11 +126,11 @@ class Source:
         """Takes the statement's lines out, except for a comment at its end."""
         self.indent_of(statement)
         start, end = self.span(statement)
-        line_end = self._starts[statement.end_lineno or statement.lineno]
+        line_end = self.line_starts[statement.end_lineno or statement.lineno]
         rest = self.text[end:line_end]
         if rest.strip():
             return Edit(self.path, start, line_end - len(rest.lstrip(" \t;")), "")
-        return Edit(self.path, self._starts[statement.lineno - 1], line_end, "")
+        return Edit(self.path, self.line_starts[statement.lineno - 1], line_end, "")
 
     def deepen(self, statements: list[ast.stmt]) -> list[Edit]:
         """Indents the statements, but not the inside of a string that spans lines."""
@@ -142,7 +142,9 @@ class Source:
             for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
         }
         return [
-            Edit(self.path, self._starts[line - 1], self._starts[line - 1], self.indent_step)
+            Edit(
+                self.path, self.line_starts[line - 1], self.line_starts[line - 1], self.indent_step
+            )
             for line in range(statements[0].lineno, (statements[-1].end_lineno or 0) + 1)
             if line not in quoted and self.lines[line - 1].strip()
         ]

@@ -2,7 +2,6 @@
 
 import difflib
 import enum
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -50,15 +49,11 @@ class Change:
     weaker: Callable[[float], Iterable["Change"]] = lambda share: ()
 
 
-def _starts(source: Source) -> list[int]:
-    return [0, *itertools.accumulate(map(len, source.lines))]
-
-
 def _rebased(edit: Edit, old: Source, new: Source) -> Edit:
     """The lines that an edit touches have to be in both. An insertion needs one neighbour."""
     if old.text == new.text:
         return edit
-    before, after = _starts(old), _starts(new)
+    before, after = old.line_starts, new.line_starts
     matcher = difflib.SequenceMatcher(None, old.lines, new.lines, autojunk=False)
     blocks = [
         (before[first], before[first + size], after[moved] - before[first])

@@ -67,6 +67,9 @@ class Evidence:
         value = self.site(source, node).value
         return value.shape if value and value.kind == "tensor" else None
 
+    def is_own_function(self, call: ast.Call) -> bool:
+        return any(syntax.functions_named(each, syntax.last_name(call)) for each in self.sources)
+
     def is_worthwhile(self, size: float) -> bool:
         return size >= min(WORTHWHILE_SHARE * (self.peak + (self.requested or 0)), self.excess)
 

@@ -126,9 +126,7 @@ class Fitter:
                 if not self._trials.lengthen():
                     search.target = int(min(search.target, found.peak) * thresholds.TIGHTER_SHARE)
                 continue
-            agreement = max(found.agreement, proof.agreement, key=lambda each: each.verdict)
-            if agreement.verdict <= proof.agreement.verdict:
-                agreement = proof.agreement
+            agreement = max(proof.agreement, found.agreement, key=lambda each: each.verdict)
             is_sound = not proof.fault and agreement.verdict < Verdict.DIFFERENT
             result.proof, result.agreement = (proof if is_sound else None), agreement
             if is_sound and agreement.verdict is Verdict.UNCHECKED:

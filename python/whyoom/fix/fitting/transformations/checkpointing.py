@@ -173,7 +173,7 @@ def _several(evidence: Evidence, source: Source, chosen: Sequence[ast.Call]) -> 
 
 def _is_candidate(evidence: Evidence, source: Source, call: ast.Call) -> bool:
     """A module or a function of the program's, and no single operation."""
-    is_own = any(syntax.functions_named(each, syntax.last_name(call)) for each in evidence.sources)
+    is_own = evidence.is_own_function(call)
     is_ours = syntax.last_name(call).startswith("checkpoint")
     site = evidence.site(source, call)
     is_callable = evidence.module(source, call.func) or (is_own and not is_ours)

@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from whyoom.fix import syntax
 from whyoom.fix.fitting import editing
 from whyoom.fix.fitting.change import Change, Cost
 from whyoom.fix.fitting.evidence import Evidence
@@ -13,7 +12,7 @@ from whyoom.fix.source import Source
 def _makes_it(evidence: Evidence, source: Source, call: ast.Call) -> bool:
     """And is no function of the program's that returns it, nor a wrapper that is given it."""
     given = [evidence.site(source, each).value for each in call.args]
-    is_own = any(syntax.functions_named(each, syntax.last_name(call)) for each in evidence.sources)
+    is_own = evidence.is_own_function(call)
     return not is_own and not any(each and each.kind == "optimizer" for each in given)
 
 

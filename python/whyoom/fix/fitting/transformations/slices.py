@@ -147,8 +147,7 @@ def _is_own(evidence: Evidence, source: Source, node: ast.expr) -> bool:
     """A call of a module, or of a function of the program's: nothing is known of what it does."""
     if not isinstance(node, ast.Call):
         return False
-    is_function = any(syntax.functions_named(s, syntax.last_name(node)) for s in evidence.sources)
-    return is_function or bool(evidence.module(source, node.func))
+    return evidence.is_own_function(node) or bool(evidence.module(source, node.func))
 
 
 def _slicings(evidence: Evidence, region: _Region) -> Iterator[_Slicing]:
